@@ -1,0 +1,3 @@
+from faultbench.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The command line. Commands import their libraries when called, so that --help stays instant."""
+
+import signal
+import sys
+from pkgutil import resolve_name
+from typing import Annotated
+
+import typer
+
+from faultbench import __version__
+from faultbench.cli.console import say_error
+from faultbench.errors import InputError
+
+COMMANDS: tuple[str, ...] = ()
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _name in COMMANDS:
+    app.command(_name)(resolve_name(f"faultbench.cli.{_name}:{_name}"))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"faultbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find the few variables that reveal faults, learn how well that holds, and monitor them."""
+
+
+def main() -> None:
+    # A scheduler's SIGTERM unwinds like Ctrl-C, so workers are stopped and finished tasks are kept.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except InputError as error:
+        say_error(str(error))
+        sys.exit(2)
+    except OSError as error:
+        say_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)

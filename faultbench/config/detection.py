@@ -1,0 +1,104 @@
+"""What a detection config may say."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from faultbench.config.common import BaseConfig, Named
+from faultbench.section import Section, as_list
+
+Grid = Annotated[list[PositiveFloat], BeforeValidator(as_list), Field(min_length=1, max_length=64)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Denoise(Section):
+    wavelet: str = Field("db5", description="A discrete wavelet, by its PyWavelets name.")
+    level: int = Field(4, ge=1, le=32, description="J, the deepest level; capped at what the rows support.")
+    components: Literal["kaiser", "all"] | PositiveInt = Field(
+        "kaiser", description="Principal components of the approximation to keep."
+    )
+    tune: bool = Field(True, description="Search the depth, from none to J, and whether to drop components.")
+
+    @model_validator(mode="after")
+    def _wavelet_exists(self) -> Self:
+        from faultbench.preprocess.wavelet_filters import require_wavelet
+
+        require_wavelet(self.wavelet)
+        return self
+
+
+class FalseAlarm(Section):
+    false_alarm: float = Field(gt=0, lt=1, description="Share of fresh normal rows that may alarm.")
+
+
+class Classifier(Named):
+    name: Literal["svdd", "mddm", "pca"] = "svdd"
+    kernel: Literal["rbf", "linear", "poly"] = "rbf"
+    C: Grid | None = Field(None, description="Bound on each multiplier; by default relative to the rows.")
+    C2: PositiveFloat | None = Field(None, description="Bound on the multipliers of faults; by default C.")
+    s: Grid | None = Field(None, description="Kernel width; by default relative to the variables.")
+    degree: int = Field(2, ge=1, le=6, description="Degree of the polynomial kernel.")
+    ridge: float = Field(0.01, ge=1e-9, description="MDDM's r, as a share of the covariance's trace.")
+    components: PositiveInt | None = Field(None, description="Components of pca; by default 90% of variance.")
+    limit: Literal["weighted", "radius", "classical"] | FalseAlarm | None = Field(
+        None, description="By default weighted with faults, and a 1% false-alarm rate without."
+    )
+    solver: Literal["smo", "osqp"] = Field("smo", description="osqp is the slow reference.")
+
+
+class Weights(Section):
+    a1: float = Field(0.5, ge=0, description="Weight of the false-alarm rate.")
+    a2: float = Field(0.5, ge=0, description="Weight of the miss rate.")
+    beta: Share | None = Field(None, description="Weight of the error against the number of variables.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_greek(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "beta" not in given:
+            return {"beta" if key == "β" else key: value for key, value in given.items()}
+        return given
+
+    @model_validator(mode="after")
+    def _one_is_positive(self) -> Self:
+        if self.a1 + self.a2 == 0:
+            raise ValueError("a1 and a2 are both 0; make at least one positive")
+        return self
+
+
+class Optimizer(Named):
+    name: Literal["auto", "exact", "gbpso", "bpso", "ga", "random", "none"] = "auto"
+    population: int = Field(50, ge=2, le=100_000)
+    iterations: int = Field(80, ge=1, le=1_000_000, description="The budget is population x iterations.")
+    transfer: Literal["set", "flip"] = Field("set", description="flip is the thesis's variant of BPSO.")
+    schedule: Literal["forward", "reverse"] = Field("forward", description="Direction of GBPSO's b.")
+    early_stop: bool = Field(True, description="Drop a candidate once it cannot win; the result is the same.")
+    max_rows: int = Field(2000, ge=100, description="With more rows, the search uses a sample of this size.")
+
+
+class Constraints(Section):
+    min_variables: PositiveInt = 1
+    max_variables: PositiveInt | None = None
+    keep: Annotated[list[str], BeforeValidator(as_list)] = Field([], description="Variables that must stay.")
+    max_f1: Share | None = Field(None, description="Largest acceptable error in the search.")
+
+
+class Validation(Section):
+    folds: int = Field(10, ge=2, le=1000, description="Folds inside the search.")
+    outer_folds: int = Field(5, ge=0, le=1000, description="Folds of the held-out estimate; 0 skips it.")
+    shuffle: bool = Field(False, description="Shuffled folds flatter a model when neighbours are alike.")
+
+    @model_validator(mode="after")
+    def _outer_folds_split(self) -> Self:
+        if self.outer_folds == 1:
+            raise ValueError("outer_folds is 1, which holds nothing out; use 2 or more, or 0 to skip")
+        return self
+
+
+class DetectionConfig(BaseConfig):
+    kind: Literal["detection"] = "detection"
+    denoise: Denoise | None = None
+    classifier: Classifier = Classifier()
+    optimizer: Optimizer = Optimizer()
+    weights: Weights = Weights()
+    constraints: Constraints = Constraints()
+    validation: Validation = Validation()

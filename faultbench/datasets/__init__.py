@@ -1,0 +1,1 @@
+"""Tables from files, built-in sets and simulators."""

@@ -1,0 +1,8 @@
+"""The one exception that users are meant to see."""
+
+
+class InputError(ValueError):
+    """A fault in the user's config, data or arguments.
+
+    The message names the file, the key or cell, and the remedy. The command line prints it and exits with 2.
+    """

@@ -1,0 +1,1 @@
+"""Scaling, denoising and dynamics."""

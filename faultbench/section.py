@@ -1,0 +1,21 @@
+"""The base of every block of a config file."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Section(BaseModel):
+    # A column or a label may be named 101, which YAML reads as a number.
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+def as_list(given: Any) -> Any:
+    """Let one value stand for a list of one."""
+    return given if isinstance(given, list | tuple) else [given]
