@@ -1,7 +1,12 @@
 """Bytes to text."""
 
+import codecs
+import io
+from collections.abc import Iterable, Iterator
+
 from charset_normalizer import from_bytes
 
+from faultbench.datasets.limits import require_within
 from faultbench.errors import InputError
 
 
@@ -12,8 +17,32 @@ def guess_encoding(content: bytes, source: str) -> str:
             f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, "
             "or for a data file set dataset.encoding."
         )
-    return best.encoding
+    return codecs.lookup(best.encoding).name
 
 
 def decode(content: bytes, source: str) -> str:
-    return content.decode(guess_encoding(content, source)).removeprefix("\ufeff")
+    return content.decode(guess_encoding(content, source), errors="replace").removeprefix("\ufeff")
+
+
+def whole_lines(chunks: Iterable[bytes], encoding: str, source: str) -> Iterator[str]:
+    """Pieces of text that each end with a line feed, but for an unfinished last line, which comes alone."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    unfinished = ""
+    try:
+        for chunk in chunks:
+            text = unfinished + _without_fillers(decoder.decode(chunk))
+            end = text.rfind("\n") + 1
+            unfinished = text[end:]
+            require_within("characters in one line", len(unfinished), source)
+            if end:
+                yield text[:end]
+        unfinished += decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        raise InputError(f"{source} is not {encoding} text ({error}). Check dataset.encoding.") from None
+    if unfinished:
+        yield unfinished
+
+
+def _without_fillers(text: str) -> str:
+    """Byte-order marks, the NULs of fixed-width exports and the end-of-file mark of DOS."""
+    return text.replace("\ufeff", "").replace("\0", "").replace("\x1a", "")

@@ -1,0 +1,81 @@
+"""Columns of cells, held by Arrow.
+
+Arrow's own conversions to and from Python import pandas, which costs more than reading a small file.
+"""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from faultbench.arrays import Bools, Floats, Ints
+
+Column = pa.Array  # text, or numbers where the file stores numbers; a blank cell is null
+Rows = list[list[str]]
+Texts = NDArray[np.str_]
+
+_LONGEST_TEXT = 256  # NumPy pads every cell to the longest
+
+
+def column_of(cells: Sequence[str]) -> Column:
+    encoded = [cell.encode(errors="replace") for cell in cells]
+    lengths = np.fromiter(map(len, encoded), np.int32, len(encoded))
+    offsets = np.concatenate([[0], np.cumsum(lengths)], dtype=np.int32)
+    filled = np.packbits(lengths > 0, bitorder="little")
+    buffers = [pa.py_buffer(part) for part in (filled, offsets, b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def columns_of(rows: Rows, width: int) -> list[Column]:
+    """Short rows are padded with blanks, and long ones are cut."""
+    columns = [column_of(cells) for cells in zip_longest(*(row[:width] for row in rows), fillvalue="")]
+    return columns + [blank_column(len(rows))] * (width - len(columns))
+
+
+def blank_column(length: int) -> Column:
+    return pa.nulls(length, pa.string())
+
+
+def is_text(column: Column) -> bool:
+    return pa.types.is_string(column.type)
+
+
+def flags_of(column: Column) -> Bools:
+    """A column of truth values, with False for a blank."""
+    return floats_of(column) == 1
+
+
+def floats_of(column: Column) -> Floats:
+    """Raises ArrowInvalid unless every cell is blank or a plain number."""
+    numbers = pc.cast(column, pa.float64(), safe=False)
+    if numbers.null_count == len(numbers):
+        return np.full(len(numbers), np.nan)
+    filled, content = numbers.buffers()
+    values = np.frombuffer(content, np.float64, len(numbers), numbers.offset * 8)
+    if not numbers.null_count:
+        return values
+    is_filled = np.unpackbits(np.frombuffer(filled, np.uint8), bitorder="little")
+    return np.where(is_filled[numbers.offset :][: len(values)], values, np.nan)
+
+
+def distinct_texts(column: Column) -> tuple[list[str], Ints]:
+    """The different cells, and for each row the position of its own among them."""
+    encoded = pc.cast(column, pa.string()).dictionary_encode(null_encoding="encode")
+    texts = [text or "" for text in encoded.dictionary.to_pylist()]
+    return texts, floats_of(encoded.indices).astype(np.int64)
+
+
+def texts_of(column: Column) -> Texts:
+    texts, codes = distinct_texts(column)
+    return np.array([text[:_LONGEST_TEXT] for text in texts], dtype=str)[codes]
+
+
+def sample_of(column: Column, size: int) -> list[str]:
+    """Cells from the whole length of a column, blanks aside."""
+    filled = column.drop_null()
+    rows = np.linspace(0, len(filled) - 1, min(size, len(filled))).astype(np.int64)
+    chosen = filled.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+    return [text for cell in pc.cast(chosen, pa.string()).to_pylist() if (text := cell.strip())]

@@ -1,0 +1,61 @@
+"""Label values, matched as people mean them: OK is ok, and 3 is 3.0."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from faultbench.arrays import Bools, Ints
+from faultbench.datasets.cells import Texts
+from faultbench.datasets.names import folded, tidy
+
+# None is absent on purpose: it often means "no fault".
+_NO_LABEL = {"", "?", "nan", "na", "n/a", "#n/a", "<na>", "null", "#value!", "#ref!", "#div/0!", "#name?"}
+_NUMBER = re.compile(r"[-+]?[0-9]{1,15}(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")
+
+
+def label_key(text: str) -> str:
+    """The same for every spelling of one value."""
+    text = folded(text)
+    return _number_spelling(text) if _NUMBER.fullmatch(text) else text
+
+
+def fault_flags(label_texts: Sequence[str] | Texts, normal: Sequence[str] | None) -> tuple[Bools, Bools]:
+    """For each row, whether it is a fault, and whether it has a label at all."""
+    keys, codes = _keys(label_texts)
+    normal_keys = {label_key(value) for value in normal or ()}
+    is_normal = np.array([key in normal_keys for key in keys], bool)[codes]
+    has_label = np.array([key not in _NO_LABEL for key in keys], bool)[codes] | is_normal
+    return has_label & ~is_normal & bool(normal), has_label
+
+
+def value_codes(texts: Sequence[str] | Texts) -> Ints:
+    """A number for each different value, in order of appearance."""
+    keys, codes = _keys(texts)
+    merged = np.unique(np.array(keys, str), return_inverse=True)[1][codes]
+    first_rows = np.unique(merged, return_index=True)[1]
+    return np.argsort(np.argsort(first_rows))[merged]
+
+
+def in_one_spelling(texts: Texts) -> Texts:
+    """Each value in its most frequent spelling."""
+    spellings, codes, counts = np.unique(texts, return_inverse=True, return_counts=True)
+    keys = [label_key(spelling) for spelling in spellings]
+    chosen: dict[str, str] = {}
+    for position in np.argsort(-counts, kind="stable"):
+        chosen.setdefault(keys[position], _plain_spelling(spellings[position]))
+    return np.array([chosen[key] for key in keys], str)[codes]
+
+
+def _keys(texts: Sequence[str] | Texts) -> tuple[list[str], Ints]:
+    spellings, codes = np.unique(np.asarray(texts, str), return_inverse=True)
+    return [label_key(spelling) for spelling in spellings], codes
+
+
+def _plain_spelling(text: str) -> str:
+    text = tidy(text)
+    return _number_spelling(text) if _NUMBER.fullmatch(text) and not text.isdigit() else text
+
+
+def _number_spelling(text: str) -> str:
+    return repr(float(text.replace(",", ".")) + 0.0).removesuffix(".0")

@@ -1,0 +1,207 @@
+"""Where the table is among a file's first rows: below which titles, with which header and units."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import TypeVar
+
+from faultbench.datasets.cells import Rows
+from faultbench.datasets.limits import require_within
+from faultbench.datasets.names import folded
+from faultbench.datasets.numerals import is_no_reading, is_number
+from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.times import looks_like_time
+from faultbench.errors import InputError
+
+Item = TypeVar("Item")
+
+SAMPLE_ROWS = 500
+_MOST_COLUMNS_JUDGED = 200
+_UNIT = re.compile(
+    r"[\[(].*[\])]|.*[°%/²³].*|[kmµμcdhnM]?(m|g|s|l|L|A|V|W|Wh|Pa|bar[ag]?|N|Nm|Hz|J|K)"
+    r"|(?i:rpm|ppm|psi[ag]?|min|sec|h|deg ?[CF]?|units?)"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    skip_rows: int
+    header: list[str] | None
+    units_rows: int
+    width: int
+    usual: int  # how many cells most data rows have
+
+    @property
+    def first_data_row(self) -> int:
+        return self.skip_rows + (self.header is not None) + self.units_rows
+
+
+@lru_cache(maxsize=4096)
+def is_value(cell: str) -> bool:
+    return len(cell) < 100 and (is_number(cell) or looks_like_time(cell))
+
+
+def typical(items: list[Item], count: int) -> list[Item]:
+    """Some from the second half, which is past any title."""
+    half = items[len(items) // 2 :]
+    return half[:: max(1, len(half) // count)][:count]
+
+
+def has_data(rows: Rows) -> bool:
+    """Whether a file that is being written has got past its titles and header."""
+    rows = [row for row in rows if _filled(row)]
+    if not rows:
+        return False
+    values = sum(map(is_value, rows[-1]))
+    follows_its_like = len(rows) > 1 and len(rows[-2]) == len(rows[-1]) > 2
+    return 2 * values > _filled(rows[-1]) or (values > 0 and follows_its_like) or len(rows) > 20
+
+
+def guess_layout(rows: Rows, spec: DatasetSpec, source: str, *, padded_by_blanks: bool = False) -> Layout:
+    start = spec.skip_rows or 0
+    occupied = [position for position in range(start, len(rows)) if _filled(rows[position])]
+    if not occupied:
+        raise InputError(f"{source} is empty{' after dataset.skip_rows' if start else ''}. Export it again.")
+    body = _Body([rows[position] for position in typical(occupied, 20)])
+    require_within("columns", body.usual, source)
+    first_data = _first_data_row(rows, occupied, body)
+    above = [position for position in occupied if position < first_data]
+    top = None
+    if spec.header is not False:
+        candidates = above if spec.skip_rows is None else above[:1]
+        top = _header_row(rows, candidates, body, spec)
+        if top is None and (spec.header or body.is_named_by_numbers(rows[first_data])):
+            top = candidates[-1] if candidates else first_data
+    if top is None:
+        skip_rows = first_data if spec.skip_rows is None else start
+        while spec.skip_rows is None and skip_rows and body.is_sparse_data(rows[skip_rows - 1]):
+            skip_rows -= 1
+        return Layout(skip_rows, None, spec.units_rows or 0, body.usual, body.usual)
+
+    header = _without_comment_mark(rows[top], body.usual)
+    require_within("columns", len(header), source)
+    if len(header) < body.reach or (padded_by_blanks and len(header) != body.usual):
+        raise InputError(
+            f"{source}: the header on line {top + 1} has {len(header)} names, but the rows have {body.usual} "
+            "cells. Look for a name or a cell that holds the separator, or set dataset.separator, or "
+            "dataset.header: false and dataset.column_names."
+        )
+    units_rows = spec.units_rows
+    if units_rows is None:
+        units_rows = 0
+        for position in (position for position in above if position > top):
+            if not body.is_wording(rows[position]):
+                break
+            units_rows = position - top
+    return Layout(top, header, units_rows, len(header), body.usual)
+
+
+class _Body:
+    """What typical data rows look like."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        self.usual = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+        reaches = sorted(max(i for i, cell in enumerate(row, 1) if cell.strip()) for row in rows)
+        self.reach = reaches[len(reaches) // 2]
+        self.columns = [
+            [row[i].strip() for row in rows if i < len(row) and not is_no_reading(row[i])]
+            for i in range(min(self.usual, _MOST_COLUMNS_JUDGED))
+        ]
+        self.used = sum(map(bool, self.columns))
+        self.valued = [
+            i for i, cells in enumerate(self.columns) if 2 * sum(map(is_value, cells)) >= len(cells) > 0
+        ]
+
+    def tally(self, row: list[str]) -> tuple[int, int]:
+        """How many values, and how many words, a row has in the columns that hold values."""
+        cells = [row[i] for i in self.valued if i < len(row) and not is_no_reading(row[i])]
+        values = sum(map(is_value, cells))
+        return values, len(cells) - values
+
+    def is_data(self, row: list[str]) -> bool:
+        values, words = self.tally(row)
+        return 2 * values >= len(self.valued) and values > 0 and not words and 2 * _filled(row) > self.used
+
+    def is_sparse_data(self, row: list[str]) -> bool:
+        values, words = self.tally(row)
+        return len(row) == self.usual and (values > words or (_filled(row) > 1 and not words))
+
+    def is_wording(self, row: list[str]) -> bool:
+        """Units or descriptions, rather than a row of data in which some readings failed."""
+        values, words = self.tally(row)
+        return words > values and not any(map(looks_like_time, row))
+
+    def could_be_header(self, row: list[str]) -> bool:
+        if 2 * _filled(row) < self.used or _filled(row) < min(2, self.used) or any(map(looks_like_time, row)):
+            return False
+        values, words = self.tally(row)
+        numbers = [cell.strip() for cell in row if is_value(cell)]
+        # Tags such as 101 and wavelengths such as 400.5 are names too, but readings are not so orderly.
+        are_names = len(set(numbers)) == len(numbers) and (all(map(str.isdigit, numbers)) or _ascend(numbers))
+        return not self.valued or words > values or (words > 0 and are_names)
+
+    def is_named_by_numbers(self, row: list[str]) -> bool:
+        """Whether a first row such as 101,102,103,quality is unlike the rows below it."""
+        numbers = [row[i].strip() for i in self.valued if i < len(row)]
+        if len(self.rows) < 5 or len(numbers) < 2 or not _ascend(numbers):
+            return False
+        is_whole = all(map(str.isdigit, numbers))
+        fractional = sum(not any(map(str.isdigit, self.columns[i])) for i in self.valued)
+        has_new_word = any(
+            cell.strip() not in cells and 2 * len(set(cells)) <= len(cells) > 0 and not is_value(cell)
+            for cell, cells in zip(row, self.columns, strict=False)
+        )
+        return (is_whole and fractional >= max(2, len(numbers) - 1)) or (has_new_word and len(numbers) > 9)
+
+
+def _first_data_row(rows: Rows, occupied: list[int], body: _Body) -> int:
+    """The first of two data rows in a row; a lone one may be a detail such as `Line,3` above the header."""
+    for position, following in pairwise([*occupied, occupied[-1]]):
+        if body.is_data(rows[position]) and not body.is_wording(rows[following]):
+            return position
+    return occupied[min(1, len(occupied) - 1)] if body.valued else occupied[0] + 1
+
+
+def _header_row(rows: Rows, above: list[int], body: _Body, spec: DatasetSpec) -> int | None:
+    mentioned = [spec.label, spec.time, spec.target, spec.group, *spec.ignore, *(spec.variables or ())]
+    known = {folded(name) for name in mentioned if name and not is_number(name)}
+
+    def merit(position: int) -> tuple[bool, bool, int, bool, int]:
+        row = _without_comment_mark(rows[position], body.usual)
+        names = {folded(cell) for cell in row} - {""}
+        units = sum(_UNIT.fullmatch(cell.strip()) is not None for cell in row)
+        return (
+            len(row) >= body.reach and _filled(row) <= body.usual,
+            bool(names & known) or 2 * units < _filled(row),
+            len(names) + 2 * len(names & known),
+            all(map(_filled, rows[position : above[-1]])),  # no empty line parts it from the table
+            -position,
+        )
+
+    def is_candidate(row: list[str]) -> bool:
+        return body.could_be_header(row) or (
+            len(row) >= body.reach and not known.isdisjoint(map(folded, row))
+        )
+
+    return max((position for position in above if is_candidate(rows[position])), key=merit, default=None)
+
+
+def _without_comment_mark(header: list[str], usual: int) -> list[str]:
+    """NumPy and many loggers begin the header with #."""
+    if header[0] == "#" and len(header) == usual + 1:
+        return header[1:]
+    return [re.sub(r"^# +(?!of )", "", header[0]), *header[1:]]
+
+
+def _ascend(numbers: list[str]) -> bool:
+    try:
+        return all(float(a) < float(b) for a, b in pairwise(numbers))
+    except ValueError:
+        return False
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, map(str.strip, row)))

@@ -1,0 +1,76 @@
+"""Column names: tidied as they are read, and matched as people type them."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from faultbench.errors import InputError
+
+
+def tidy(text: str) -> str:
+    """Without padding, line breaks or control characters, and with accents composed."""
+    spaced = " ".join(unicodedata.normalize("NFC", text).split())
+    return spaced if spaced.isprintable() else "".join(filter(str.isprintable, spaced)).strip()
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+def distinct_names(written: Sequence[str]) -> tuple[str, ...]:
+    """A nameless column is x1, x2, ... by position, and a repeated name gains (2), (3), ..."""
+    tidied = [tidy(name) for name in written]
+    taken = set(tidied)
+    copies: dict[str, int] = defaultdict(lambda: 1)
+    names: dict[str, None] = {}
+    for position, given in enumerate(tidied, 1):
+        name = stem = given or f"x{position}"
+        while name in names or (name != given and name in taken):
+            copies[stem] += 1
+            name = f"{stem} ({copies[stem]})"
+        names[name] = None
+    return tuple(names)
+
+
+def match_columns(wanted: Iterable[str], available: Iterable[str]) -> dict[str, str]:
+    """The available name for each wanted one: exact, else the only one alike but for case and padding.
+
+    A name with no such match is left out.
+    """
+    wanted, available = list(dict.fromkeys(wanted)), set(available)
+    exact = available.intersection(wanted)
+    seekers, offers = defaultdict(list), defaultdict(list)
+    for name in set(wanted) - exact:
+        seekers[folded(name)].append(name)
+    for name in available - exact if seekers else ():
+        offers[folded(name)].append(name)
+    matches = {name: name for name in exact}
+    matches |= {
+        names[0]: offers[key][0] for key, names in seekers.items() if len(names) == len(offers[key]) == 1
+    }
+    return {name: matches[name] for name in wanted if name in matches}
+
+
+def require_columns(wanted: Sequence[str], available: Sequence[str], source: str, key: str = "") -> list[str]:
+    """As match_columns, but a missing name is an error, which cites the config's key if there is one."""
+    matches = match_columns(wanted, available)
+    for name in wanted:
+        if name not in matches:
+            by_folded = {folded(other): other for other in available}
+            nearest = get_close_matches(folded(name), by_folded, n=1)
+            hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
+            cited = f" (dataset.{key})" if key else ""
+            raise InputError(
+                f"{source} has no column '{name}'{cited}.{hint} Its columns are {listed(available, 30)}."
+            )
+    return [matches[name] for name in wanted]
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    shown = [f"'{name[:60]}'" if isinstance(name, str) else str(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
