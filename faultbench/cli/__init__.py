@@ -11,7 +11,7 @@ from faultbench import __version__
 from faultbench.cli.console import say_error
 from faultbench.errors import InputError
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("init", "inspect", "schema")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name in COMMANDS:

@@ -15,7 +15,7 @@ from faultbench.config.yaml_text import parse_yaml, read_yaml, write_yaml
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
 
-__all__ = ["dump_config", "load_config", "read_yaml", "validate"]
+__all__ = ["dataset_from_options", "dump_config", "load_config", "read_yaml", "validate"]
 
 Key = tuple[str, ...]
 
@@ -37,6 +37,14 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> BaseConfig:
         raise InputError(f"{source}: dataset needs a `path` to a data file, or `builtin: iris`.")
     typed = [leaf for key, value in changes for leaf in _leaves(key, value)]
     return _with_absolute_paths(config, (), path.parent, typed)
+
+
+def dataset_from_options(given: dict[str, Any], overrides: Sequence[str]) -> DatasetSpec:
+    """For commands that take a data file in place of a config. `dataset.` may be left off a key."""
+    tree = {key: value for key, value in given.items() if value is not None}
+    for key, value in map(_parse_override, overrides):
+        tree = _with_value(DatasetSpec, tree, key[1:] if key[0] == "dataset" and key[1:] else key, value)
+    return validate(DatasetSpec, tree, "The options")
 
 
 def dump_config(config: BaseModel) -> str:

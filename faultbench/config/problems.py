@@ -53,7 +53,7 @@ def _follow(model_class: type[BaseModel], location: Sequence[str | int]) -> tupl
     key: Key = ()
     blocks = [model_class]
     for part in location:
-        fields = [block.model_fields[part] for block in blocks if part in block.model_fields]  # type: ignore[index]
+        fields = [block.model_fields[part] for block in blocks if part in block.model_fields]
         if fields:
             blocks = [inner for field in fields for inner in _blocks_in(field.annotation)]
         if fields or not _names_a_type(part, blocks):

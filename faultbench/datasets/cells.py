@@ -5,6 +5,7 @@ Arrow's own conversions to and from Python import pandas, which costs more than 
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from faultbench.arrays import Bools, Floats, Ints
 
-Column = pa.Array  # text, or numbers where the file stores numbers; a blank cell is null
+Column: TypeAlias = pa.Array  # text, or numbers where the file stores numbers; a blank cell is null
 Rows = list[list[str]]
 Texts = NDArray[np.str_]
 

@@ -45,4 +45,7 @@ def whole_lines(chunks: Iterable[bytes], encoding: str, source: str) -> Iterator
 
 def _without_fillers(text: str) -> str:
     """Byte-order marks, the NULs of fixed-width exports and the end-of-file mark of DOS."""
-    return text.replace("\ufeff", "").replace("\0", "").replace("\x1a", "")
+    for filler in "\ufeff\0\x1a":
+        if filler in text:  # many times faster than a replace that finds nothing
+            text = text.replace(filler, "")
+    return text

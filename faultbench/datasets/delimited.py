@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from faultbench.datasets.cells import Column, Rows, blank_column, columns_of
-from faultbench.datasets.layout import is_value, typical
+from faultbench.datasets.layout import Layout, is_value, typical
 
 BLANKS = " "  # as a separator, it stands for any run of spaces and tabs
 _SEPARATORS = ("\t", ";", ",", "|", BLANKS)  # in order of preference
@@ -35,14 +35,8 @@ def guess_separator(text: str) -> str:
     """The one that cuts typical lines into the same number of cells, most of them numbers."""
     lines = [line for line in text.split("\n") if line.strip()]
     body = [line[:2000] for line in typical(lines, 12)]
-    if (
-        all(map(is_value, body))
-        and not any(mark in "".join(lines[:1]) for mark in "\t;,|")
-        and len(lines) > 1
-    ):
-        # One column, whose commas and spaces belong to its numbers.
-        if not is_value(lines[0]) or not any(BLANKS in line.strip() for line in body):
-            return ";"
+    if body and all(map(is_value, body)) and _is_one_name(lines[0], body):
+        return ";"  # one named column, whose commas and spaces belong to its numbers
     scores = {}
     for separator in _SEPARATORS:
         rows = [split_rows(line, separator)[0][0] for line in body]
@@ -85,31 +79,39 @@ def after_lines(text: str, count: int) -> str:
     return "".join(text.split("\n", count)[count:])
 
 
-def text_batches(pieces: Iterable[str], separator: str, width: int, usual: int) -> Iterator[Batch]:
-    """A batch for each piece of whole lines. `usual` is how many cells a finished line has."""
+def text_batches(pieces: Iterable[str], separator: str, layout: Layout, *, follow: bool) -> Iterator[Batch]:
+    """A batch for each piece of whole lines. Lines whose meaning depends on what follows are held back."""
     held = ""
     for piece in pieces:
-        if piece.endswith("\n"):
-            # Lines of bare separators are rows only if data follows; spreadsheets leave them at the end.
-            text = held + piece
-            content = len(text.rstrip(f'{separator}" \t\n'))
-            end = text.index("\n", content) + 1 if content else 0
-            text, held = text[:end], text[end:]
-            held = re.sub(r"\n\n+", "\n", held)
-            if text and (columns := _regular_columns(text, separator, width)):
-                yield Batch(columns)
-            elif text:
-                rows, ends = split_rows(text, separator, more_follows=True)
-                held = after_lines(text, ends[-1] if ends else 0) + held
-                yield _irregular_batch(rows, separator, width, usual, unfinished=False)
-        else:
-            held += piece
+        text = held + piece
+        # Lines of bare separators are rows only if data follows; spreadsheets leave them at the end.
+        content = len(text.rstrip(f'{separator}" \t\n')) if piece.endswith("\n") else 0
+        end = text.index("\n", content) + 1 if content else 0
+        text, held = text[:end], re.sub(r"\n\s*\n", "\n", text[end:])
+        if text and (columns := _regular_columns(text, separator, layout)):
+            yield Batch(columns)
+        elif text:
+            rows, ends = split_rows(text, separator, more_follows=True)
+            if rows and len(rows[-1]) < layout.complete and not follow:
+                del rows[-1], ends[-1]
+            held = after_lines(text, ends[-1] if ends else 0) + held
+            yield _irregular_batch(rows, separator, layout)
     rows = split_rows(held, separator)[0]
     unfinished = not held.endswith("\n")
     while rows and not "".join(rows[-1]).strip():
         rows.pop()
         unfinished = False
-    yield _irregular_batch(rows, separator, width, usual, unfinished=unfinished)
+    is_cut = bool(rows) and len(rows[-1]) < layout.complete
+    batch = _irregular_batch([*rows[:-1], ["", ""]] if is_cut else rows, separator, layout)
+    if is_cut:
+        batch.damaged[len(batch) - 1] = "a half-written last line"
+    batch.unfinished = unfinished
+    yield batch
+
+
+def _is_one_name(header: str, body: list[str]) -> bool:
+    is_spaced_alike = {len(header.split())} == {len(line.split()) for line in body} != {1}
+    return not (re.search("[\t;,|]", header) or is_value(header) or is_spaced_alike)
 
 
 def _quoted_row(lines: list[str], separator: str) -> tuple[list[str], int]:
@@ -136,7 +138,7 @@ def _single_blanks(text: str) -> str:
     return codes[~is_blank].tobytes().replace(b"\n ", b"\n").replace(b" \n", b"\n")[1:-1].decode()
 
 
-def _regular_columns(text: str, separator: str, width: int) -> list[Column] | None:
+def _regular_columns(text: str, separator: str, layout: Layout) -> list[Column] | None:
     """Arrow's fast parse, if every line is one row with the same number of cells."""
     if separator == BLANKS:
         text = _single_blanks(text)
@@ -145,7 +147,7 @@ def _regular_columns(text: str, separator: str, width: int) -> list[Column] | No
         return None
     first = text.lstrip("\n")
     names = [str(i) for i in range(len(split_rows(first[: first.index("\n")], separator)[0][0]))]
-    if len(names) < width or len(names) == 1:
+    if len(names) < max(layout.complete, 2):
         return None
     content = text.encode()
     try:
@@ -167,19 +169,19 @@ def _regular_columns(text: str, separator: str, width: int) -> list[Column] | No
     ]
     if has_quotes and (len(table) != text.count("\n") or "\n" in str(columns[-1][-1])):
         return None
-    return columns[:width] if all(extra.null_count == len(table) for extra in columns[width:]) else None
+    if any(extra.null_count < len(table) for extra in columns[layout.width :]):
+        return None
+    return columns[: layout.width] + [blank_column(len(table))] * (layout.width - len(columns))
 
 
-def _irregular_batch(rows: Rows, separator: str, width: int, usual: int, *, unfinished: bool) -> Batch:
+def _irregular_batch(rows: Rows, separator: str, layout: Layout) -> Batch:
     rows = [row for row in rows if len(row) > 1 or row[0].strip()]
     damaged = {}
     for position, row in enumerate(rows):
-        if "".join(row[width:]).strip():
+        if "".join(row[layout.width :]).strip():
             damaged[position] = "more cells than the table has columns"
-        elif len(row) < min(usual, width) and unfinished and position == len(rows) - 1:
-            damaged[position] = "a half-written last line"
-        elif len(row) < width and separator == BLANKS:
+        elif len(row) < layout.width and separator == BLANKS:
             damaged[position] = "too few cells to tell which is missing"
     for position in damaged:
         rows[position] = []
-    return Batch(columns_of(rows, width) if rows else [blank_column(0)], damaged, unfinished)
+    return Batch(columns_of(rows, layout.width), damaged)

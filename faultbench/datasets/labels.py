@@ -1,6 +1,7 @@
 """Label values, matched as people mean them: OK is ok, and 3 is 3.0."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,12 +40,14 @@ def value_codes(texts: Sequence[str] | Texts) -> Ints:
 
 def in_one_spelling(texts: Texts) -> Texts:
     """Each value in its most frequent spelling."""
-    spellings, codes, counts = np.unique(texts, return_inverse=True, return_counts=True)
-    keys = [label_key(spelling) for spelling in spellings]
-    chosen: dict[str, str] = {}
-    for position in np.argsort(-counts, kind="stable"):
-        chosen.setdefault(keys[position], _plain_spelling(spellings[position]))
+    chosen = {label_key(spelling): _plain_spelling(spelling) for spelling in reversed(label_counts(texts))}
+    keys, codes = _keys(texts)
     return np.array([chosen[key] for key in keys], str)[codes]
+
+
+def label_counts(labels: Sequence[str] | Texts) -> dict[str, int]:
+    """The most frequent value comes first."""
+    return dict(Counter(np.asarray(labels, str).tolist()).most_common())
 
 
 def _keys(texts: Sequence[str] | Texts) -> tuple[list[str], Ints]:

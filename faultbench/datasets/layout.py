@@ -34,6 +34,11 @@ class Layout:
     usual: int  # how many cells most data rows have
 
     @property
+    def complete(self) -> int:
+        """A line with fewer cells than this is short."""
+        return min(self.width, self.usual)
+
+    @property
     def first_data_row(self) -> int:
         return self.skip_rows + (self.header is not None) + self.units_rows
 

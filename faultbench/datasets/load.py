@@ -1,45 +1,183 @@
 """From the `dataset` block of a config to a Dataset."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from faultbench.arrays import Bools, Floats
+from faultbench.datasets.cells import Texts, sample_of, texts_of
 from faultbench.datasets.dataset import Dataset
+from faultbench.datasets.files import WholeFile, read_files
+from faultbench.datasets.labels import fault_flags, in_one_spelling, value_codes
+from faultbench.datasets.names import listed, match_columns, require_columns
+from faultbench.datasets.readings import (
+    candidate_columns,
+    choose_variables,
+    note_missing_cells,
+    read_numbers,
+    rows_with_readings,
+)
+from faultbench.datasets.row_labels import labelled_rows, labels_of, normal_values, require_normal_values
 from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.timeline import arrange
+from faultbench.datasets.variables import CLOCK, TIMESTAMP
 from faultbench.errors import InputError
 
-_BUILTIN = {"iris": ("species", "setosa"), "breast_cancer": ("class", "benign")}
+_BUILTIN_LABELS = {"iris": ("species", "setosa"), "breast_cancer": ("class", "benign")}
 
 
 def load_dataset(spec: DatasetSpec) -> Dataset:
-    path, label, normal = spec.path, spec.label, spec.normal
     if spec.builtin:
-        path = Path(__file__).parent / "builtin" / f"{spec.builtin}.csv"
-        label, normal = _BUILTIN[spec.builtin][0], normal or [_BUILTIN[spec.builtin][1]]
-    if not isinstance(path, Path) or not path.is_file():
-        raise InputError(f"{path}: no such file. Check dataset.path.")
-    if ".dat" in path.suffixes:
-        table = pd.read_csv(path, sep=r"\s+", header=None)
-        table = table.T if spec.transpose else table
-        table.columns = [f"x{i + 1}" for i in range(table.shape[1])]
-    else:
-        table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig")
-    labels = table[label].astype(str).str.removesuffix(".0").to_numpy(str) if label else None
-    is_fault = np.zeros(len(table), bool)
-    if labels is not None and normal:
-        is_fault = ~np.isin(np.char.lower(labels), [value.lower() for value in normal])
-    elif spec.faults_from_row:
-        is_fault[spec.faults_from_row - 1 :] = True
-    other = {label, spec.time, spec.group, spec.sequence, spec.target, *spec.ignore}
-    names = spec.variables or [name for name in table.select_dtypes("number") if name not in other]
+        return _load_builtin(spec, spec.builtin)
+    notes: list[str] = []
+    files = read_files(spec, notes)
+    source = files[0].source + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+    roles = _roles(files, spec)
+    candidates = candidate_columns(files, roles, spec)
+    readings = [read_numbers(file, names, spec) for file, names in zip(files, candidates, strict=True)]
+    kept = [rows_with_readings(file, numbers, spec) for file, numbers in zip(files, readings, strict=True)]
+
+    normal = normal_values(files, spec)
+    label_parts = _labels(files, kept, spec, normal)
+    target_parts = _targets(files, kept, spec.target) if spec.target else None
+    if not any(rows.any() for rows in kept):
+        raise InputError(f"{source} has no usable rows. {' '.join(notes)}")
+    variables, excluded = choose_variables(files, readings, kept, spec)
+    if not variables and not target_parts:
+        reasons = "; ".join(f"'{name}' is {reason}" for name, reason in list((excluded | roles).items())[:8])
+        raise InputError(f"{source} has no column of readings: {reasons}. Run `faultbench inspect` on it.")
+    for file, numbers, rows in zip(files, readings, kept, strict=True):
+        note_missing_cells(file, numbers, variables, rows)
+
+    time_name = files[0].name_of(spec.time, "time") if spec.time else None
+    if time_name is None and spec.ordered and (time_name := likely_time_column(excluded)):
+        time_name = time_name if all(time_name in own for own in candidates) else None
+    timeline = arrange(files, kept, spec, time_name)
+    order = timeline.rows
+    if not len(order):
+        raise InputError(f"{source} has no row with a time. Check dataset.time.")
+    if unused := [f"'{name}' ({reason})" for name, reason in excluded.items() if name != time_name]:
+        more = f" and {len(unused) - 8:,} more" if len(unused) > 8 else ""
+        notes.append(f"Not used as variables: {', '.join(unused[:8])}{more}.")
+
+    def in_order(parts: list[Any]) -> Any:
+        return np.concatenate([part[rows] for part, rows in zip(parts, kept, strict=True)])[order]
+
+    labels, is_fault = None, np.zeros(len(order), bool)
+    if label_parts:
+        labels = in_one_spelling(in_order(label_parts))
+        require_normal_values(labels, normal or [], source)
+        is_fault = fault_flags(labels, normal)[0]
+    values = np.empty((len(order), len(variables)))
+    for position, column in enumerate(variables.values()):
+        values[:, position] = column[order]
+    values[np.isinf(values)] = np.nan
+    group_parts = [texts_of(file.column(spec.group, "group")) for file in files if spec.group]
+    digests = [file.sha256 for file in files]
     return Dataset(
-        values=np.array(table[names], dtype=float, order="C"),
-        names=tuple(names),
+        values=values,
+        names=tuple(variables),
         is_fault=is_fault,
         labels=labels,
         ordered=bool(spec.time) if spec.ordered is None else spec.ordered,
-        source=spec.builtin or str(path),
-        sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
+        time=timeline.time,
+        groups=value_codes(in_order(group_parts)) if group_parts else None,
+        sequences=timeline.sequences,
+        target=in_order(target_parts) if target_parts else None,
+        source=source,
+        sha256=digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
+        reading={
+            "files": [_file_guesses(file) for file in files],
+            "time": time_name,
+            **timeline.guesses,
+            "not_variables": roles | excluded,
+            "rows_left_out": sum(map(len, files)) - len(order),
+            "missing_cells": int(np.isnan(values).sum()),
+        },
+        notes=tuple(notes),
     )
+
+
+def likely_time_column(not_variables: dict[str, str]) -> str | None:
+    return next(
+        (name for kind in (TIMESTAMP, CLOCK) for name, why in not_variables.items() if why == kind), None
+    )
+
+
+def _load_builtin(spec: DatasetSpec, name: str) -> Dataset:
+    label, normal = _BUILTIN_LABELS[name]
+    filled: dict[str, object] = {"builtin": None, "path": Path(__file__).parent / "builtin" / f"{name}.csv"}
+    if not (spec.faults_from_row or spec.target):
+        filled |= {"label": spec.label or label, "normal": spec.normal or [normal]}
+    data = load_dataset(spec.model_copy(update=filled))
+    notes = tuple(note.replace(data.source, name) for note in data.notes)
+    files = [data.reading["files"][0] | {"path": name}]
+    return replace(data, source=name, notes=notes, reading=data.reading | {"files": files})
+
+
+def _roles(files: list[WholeFile], spec: DatasetSpec) -> dict[str, str]:
+    """The columns that the config puts to another use. Some files may lack the label or an ignored column."""
+    available = list(dict.fromkeys(name for file in files for name in file.columns))
+    given = {"ignore": spec.ignore, "label_columns": spec.label_columns or []}
+    for key in ("time", "group", "sequence", "label", "target"):
+        given[key] = [] if getattr(spec, key) is None else [getattr(spec, key)]
+    roles: dict[str, str] = {}
+    for key, wanted in given.items():
+        in_first = match_columns(wanted, files[0].columns)
+        elsewhere = require_columns([n for n in wanted if n not in in_first], available, files[0].source, key)
+        role = {"ignore": "ignored", "label_columns": "the label"}.get(key, f"the {key}")
+        roles |= dict.fromkeys([*in_first.values(), *elsewhere], role)
+    for name in match_columns(spec.variables or [], available).values():
+        if name in roles and roles[name] != "ignored":
+            raise InputError(
+                f"'{name}' is {roles[name]}, so it cannot be a variable. Remove it from dataset.variables."
+            )
+    return roles
+
+
+def _labels(
+    files: list[WholeFile], kept: list[Bools], spec: DatasetSpec, normal: list[str] | None
+) -> list[Texts]:
+    """Each file's labels. Rows that have none are taken out of `kept`."""
+    parts = [labels_of(file, spec, normal) for file in files]
+    if all(part is None for part in parts):
+        if normal:
+            raise InputError(
+                f"dataset.normal is {listed(normal)}, but no column is named. Add dataset.label."
+            )
+        return []
+    for file, part, rows in zip(files, parts, kept, strict=True):
+        if part is None:
+            raise InputError(f"{file.source} has no label, as the other files do. Give its entry a `label`.")
+        rows &= labelled_rows(file, part, rows, normal)
+    return [part for part in parts if part is not None]
+
+
+def _targets(files: list[WholeFile], kept: list[Bools], name: str) -> list[Floats]:
+    """Each file's target. Rows that have none are taken out of `kept`."""
+    parts = []
+    for file, rows in zip(files, kept, strict=True):
+        column = file.column(name, "target")
+        parts += file.table.numerals.read([column])
+        if not (known := np.isfinite(parts[-1])).any():
+            raise InputError(
+                f"{file.source}: column '{name}' holds {listed(sample_of(column, 3)) or 'nothing'}, "
+                "not numbers. Set dataset.target to a measured quantity."
+            )
+        file.leave_out(rows & ~known, "no target")
+        rows &= known
+    return parts
+
+
+def _file_guesses(file: WholeFile) -> dict[str, object]:
+    decimal = file.table.numerals.decimal or "."
+    return {
+        "path": file.source,
+        "rows": len(file),
+        "columns": len(file.columns),
+        **file.table.guesses,
+        "decimal": decimal,
+    }

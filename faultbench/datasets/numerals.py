@@ -21,9 +21,10 @@ _WRITTEN = re.compile(
 )
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf, "∞": math.inf}
 _NO_READING = re.compile(
-    r"[-?*.\u2013\u2014]*|#[#\w/]+[!?]?|-?nan|n[./]?a\.?|nat|null|none|missing|err(or)?|no (data|sample|result)"
+    r"[-?*.\u2013\u2014]*|#[#\w/]+[!?]?|-?nan|n[./]?a\.?|nat|null|none|missing|err(or)?"
+    r"|no (data|sample|result)|invalid|offline"
     r"|bad( input| data| quality| value)?|(i/o )?timeout|comm fail|calc failed|shutdown|pt created"
-    r"|scan off|not connect(ed)?|configure|(over|under) ?range|intf shut|invalid|offline",
+    r"|scan off|not connect(ed)?|configure|(over|under) ?range|intf shut",
     re.IGNORECASE,
 )
 _SWAP_TEXT = str.maketrans(",.", ".,")

@@ -16,7 +16,7 @@ from typing import Any
 
 from faultbench.errors import InputError
 
-CHUNK_BYTES = 1 << 22
+CHUNK_BYTES = 1 << 21
 POLL_SECONDS = 0.1
 
 _REMEMBERED_BYTES = 4096

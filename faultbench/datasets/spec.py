@@ -24,43 +24,63 @@ class DataFile(Section):
     """One entry of `path`, with what holds for that file alone."""
 
     path: Path = Field(description="A file, or a pattern such as runs/*.csv.")
-    label: Name | None = Field(None, description="The label value of this file's rows.")
-    transpose: bool | None = Field(None, description="Each line of this file is a variable.")
-    faults_from_row: PositiveInt | None = Field(None, description="This file's earlier rows are normal.")
-    sheet: Name | None = Field(None, description="The sheet of this workbook.")
+    label: Name | None = Field(default=None, description="The label value of this file's rows.")
+    transpose: bool | None = Field(default=None, description="Each line of this file is a variable.")
+    faults_from_row: PositiveInt | None = Field(
+        default=None, description="This file's earlier rows are normal."
+    )
+    sheet: Name | None = Field(default=None, description="The sheet of this workbook.")
 
 
 class DatasetSpec(Section):
     path: Path | Annotated[list[Path | DataFile], Field(min_length=1)] | None = Field(
-        None, description="A file, a pattern such as runs/*.csv, or a list of them."
+        default=None, description="A file, a pattern such as runs/*.csv, or a list of them."
     )
-    builtin: Literal["iris", "breast_cancer"] | None = Field(None, description="In place of path.")
-    label: Name | None = Field(None, description="The column that tells faults from normal rows.")
-    label_columns: Names | None = Field(None, description="In place of label: one 0/1 column a class.")
-    normal: Names | None = Field(None, description="Label values of normal rows; the others are faults.")
-    ignore: Names = Field([], description="Columns that are not variables.")
-    variables: Names | None = Field(None, description="The only columns that are variables.")
-    time: Name | None = Field(None, description="The column of dates, times or elapsed time.")
-    ordered: bool | None = Field(None, description="Rows are in time order; implied by time.")
-    group: Name | None = Field(None, description="Rows with one value here are never split by validation.")
-    sequence: Name | None = Field(None, description="Windows start afresh where this column changes.")
-    transpose: bool = Field(False, description="Each line of the file is a variable.")
-    faults_from_row: PositiveInt | None = Field(None, description="In place of label: the first fault.")
-    target: Name | None = Field(None, description="The column to predict.")
+    builtin: Literal["iris", "breast_cancer"] | None = Field(default=None, description="In place of path.")
+    label: Name | None = Field(default=None, description="The column that tells faults from normal rows.")
+    label_columns: Names | None = Field(
+        default=None, description="In place of label: one 0/1 column a class."
+    )
+    normal: Names | None = Field(
+        default=None, description="Label values of normal rows; the others are faults."
+    )
+    ignore: Names = Field(default=[], description="Columns that are not variables.")
+    variables: Names | None = Field(default=None, description="The only columns that are variables.")
+    time: Name | None = Field(default=None, description="The column of dates, times or elapsed time.")
+    ordered: bool | None = Field(default=None, description="Rows are in time order; implied by time.")
+    group: Name | None = Field(
+        default=None, description="Rows with one value here are never split by validation."
+    )
+    sequence: Name | None = Field(default=None, description="Windows start afresh where this column changes.")
+    transpose: bool = Field(default=False, description="Each line of the file is a variable.")
+    faults_from_row: PositiveInt | None = Field(
+        default=None, description="In place of label: the first fault."
+    )
+    target: Name | None = Field(default=None, description="The column to predict.")
 
     # The reader guesses each of the following unless it is given.
-    encoding: str | None = Field(None, description="Such as utf-8, utf-16, cp1252 or cp1251.")
-    separator: str | None = Field(None, description="One character, or tab, or space for runs of blanks.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    sheet: Name | None = Field(None, description="The sheet of a workbook, by name or by number from 1.")
-    skip_rows: NonNegativeInt | None = Field(None, description="Lines above the table, empty ones included.")
-    header: bool | None = Field(None, description="The table's first line names the columns.")
-    units_rows: NonNegativeInt | None = Field(None, description="Lines between the header and the data.")
-    column_names: Path | list[Name] | None = Field(None, description="A list, or a file with a name a line.")
-    missing: Names = Field([], description="Values that stand for a missing reading, such as -9999.")
-    day_first: bool | None = Field(None, description="01/02/2024 is the first of February.")
-    time_format: str | None = Field(None, description="A strptime pattern, such as %d.%m.%Y %H:%M.")
-    newest_first: bool | None = Field(None, description="The file runs backward in time.")
+    encoding: str | None = Field(default=None, description="Such as utf-8, utf-16, cp1252 or cp1251.")
+    separator: str | None = Field(
+        default=None, description="One character, or tab, or space for runs of blanks."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    sheet: Name | None = Field(
+        default=None, description="The sheet of a workbook, by name or by number from 1."
+    )
+    skip_rows: NonNegativeInt | None = Field(
+        default=None, description="Lines above the table, empty ones included."
+    )
+    header: bool | None = Field(default=None, description="The table's first line names the columns.")
+    units_rows: NonNegativeInt | None = Field(
+        default=None, description="Lines between the header and the data."
+    )
+    column_names: Path | list[Name] | None = Field(
+        default=None, description="A list, or a file with a name a line."
+    )
+    missing: Names = Field(default=[], description="Values that stand for a missing reading, such as -9999.")
+    day_first: bool | None = Field(default=None, description="01/02/2024 is the first of February.")
+    time_format: str | None = Field(default=None, description="A strptime pattern, such as %d.%m.%Y %H:%M.")
+    newest_first: bool | None = Field(default=None, description="The file runs backward in time.")
 
     @model_validator(mode="before")
     @classmethod

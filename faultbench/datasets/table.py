@@ -106,7 +106,7 @@ def _read_text(table: Table, chunks: Iterator[bytes], spec: DatasetSpec, follow:
     _name_columns(table, layout, spec)
     body = after_lines(head, [0, *ends][min(layout.first_data_row, len(ends))])
     end = body.rfind("\n") + 1
-    batches = text_batches(chain([body[:end], body[end:]], pieces), separator, layout.width, layout.usual)
+    batches = text_batches(chain([body[:end], body[end:]], pieces), separator, layout, follow=follow)
     table.batches = filter(len, batches)
 
 
@@ -133,8 +133,8 @@ def _read_rows(table: Table, rows: Rows, spec: DatasetSpec) -> None:
         lengths = sorted(set(map(len, lines)))
         if len(lengths) > 1:
             raise InputError(
-                f"{table.source}: its lines have from {lengths[0]:,} to {lengths[-1]:,} cells, so it cannot be "
-                "transposed. Set dataset.skip_rows if it has a title, and check dataset.transpose."
+                f"{table.source}: its lines have from {lengths[0]:,} to {lengths[-1]:,} cells, so it "
+                "cannot be transposed. Set dataset.skip_rows if it has a title, and check dataset.transpose."
             )
         rows = list(map(list, zip_longest(*lines)))
     turned = spec.model_copy(update={"skip_rows": None}) if spec.transpose else spec

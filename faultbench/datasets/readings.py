@@ -1,0 +1,200 @@
+"""The numbers of each file: its variables, its missing cells, and the rows that are not readings."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats
+from faultbench.datasets.cells import distinct_texts, is_text, sample_of, texts_of
+from faultbench.datasets.files import WholeFile
+from faultbench.datasets.names import counted, listed, match_columns
+from faultbench.datasets.numerals import is_number
+from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.variables import EMPTY, why_not_a_measurement, why_not_numbers
+from faultbench.errors import InputError
+
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|avg|mean|median|min|max|std ?dev|count):?", re.I)
+_MOST_SUMMARY_ROWS = 6
+
+
+@dataclass
+class Readings:
+    """One file's columns that hold numbers, under the names that the first file gives them."""
+
+    numbers: dict[str, Floats]
+    not_numbers: dict[str, str]  # with the reason
+    own_names: dict[str, str]
+
+
+def read_numbers(file: WholeFile, own_names: dict[str, str], spec: DatasetSpec) -> Readings:
+    reasons = (
+        {}
+        if spec.variables
+        else {name: why_not_numbers(file.columns[own]) for name, own in own_names.items()}
+    )
+    names = [name for name in own_names if not reasons.get(name)]
+    values = file.table.numerals.read([file.columns[own_names[name]] for name in names])
+    not_numbers = {name: reason for name, reason in reasons.items() if reason}
+    return Readings(dict(zip(names, values, strict=True)), not_numbers, own_names)
+
+
+def candidate_columns(
+    files: list[WholeFile], taken: Collection[str], spec: DatasetSpec
+) -> list[dict[str, str]]:
+    """For each file, its own name for every column that might be a variable."""
+    if spec.variables is not None:
+        names = list(dict.fromkeys(files[0].name_of(name, "variables") for name in spec.variables))
+        names = [name for name in names if name not in taken]
+        return [{name: file.name_of(name, "variables") for name in names} for file in files]
+    known = list(files[0].columns)
+    for file in files[1:]:
+        matched = set(match_columns(known, file.columns).values())
+        known += [name for name in file.columns if name not in matched]
+    left_out = set(match_columns(taken, known).values())
+    return [match_columns([name for name in known if name not in left_out], file.columns) for file in files]
+
+
+def choose_variables(
+    files: list[WholeFile], readings: list[Readings], kept: list[Bools], spec: DatasetSpec
+) -> tuple[dict[str, Floats], dict[str, str]]:
+    """The kept rows of each variable, and the reason for each column that is not one."""
+    variables, excluded = {}, {}
+    for name in dict.fromkeys(name for one in readings for name in one.own_names):
+        parts = [
+            one.numbers.get(name, np.full(len(rows), np.nan))[rows]
+            for one, rows in zip(readings, kept, strict=True)
+        ]
+        values = np.concatenate(parts)
+        wordy = [one.not_numbers[name] for one in readings if name in one.not_numbers]
+        if not np.isfinite(values).any():
+            for file, one in zip(files, readings, strict=True):
+                _require_one_decimal_mark(file, one, name)
+            reason: str | None = wordy[0] if wordy else EMPTY
+            if spec.variables and (shown := sample_of(files[0].columns[name], 1)):
+                raise InputError(
+                    f"{files[0].source}: column '{name}' holds text such as {listed(shown)}, not numbers. "
+                    "Remove it from dataset.variables."
+                )
+        elif spec.variables:
+            reason = None
+        elif 2 * len(wordy) > len(files):
+            reason = wordy[0]
+        else:
+            is_named = files[0].table.guesses["header"] or spec.column_names is not None
+            is_first = name == files[0].table.names[0]
+            reason = why_not_a_measurement(
+                name, values, is_first=is_first, is_named=is_named and name != "x1"
+            )
+        if reason:
+            excluded[name] = reason
+            continue
+        for file, one in zip(files, readings, strict=True):
+            if name not in one.own_names:
+                raise InputError(
+                    f"{file.source} has no column '{name}', which another of the files has. "
+                    "Add it to dataset.ignore, or name it alike in every file."
+                )
+            _require_one_decimal_mark(file, one, name)
+        variables[name] = values
+    return variables, excluded
+
+
+def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -> Bools:
+    """Leaves out damaged lines, lines with no number, and the totals under a table."""
+    kept = np.ones(len(file), bool)
+    for reason in dict.fromkeys(file.damaged.values()):
+        rows = np.isin(np.arange(len(file)), [row for row, own in file.damaged.items() if own == reason])
+        if rows.sum() > max(2, 0.2 * len(file)):
+            raise InputError(
+                f"{file.source}: {rows.sum():,} of {len(file):,} rows have {reason}, first row "
+                f"{rows.argmax() + 1}. Put quotes around cells that hold the separator, "
+                "or set dataset.separator."
+            )
+        file.leave_out(rows, reason)
+        kept &= ~rows
+    has_number = np.zeros(len(file), bool)
+    for values in readings.numbers.values():
+        has_number |= ~np.isnan(values)
+    if has_number.any() and not spec.target:
+        file.leave_out(kept & ~has_number, "no readings")
+        kept &= has_number
+    summary = _summary_rows(file, list(readings.numbers.values()), kept)
+    file.leave_out(summary, "totals, not readings")
+    return kept & ~summary
+
+
+def note_missing_cells(file: WholeFile, readings: Readings, names: Collection[str], kept: Bools) -> None:
+    words: Counter[str] = Counter()
+    infinite, gappy = {}, {}
+    for name in names:
+        values = readings.numbers.get(name, np.full(len(file), np.nan))
+        if count := int(np.sum(kept & np.isinf(values))):
+            infinite[name] = count
+        if (gaps := kept & np.isnan(values)).any():
+            gappy[name] = int(gaps.sum())
+            if (
+                is_text(column := file.columns[readings.own_names[name]])
+                and np.isnan(values).sum() > column.null_count
+            ):
+                words.update(filter(None, map(str.strip, texts_of(column)[gaps].tolist())))
+    if gappy:
+        spelled = (
+            f"; {words.total():,} of them held {listed([w for w, _ in words.most_common()], 3)}"
+            if words
+            else ""
+        )
+        file.table.notes.append(
+            f"{file.source}: {counted(sum(gappy.values()), 'missing cell')} in {listed(gappy, 4)}{spelled}."
+        )
+    if infinite:
+        file.table.notes.append(
+            f"{file.source}: {counted(sum(infinite.values()), 'infinite value')} in {listed(infinite, 4)}, "
+            "read as missing."
+        )
+
+
+def _require_one_decimal_mark(file: WholeFile, readings: Readings, name: str) -> None:
+    """Numbers written with the other mark would otherwise pass for missing cells."""
+    if name not in readings.numbers or not is_text(column := file.columns[readings.own_names[name]]):
+        return
+    unread = np.isnan(readings.numbers[name])
+    if unread.sum() - column.null_count <= 0.02 * len(unread) or file.table.numerals.missing:
+        return
+    texts, codes = distinct_texts(column)
+    foreign = unread & np.isin(codes, [code for code in np.unique(codes[unread]) if is_number(texts[code])])
+    if foreign.sum() > 0.02 * len(unread):
+        row = foreign.argmax()
+        raise InputError(
+            f"{file.source}: column '{name}' has '{texts[codes[row]]}' in row {row + 1}, "
+            f"but the decimal mark of this file is taken to be '{file.table.numerals.decimal}'. "
+            "Set dataset.decimal, or write all numbers with one mark, or add the column to dataset.ignore."
+        )
+
+
+def _summary_rows(file: WholeFile, columns: list[Floats], kept: Bools) -> Bools:
+    """Last rows that a word such as Total heads, or that add up the rows above."""
+    summary = np.zeros(len(file), bool)
+    rows = np.flatnonzero(kept)
+    first = next(iter(file.columns.values()))
+    for row in rows[:0:-1][:_MOST_SUMMARY_ROWS]:
+        heading = str(first[row].as_py())
+        is_headed = _SUMMARY.fullmatch(heading.strip()) and np.sum(texts_of(first) == heading) == 1
+        if not (is_headed or _adds_up(columns[:50], rows[rows < row], row)):
+            break
+        summary[row] = True
+    return summary
+
+
+def _adds_up(columns: list[Floats], above: np.ndarray, row: int) -> bool:
+    matches = []
+    for values in columns:
+        earlier = values[above]
+        with np.errstate(all="ignore"):
+            total = np.nansum(earlier)
+            # Only a sum that is no ordinary reading proves anything.
+            if np.isfinite(values[row]) and abs(total) > 1.5 * np.nanmax(np.abs(earlier), initial=0):
+                matches.append(abs(values[row] - total) <= 1e-4 * abs(total))
+    return len(above) > 2 and 2 * sum(matches) > len(matches)
