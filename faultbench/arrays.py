@@ -1,4 +1,7 @@
-"""Array types shared by every layer."""
+"""Array types and helpers shared by every layer."""
+
+from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,3 +9,29 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+_BLOCK_CELLS = 2**16  # half a megabyte, so that a block's temporaries stay in the processor's cache
+
+
+def in_blocks(function: Callable[[Floats], Floats], rows: Floats, width: int) -> Floats:
+    """Apply a row-wise function that needs `width` numbers a row, without holding them for all rows."""
+    step = max(128, _BLOCK_CELLS // max(width, 1))
+    return np.concatenate([function(rows[at : at + step]) for at in range(0, max(len(rows), 1), step)])
+
+
+def complete_rows(values: Floats, columns: Ints) -> Bools:
+    """Where none of the given columns is missing."""
+    missing = np.isnan(values)
+    return np.asarray(~missing[:, columns].any(axis=1)) if missing.any() else np.ones(len(values), bool)
+
+
+def stretches(codes: np.ndarray | None, rows: int) -> list[slice]:
+    """The runs of equal codes; one run when there are no codes."""
+    changes = [] if codes is None else (np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist()
+    return [slice(start, stop) for start, stop in pairwise([0, *changes, rows])]
+
+
+def by_sequence(function: Callable[[Floats], Floats], rows: Floats, sequences: Ints | None) -> Floats:
+    """Apply a filter that starts afresh with each sequence."""
+    parts = [function(rows[stretch]) for stretch in stretches(sequences, len(rows))]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
 
 
 class InputError(ValueError):
@@ -6,3 +6,7 @@ class InputError(ValueError):
 
     The message names the file, the key or cell, and the remedy. The command line prints it and exits with 2.
     """
+
+
+class RunError(RuntimeError):
+    """A failure that is not the user's, with a message that needs no traceback. The exit status is 1."""

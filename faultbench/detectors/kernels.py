@@ -1,0 +1,51 @@
+"""Kernels, as squared distances in their feature space."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from faultbench.arrays import Floats
+
+KernelName = Literal["rbf", "linear", "poly"]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """rbf: exp(-|x - y|^2 / s^2). linear: x.y. poly: (1 + x.y / s^2)^degree."""
+
+    name: KernelName = "rbf"
+    s: float = 1.0
+    degree: int = 2
+
+    def __post_init__(self) -> None:
+        if self.name not in ("rbf", "linear", "poly") or not self.s > 0 or not 1 <= self.degree <= 6:
+            raise ValueError(f"{self} is not rbf, linear or poly, with s above 0 and a degree from 1 to 6")
+
+    def distances(self, rows: Floats, others: Floats) -> Floats:
+        """K(x, x) + K(y, y) - 2 K(x, y) for every x in rows and y in others."""
+        products = rows @ others.T
+        if self.name == "poly":
+            products = self._power_less_one(products)
+        products *= -2
+        products += self.diagonal(rows)[:, None]
+        products += self.diagonal(others)
+        np.maximum(products, 0, out=products)
+        if self.name == "rbf":
+            products *= -1 / self.s**2
+            np.expm1(products, out=products)
+            products *= -2
+        return products
+
+    def diagonal(self, rows: Floats) -> Floats:
+        """|x|^2, or K(x, x) - 1 for the polynomial kernel."""
+        norms = np.einsum("ij,ij->i", rows, rows)
+        return self._power_less_one(norms) if self.name == "poly" else norms
+
+    def _power_less_one(self, products: Floats) -> Floats:
+        # (1 + t)^d - 1 without forming 1 + t, which would round a small t away.
+        term = products / self.s**2
+        power = term
+        for _ in range(self.degree - 1):
+            power = power + term + power * term
+        return power

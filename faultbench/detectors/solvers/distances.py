@@ -1,0 +1,137 @@
+"""Rows of the distance matrix D, computed on demand and kept in a cache of bounded size."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from faultbench.arrays import Floats, Ints
+from faultbench.compiled import compiled, inlined
+from faultbench.detectors.kernels import Kernel
+
+LINEAR, RBF, POLY = 0, 1, 2
+NONE_IN_USE: Any = np.int64(-1)  # not a plain -1, for which numba would compile a second version
+_FORMS = {"linear": LINEAR, "rbf": RBF, "poly": POLY}
+_CACHE_BYTES = 200 * 2**20
+NO_BASE = np.empty((0, 0))
+
+
+class Distances(NamedTuple):
+    columns: Floats  # features x rows, so that one row of D is a few vector passes
+    diagonal: Floats
+    base: Floats  # inner products to add to those of `columns`; MDDM keeps here what all folds share
+    form: int
+    inverse_width: float  # 1 / s^2
+    degree: int
+    cache: Floats
+    slot_of: Ints  # each row's place in the cache or -1, then the count of rows computed
+    owner: Ints  # the row in each place
+
+
+def new_cache(rows: int) -> Floats:
+    return np.empty((min(rows, max(4, _CACHE_BYTES // (8 * rows))), rows))
+
+
+def distances(
+    kernel: Kernel, columns: Floats, cache: Floats, diagonal: Floats | None = None, base: Floats = NO_BASE
+) -> Distances:
+    slot_of = np.full(columns.shape[1] + 1, -1)
+    slot_of[-1] = 0
+    return Distances(
+        columns,
+        kernel.diagonal(columns.T) if diagonal is None else diagonal,
+        base,
+        _FORMS[kernel.name],
+        1 / kernel.s**2,
+        kernel.degree,
+        cache,
+        slot_of,
+        np.empty(len(cache), np.int64),
+    )
+
+
+@inlined
+def _one_minus_exp(x: float) -> float:
+    """1 - exp(-x) for x >= 0, to a relative 1e-14. Unlike the C library's, it vectorises."""
+    x = min(x, 50.0)
+    halvings = np.int64(x * 1.4426950408889634 + 0.5)
+    r = halvings * 0.6931471805599453 - x
+    series = 1 / 39916800
+    series = 1 / 3628800 + r * series
+    series = 1 / 362880 + r * series
+    series = 1 / 40320 + r * series
+    series = 1 / 5040 + r * series
+    series = 1 / 720 + r * series
+    series = 1 / 120 + r * series
+    series = 1 / 24 + r * series
+    series = 1 / 6 + r * series
+    series = 1 / 2 + r * series
+    series = 1 + r * series
+    scale = np.int64((1023 - halvings) << 52).view(np.float64)
+    # Selected rather than summed, or fast-math could reorder the sum and lose a small x.
+    return -r * series if halvings == 0 else 1 - scale * (1 + r * series)
+
+
+@compiled
+def fill_row(d: Distances, i: int, out: Floats) -> None:
+    columns, diagonal, n = d.columns, d.diagonal, len(out)
+    if len(d.base):
+        for j in range(n):
+            out[j] = d.base[i, j]
+    else:
+        for j in range(n):
+            out[j] = 0.0
+    whole = len(columns) - len(columns) % 4
+    for k in range(0, whole, 4):  # four features a pass: the loop is bound by loads and stores
+        x0, x1, x2, x3 = columns[k, i], columns[k + 1, i], columns[k + 2, i], columns[k + 3, i]
+        for j in range(n):
+            out[j] += (
+                x0 * columns[k, j] + x1 * columns[k + 1, j] + x2 * columns[k + 2, j] + x3 * columns[k + 3, j]
+            )
+    for k in range(whole, len(columns)):
+        x0 = columns[k, i]
+        for j in range(n):
+            out[j] += x0 * columns[k, j]
+    own, inverse_width = diagonal[i], d.inverse_width
+    if d.form == POLY:
+        for j in range(n):
+            power = term = out[j] * inverse_width
+            for _ in range(d.degree - 1):
+                power += term + power * term
+            out[j] = power
+    if d.form == RBF:
+        for j in range(n):
+            out[j] = 2 * _one_minus_exp(max(own + diagonal[j] - 2 * out[j], 0.0) * inverse_width)
+    else:
+        for j in range(n):
+            out[j] = max(own + diagonal[j] - 2 * out[j], 0.0)
+    out[i] = 0.0
+
+
+@compiled
+def fill_rows(d: Distances, out: Floats) -> None:
+    for i in range(len(out)):
+        fill_row(d, i, out[i])
+
+
+@compiled
+def load_row(d: Distances, i: int, in_use: int) -> int:
+    """The place of row i in the cache. The oldest row makes room, unless its place is `in_use`."""
+    if d.slot_of[i] >= 0:
+        return d.slot_of[i]
+    places = len(d.owner)
+    if d.slot_of[-1] % places == in_use:
+        d.slot_of[-1] += 1
+    slot = d.slot_of[-1] % places
+    if d.slot_of[-1] >= places:
+        d.slot_of[d.owner[slot]] = -1
+    d.slot_of[-1] += 1
+    d.owner[slot], d.slot_of[i] = i, slot
+    fill_row(d, i, d.cache[slot])
+    return slot
+
+
+@compiled
+def add_row(d: Distances, i: int, weight: float, reach: Floats) -> None:
+    cache, slot = d.cache, load_row(d, i, NONE_IN_USE)
+    for j in range(len(reach)):
+        reach[j] += weight * cache[slot, j]
