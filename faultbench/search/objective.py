@@ -1,0 +1,102 @@
+"""f = beta f1 + (1 - beta) k / p, with the memo, the budget and the trace that all optimizers share."""
+
+from collections.abc import Hashable, Iterator
+from math import inf
+from typing import NamedTuple, Protocol
+
+from faultbench import progress
+from faultbench.search.space import Candidate
+
+_REPORT_EVERY = 64
+
+
+class Errors(Protocol):
+    def running(self, candidate: Candidate) -> Iterator[float]:
+        """Lower bounds on f1 that rise with each fold; the last is f1."""
+
+    def identity(self, candidate: Candidate) -> Hashable:
+        """Equal for candidates that pose the same problem."""
+
+
+class Rank(NamedTuple):
+    """Compares as candidates do: by the limit on f1, then f, then the tie order."""
+
+    excess: float
+    f: float
+    size: int
+    denoising: int
+    candidate: Candidate
+    f1: float
+
+
+class BudgetSpent(Exception):
+    pass
+
+
+class Objective:
+    def __init__(
+        self,
+        errors: Errors,
+        variables: int,
+        beta: float,
+        budget: float = inf,
+        max_f1: float | None = None,
+        early_stop: bool = True,
+    ) -> None:
+        self._errors = errors
+        self._beta, self._price = beta, (1 - beta) / variables
+        self._max_f1 = inf if max_f1 is None else max_f1
+        self._early_stop = early_stop
+        self._memo: dict[Hashable, tuple[float, bool]] = {}  # f1 or a bound on it, and whether it is final
+        self._seen: set[Candidate] = set()
+        self.budget = budget
+        self.evaluations = 0
+        self.improvements: list[tuple[int, Rank]] = []  # each new best, and the evaluation that found it
+
+    @property
+    def best(self) -> Rank:
+        return self.improvements[-1][1]
+
+    @property
+    def unique_evaluations(self) -> int:
+        return len(self._seen)
+
+    def rank(self, candidate: Candidate, f1: float) -> Rank:
+        size = len(candidate.variables)
+        # Rounded, so that equal sums tie however they were added up.
+        f = round(self._beta * f1 + self._price * size, 12)
+        return Rank(round(max(f1 - self._max_f1, 0.0), 12), f, size, candidate.setting[0], candidate, f1)
+
+    def floor(self, size: int) -> float:
+        """No candidate of this size has a lower f."""
+        return round(self._price * size, 12)
+
+    def __call__(self, candidate: Candidate, cutoff: Rank | None = None) -> Rank | None:
+        """Spend one evaluation. Return the candidate's rank if it beats the cut-off, else None."""
+        if self.evaluations >= self.budget:
+            raise BudgetSpent
+        self.evaluations += 1
+        self._seen.add(candidate)
+        rank = self.measure(candidate, cutoff)
+        if rank and (not self.improvements or rank < self.best):
+            self.improvements.append((self.evaluations, rank))
+        if self.evaluations % _REPORT_EVERY == 0 and self.budget < inf:
+            progress.report(self.evaluations / self.budget)
+        return rank
+
+    def measure(self, candidate: Candidate, cutoff: Rank | None = None) -> Rank | None:
+        """The same answer, outside the budget and the trace."""
+        key = self._errors.identity(candidate)
+        f1, final = self._memo.get(key, (0.0, False))
+        stop_at = cutoff if self._early_stop else None
+        if not final:
+            if stop_at and self.rank(candidate, f1) >= stop_at:
+                return None
+            for bound in self._errors.running(candidate):
+                if stop_at and bound > f1 and self.rank(candidate, bound) >= stop_at:
+                    self._memo[key] = bound, False
+                    return None
+                f1 = max(f1, bound)
+            self._memo[key] = f1, True
+        rank = self.rank(candidate, f1)
+        return rank if cutoff is None or rank < cutoff else None
