@@ -1,0 +1,1 @@
+"""Folds, held-out error, significance and correlation."""

@@ -1,0 +1,46 @@
+"""Error rates of alarms on held-out rows, with intervals that allow for neighbours being alike."""
+
+from dataclasses import dataclass
+from math import hypot, sqrt
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints
+
+_Z = 1.959964  # 95%
+
+
+@dataclass(frozen=True)
+class Rate:
+    value: float
+    low: float
+    high: float
+
+
+def effective_rows(series: Floats) -> float:
+    """How many independent rows the series is worth, from its autocorrelation up to the first zero."""
+    centred, n = series - series.mean(), len(series)
+    if not centred.any():
+        return n
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, 2 * n)) ** 2)[:n]
+    return n / (2 * covariance[: np.argmax(covariance <= 0)].sum() / covariance[0] - 1)
+
+
+def rate(wrong: Bools, groups: Ints | None = None) -> Rate:
+    """The share of errors, with Wilson's interval on the effective number of rows."""
+    share, n = float(wrong.mean()), effective_rows(wrong.astype(float))
+    if groups is not None:
+        excess = np.bincount(np.unique(groups, return_inverse=True)[1], wrong - share)
+        if excess.any():
+            n = min(n, share * (1 - share) * len(wrong) ** 2 / float(excess @ excess))
+    middle = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+    half = _Z * sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
+    return Rate(share, min(max(middle - half, 0.0), share), max(min(middle + half, 1.0), share))
+
+
+def weighted(false_alarms: Rate, misses: Rate, a1: float, a2: float) -> Rate:
+    """f1, with the two intervals combined by recovering their variances (Zou and Donner, 2008)."""
+    value = a1 * false_alarms.value + a2 * misses.value
+    down = hypot(a1 * (false_alarms.value - false_alarms.low), a2 * (misses.value - misses.low))
+    up = hypot(a1 * (false_alarms.high - false_alarms.value), a2 * (misses.high - misses.value))
+    return Rate(value, max(value - down, 0.0), min(value + up, 1.0))
