@@ -1,5 +1,6 @@
 """The command line. Commands import their libraries when called, so that --help stays instant."""
 
+import os
 import signal
 import sys
 from pkgutil import resolve_name
@@ -9,13 +10,17 @@ import typer
 
 from faultbench import __version__
 from faultbench.cli.console import say_error
-from faultbench.errors import InputError
+from faultbench.errors import InputError, RunError
 
-COMMANDS: tuple[str, ...] = ("init", "inspect", "schema")
+COMMANDS = ("run", "compare", "monitor", "simulate", "init", "inspect", "schema")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    app.command(_name)(resolve_name(f"faultbench.cli.{_name}:{_name}"))
+    _command = resolve_name(f"faultbench.cli.{_name}:{_name}")
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_name)
+    else:
+        app.command(_name)(_command)
 
 
 def _show_version(asked: bool) -> None:
@@ -36,11 +41,16 @@ def _options(
 def main() -> None:
     # A scheduler's SIGTERM unwinds like Ctrl-C, so workers are stopped and finished tasks are kept.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Tasks run side by side with one BLAS thread each, so a pool of them would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except InputError as error:
         say_error(str(error))
         sys.exit(2)
+    except RunError as error:
+        say_error(str(error))
+        sys.exit(1)
     except OSError as error:
         say_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(1)

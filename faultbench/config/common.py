@@ -1,6 +1,6 @@
 """What the configs of every kind share."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, model_validator
 
@@ -18,6 +18,11 @@ class Named(Section):
 
 
 class BaseConfig(Section):
+    # For `compare`: the block that --classifiers sets, and what to compare when nothing is asked for.
+    learner_key: ClassVar[str] = "classifier"
+    compared_optimizers: ClassVar[tuple[str, ...]] = ()
+    compared_learners: ClassVar[tuple[str, ...]] = ()
+
     kind: str
     dataset: DatasetSpec
     seed: int = Field(0, ge=0)

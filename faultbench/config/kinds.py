@@ -3,11 +3,9 @@
 from pkgutil import resolve_name
 
 from faultbench.config.common import BaseConfig
+from faultbench.kinds import KINDS
 
-# Named rather than imported, so that a run pays only for the kind it uses.
-CONFIGS = {
-    "detection": "faultbench.config.detection:DetectionConfig",
-}
+CONFIGS = {name: kind.config for name, kind in KINDS.items()}
 
 
 def config_class(kind: str) -> type[BaseConfig]:

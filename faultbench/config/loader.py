@@ -15,7 +15,7 @@ from faultbench.config.yaml_text import parse_yaml, read_yaml, write_yaml
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
 
-__all__ = ["dataset_from_options", "dump_config", "load_config", "read_yaml", "validate"]
+__all__ = ["dataset_from_options", "dump_config", "load_config", "parse_override", "read_yaml", "validate"]
 
 Key = tuple[str, ...]
 
@@ -23,7 +23,7 @@ Key = tuple[str, ...]
 def load_config(path: Path, overrides: Sequence[str] = ()) -> BaseConfig:
     """The config in a file, after `key=value` overrides, with every path made absolute."""
     tree = read_yaml(path)
-    changes = [_parse_override(override) for override in overrides]
+    changes = [parse_override(override) for override in overrides]
     source = f"{path} with --set" if changes else str(path)
     model_class = _class_of(dict(changes).get(("kind",), tree.get("kind", "detection")), source)
     # A block whose keys are all commented out means its defaults.
@@ -42,7 +42,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> BaseConfig:
 def dataset_from_options(given: dict[str, Any], overrides: Sequence[str]) -> DatasetSpec:
     """For commands that take a data file in place of a config. `dataset.` may be left off a key."""
     tree = {key: value for key, value in given.items() if value is not None}
-    for key, value in map(_parse_override, overrides):
+    for key, value in map(parse_override, overrides):
         tree = _with_value(DatasetSpec, tree, key[1:] if key[0] == "dataset" and key[1:] else key, value)
     return validate(DatasetSpec, tree, "The options")
 
@@ -65,7 +65,7 @@ def _needs_keys(model_class: type[BaseModel], key: str) -> bool:
     return field is not None and field.annotation in blocks_at(model_class, [key])
 
 
-def _parse_override(override: str) -> tuple[Key, Any]:
+def parse_override(override: str) -> tuple[Key, Any]:
     name, equals, text = override.partition("=")
     key = tuple(part.strip() for part in name.replace("β", "beta").split("."))
     if not equals or not all(key) or len(key) > 16:

@@ -1,0 +1,87 @@
+"""`monitor --follow` on the screen: a live chart on a terminal, and a line for each alarm anywhere."""
+
+from collections import deque
+from typing import Self
+
+import numpy as np
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from faultbench.cli.console import out, say_note
+from faultbench.cli.summary import printable
+from faultbench.monitoring.episodes import Episode
+from faultbench.monitoring.stream import Judged
+from faultbench.monitoring.tally import Tally
+
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_HEIGHT, _LIMIT_LINE = 8, 4  # lines in all, and under the limit
+_MARGIN = 8
+
+
+class LiveChart:
+    def __init__(self) -> None:
+        self._recent: deque[tuple[float, bool]] = deque(maxlen=400)
+        self._live = Live(Text("Waiting for rows..."), console=out, transient=True, refresh_per_second=8)
+        self.notes_said: set[str] = set()
+
+    def __enter__(self) -> Self:
+        if out.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def show(self, block: Judged, begun: list[Episode], tally: Tally, notes: list[str]) -> None:
+        for note in (note for note in notes if note not in self.notes_said):
+            self.notes_said.add(note)
+            say_note(printable(note))
+        for episode in begun:
+            out.print(_alert(episode), style="bold red", soft_wrap=True)
+        if out.is_terminal:
+            if begun:
+                out.bell()
+            verdicts = block.verdicts
+            self._recent.extend(
+                zip(verdicts.score[-400:].tolist(), verdicts.alarm[-400:].tolist(), strict=True)
+            )
+            self._live.update(Group(*self._bars(verdicts.limit), _banner(tally, bool(verdicts.judged[-1]))))
+
+    def _bars(self, limit: float) -> list[Text]:
+        points = list(self._recent)[-(out.width - _MARGIN) :]
+        scores = np.array([score for score, _ in points])
+        floor = min(np.nanmin([*scores, 0.0]), limit - abs(limit))
+        heights = np.clip((scores - floor) / (limit - floor or 1) * _LIMIT_LINE, 1 / 8, _HEIGHT)
+        lines = []
+        for level in reversed(range(_HEIGHT)):
+            line = Text(f"{'limit' if level == _LIMIT_LINE else '':>{_MARGIN - 2}} │", style="dim")
+            for height, (_, alarm) in zip(heights, points, strict=True):
+                if np.isnan(height):
+                    line.append(" " if level else "?", "not dim yellow")
+                elif eighths := int(np.clip(np.ceil((height - level) * 8), 0, 8)):
+                    line.append(_BLOCKS[eighths], "not dim red" if alarm else "not dim blue")
+                else:
+                    line.append("_" if level == _LIMIT_LINE else " ")
+            lines.append(line)
+        return lines
+
+
+def _alert(episode: Episode) -> str:
+    when = f"row {episode.start:,}" + (f" ({episode.time})" if episode.time else "")
+    fault = "".join(f" [{name}]" for name, _ in episode.faults.most_common(1))
+    return printable(f"ALARM{' (novel)' if episode.novel else ''} from {when}{fault}: {episode.cause}")
+
+
+def _banner(tally: Tally, judged: bool) -> Text:
+    if episode := tally.episodes.open:
+        state = Text(f" {_alert(episode)} ", style="bold white on red")
+    else:
+        state = (
+            Text(" normal ", style="black on green")
+            if judged
+            else Text(" not judged ", style="black on yellow")
+        )
+    return Text.assemble(
+        state, f"\n{tally.rows:,} rows, {tally.alarms:,} alarms. Ctrl-C finishes and writes the report."
+    )

@@ -1,0 +1,162 @@
+"""A comparison's trials as tables, curves and a short answer."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from faultbench.arrays import Floats
+from faultbench.comparison.plan import Entry
+from faultbench.comparison.ranking import significance
+from faultbench.evaluation.significance import blocks_needed
+from faultbench.experiment import Outcome, Trial
+from faultbench.report import plots, style
+from faultbench.report.document import Bars, Chart, Report, Table, as_text, counted, listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Curves = dict[str, dict[str, Floats]]  # config -> method -> seeds x iterations
+
+_table = partial(Table, places=("page", "terminal", "csv", "paper"))
+_SAME = 1e-9
+
+
+def outcome(entries: list[Entry], trials: list[Trial], notes: list[str]) -> Outcome:
+    runs = _runs(entries, trials)
+    tables = [table for table in _summaries(runs) if table.frame.iloc[:, 2].replace("", np.nan).notna().any()]
+    tests = significance(runs)
+    sections: list[Table | Chart | Bars] = [*tables, *_convergence(entries, trials), *tests]
+    sections.append(Table("runs", "", runs, places=("csv",)))
+    report = Report("Comparison", _answer(runs), {}, sections, notes)
+    written = {
+        table.name: table.frame.to_dict("records") for table in [*tables, *tests] if "csv" in table.places
+    }
+    return Outcome({"kind": "comparison", "tables": written}, report)
+
+
+def _runs(entries: list[Entry], trials: list[Trial]) -> pd.DataFrame:
+    runs = pd.DataFrame(
+        {
+            "config": entry.case,
+            "method": entry.method,
+            "classifier": entry.learner,
+            "seed": entry.config.seed,
+            "held_out_error": trial.held_out,
+            "objective": trial.objective,
+            "search_error": trial.search_error,
+            "certified": trial.certified,
+            "size": len(trial.selected),
+            "variables": ", ".join(trial.selected),
+            "hyperparameters": ", ".join(f"{k}={as_text(v)}" for k, v in trial.hyperparameters.items()),
+            "unique_evaluations": trial.unique_evaluations,
+            "seconds": trial.seconds,
+        }
+        for entry, trial in zip(entries, trials, strict=True)
+    ).astype(dict.fromkeys(("held_out_error", "objective", "search_error", "unique_evaluations"), float))
+    # Each classifier has its own objective, so each has its own best.
+    gap = runs["objective"] - runs.groupby(["config", "classifier"])["objective"].transform("min")
+    return runs.assign(gap=gap)
+
+
+def _summaries(runs: pd.DataFrame) -> list[Table]:
+    groups = runs.groupby(["config", "method"], sort=False)
+
+    def by_method(**columns: tuple[str, object]) -> pd.DataFrame:
+        return groups.agg(**columns).reset_index()
+
+    def usual(column: pd.Series) -> str:
+        return column.value_counts(sort=False).idxmax()
+
+    def share(column: pd.Series) -> float:
+        return column.value_counts().max() / len(column)
+
+    def spread(column: pd.Series) -> float:
+        return round(column.std(), 12)  # equal values would show as a spread of 1e-17
+
+    held_out = by_method(mean=("held_out_error", "mean"), sd=("held_out_error", spread))
+    objective = by_method(
+        f=("objective", "mean"),
+        sd=("objective", spread),
+        f1=("search_error", "mean"),
+        gap=("gap", "mean"),
+        reached=("gap", lambda gap: (gap < _SAME).mean()),
+    )
+    variables = by_method(
+        variables=("variables", usual), share=("variables", share), mean_size=("size", "mean")
+    )
+    brief = variables.assign(variables=[listed(text.split(", "), 4) for text in variables["variables"]])
+    settings = by_method(hyperparameters=("hyperparameters", usual), share=("hyperparameters", share))
+    time = by_method(
+        seconds=("seconds", "mean"), sd=("seconds", spread), unique_evaluations=("unique_evaluations", "mean")
+    )
+    most_often = "The most frequent choice, and the share of seeds that made it."
+    return [
+        _table("held_out", "Held-out error", held_out, "Mean and standard deviation over the seeds."),
+        _table(
+            "objective",
+            "Objective",
+            objective,
+            "Means over the seeds; f1 is the search's own, optimistic error. gap is the distance from the best f "
+            "known for that config and classifier, and reached is the share of seeds that got there.",
+        ),
+        Table("selected_variables", "", variables, places=("csv",)),
+        Table("selected_variables", "Selected variables", brief, most_often, ("page", "terminal", "paper")),
+        _table("hyperparameters", "Hyperparameters", settings, most_often),
+        _table("time", "Time", time.dropna(axis=1, how="all"), "One search or fit on all rows, on one core."),
+    ]
+
+
+def _convergence(entries: list[Entry], trials: list[Trial]) -> list[Table | Chart]:
+    collected: dict[str, dict[str, list[Floats]]] = {}
+    for entry, trial in zip(entries, trials, strict=True):
+        if trial.curve is not None:
+            collected.setdefault(entry.case, {}).setdefault(entry.method, []).append(trial.curve)
+    if not collected:
+        return []
+    curves = {case: {name: np.array(runs) for name, runs in of.items()} for case, of in collected.items()}
+    lines = [
+        (case, method, iteration, *quartiles)
+        for case, methods in curves.items()
+        for method, runs in methods.items()
+        for iteration, quartiles in enumerate(np.quantile(runs, [0.5, 0.25, 0.75], axis=0).T, 1)
+    ]
+    frame = pd.DataFrame(
+        lines, columns=["config", "method", "iteration", "median", "lower_quartile", "upper_quartile"]
+    )
+    caption = "The median over the seeds, with a band between the quartiles. The scale is logarithmic."
+    chart = Chart("convergence", "Convergence", partial(_draw, curves), caption, 0.6 + 2.4 * len(curves))
+    return [chart, Table("convergence", "", frame, places=("csv",))]
+
+
+def _draw(curves: Curves, figure: "Figure") -> None:
+    panels = figure.subplots(
+        len(curves), squeeze=False, gridspec_kw={"top": 1 - 0.6 / figure.get_figheight()}
+    )[:, 0]
+    for axes, (case, methods) in zip(panels, curves.items(), strict=True):
+        plots.convergence(axes, methods)
+        axes.set(title=style.shortened(case, 60))
+    panels[-1].set(xlabel="iteration")
+    plots.legend(figure, panels[0])
+
+
+def _answer(runs: pd.DataFrame) -> list[str]:
+    seeds, methods = runs.groupby("config")["seed"].nunique().min(), runs["method"].nunique()
+    findings = []
+    for case, of_case in runs.groupby("config", sort=False):
+        means = of_case.groupby("method", sort=False)[["held_out_error", "objective"]].mean()
+        parts = [
+            f"the lowest mean {measure} is {column.min():.4g} ({listed(column.index[column <= column.min() + _SAME])})"
+            for measure, column in (
+                ("held-out error", means["held_out_error"]),
+                ("objective", means["objective"]),
+            )
+            if column.notna().any()
+        ]
+        if parts:
+            findings.append(f"On {case}, {', and '.join(parts)}.")
+    scope = f"{counted(methods, 'method')} on {counted(runs['config'].nunique(), 'config')}, {counted(seeds, 'seed')} each."
+    if methods > 1 and seeds < (needed := blocks_needed(methods)):
+        findings.append(f"That is too few seeds to tell these methods apart; use --repeats {needed} or more.")
+    return [scope, *findings]

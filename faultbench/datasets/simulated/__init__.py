@@ -1,0 +1,1 @@
+"""Simulated processes. Nothing here is measured data."""

@@ -1,0 +1,104 @@
+"""Fit a detector and set its limit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from faultbench.arrays import Bools, Floats, Ints
+from faultbench.config.detection import FalseAlarm, LimitRule, Weights
+from faultbench.detectors.base import FAR, Detector, Fit
+from faultbench.detectors.limits import false_alarm_limit, own_limit, weighted_limit
+from faultbench.evaluation.folds import sample_rows
+from faultbench.evaluation.rates import effective_rows
+from faultbench.preprocess.smoothing import smooth
+
+_SPANS = (2, 4, 8, 16)  # a longer average would delay every alarm, and hold it long after the fault
+_ROWS_PER_SPAN = 50  # a limit needs this many independent stretches under it
+_WORTHWHILE = 0.9  # doubling the span must bring the limit this much closer to the usual score
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    fit: Fit
+    limit: float
+    span: int = 1
+    usual_score: float = 0.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The detector is fitted on at most `max_rows` rows; the limit always comes from all of them."""
+
+    rule: LimitRule
+    weights: Weights
+    max_rows: int
+
+    def fit(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Calibrated:
+        fit, ceiling = self._fit(detector, rows, is_fault)
+        if isinstance(self.rule, FalseAlarm):
+            fresh = self._fresh_scores(detector, rows, is_fault, fold_of) - fit.offset
+            return Calibrated(fit, false_alarm_limit(fresh, self.rule.false_alarm, ceiling))
+        if self.rule == "weighted":
+            role = np.where(is_fault, -1.0, 1.0)
+            limit = weighted_limit(fit.scorer.score(rows), role, *self.weights.normalised, fit.band, ceiling)
+            return Calibrated(fit, limit)
+        return Calibrated(fit, own_limit(fit.boundary, fit.band, ceiling))
+
+    def fit_smoothed(
+        self, detector: Detector, residuals: Floats, fold_of: Ints, span: int | None
+    ) -> Calibrated:
+        """For normal residuals in time order: also choose how far to smooth the score, unless told."""
+        no_faults = np.zeros(len(residuals), bool)
+        if not isinstance(self.rule, FalseAlarm):
+            return self.fit(detector, residuals, no_faults, fold_of)
+        fit, ceiling = self._fit(detector, residuals, no_faults)
+        fresh = self._fresh_scores(detector, residuals, no_faults, fold_of) - fit.offset
+        usual, rate = float(fresh.mean()), self.rule.false_alarm
+
+        def limit_at(span: int) -> float:
+            smoothed = smooth(fresh - usual, span) + usual
+            return max(
+                false_alarm_limit(smoothed, rate, ceiling), own_limit(_tail(smoothed, rate), 0, ceiling)
+            )
+
+        if span is None:
+            span = 1
+            for longer in (longer for longer in _SPANS if longer * _ROWS_PER_SPAN <= len(fresh) + 10):
+                if limit_at(longer) - usual < _WORTHWHILE * (limit_at(span) - usual):
+                    span = longer
+        return Calibrated(fit, limit_at(span), span, usual)
+
+    def _fit(self, detector: Detector, rows: Floats, is_fault: Bools) -> tuple[Fit, float]:
+        sample = sample_rows(is_fault, self.max_rows)
+        fit = detector.fit(rows[sample], is_fault[sample])
+        return fit, float(fit.scorer.score(np.full((1, rows.shape[1]), FAR))[0])
+
+    def _fresh_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
+        """Each normal row's score from a fit, and a scaling, that never saw it."""
+        fresh = np.empty(len(rows))
+        normal = rows[~is_fault]
+        mean, deviation = normal.mean(axis=0), normal.std(axis=0)
+        for fold in np.unique(fold_of[~is_fault]):
+            held, train = fold_of == fold, np.flatnonzero(fold_of != fold)
+            normal = rows[~held & ~is_fault]
+            seen_mean, seen_deviation = normal.mean(axis=0), normal.std(axis=0)
+            stretch = np.divide(
+                deviation, seen_deviation, out=np.ones(len(mean)), where=seen_deviation > 1e-9
+            )
+            train = train[sample_rows(is_fault[train], self.max_rows)]
+            fit = detector.fit((rows[train] - seen_mean) * stretch + mean, is_fault[train])
+            fresh[held] = fit.scorer.score((rows[held] - seen_mean) * stretch + mean) + fit.offset
+        return fresh[~is_fault]
+
+
+def _tail(scores: Floats, rate: float) -> float:
+    """A prediction bound for scores that lean on their neighbours, whose own quantile falls short.
+
+    The cube root makes a sum of squares nearly normal (Wilson and Hilferty, 1931).
+    """
+    roots = np.cbrt(scores)
+    n = max(effective_rows(roots), 3)
+    return (
+        float(roots.mean() + special.stdtrit(n - 1, 1 - rate) * roots.std() * np.sqrt((n + 1) / (n - 1))) ** 3
+    )

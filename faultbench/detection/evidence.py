@@ -1,0 +1,153 @@
+"""The tables of a detection run, and the order in which the report shows its evidence."""
+
+import numpy as np
+import pandas as pd
+
+from faultbench.detection import answer, charts
+from faultbench.detection.findings import Findings
+from faultbench.evaluation.correlation import STRONG
+from faultbench.report.document import Bars, Chart, Place, Report, Table, listed
+
+_SHOWN = 20
+_EVERYWHERE: tuple[Place, ...] = ("page", "terminal", "csv")
+
+
+def report(findings: Findings, correlations: pd.DataFrame) -> Report:
+    full, record = findings.full, findings.full.record
+    sections: list[Table | Chart | Bars] = []
+    if record:
+        sections.append(charts.boundary(findings))
+    sections += [charts.control_chart(findings), *_held_out(findings)]
+    if findings.config.denoise:
+        sections.append(charts.denoising(findings))
+    if record:
+        curve = pd.DataFrame(record.curve, columns=["iteration", "evaluations", "objective"])
+        curve = curve.astype({"iteration": int, "evaluations": int})
+        sections += [
+            charts.convergence(curve, record.lower_bound),
+            Table("convergence", "", curve, places=("csv",)),
+        ]
+    if full.trade_off:
+        sections += [*_trade_off(findings), *_stability(findings)]
+    sections += [*_correlations(findings, correlations), *_winner(findings)]
+    return Report(
+        "Fault detection", answer.answer(findings), answer.figures(findings), sections, answer.notes(findings)
+    )
+
+
+def _held_out(findings: Findings) -> list[Table | Bars]:
+    held_out = findings.held_out
+    if held_out is None:
+        return []
+    models = {"this model": held_out, "all variables": findings.all_variables}
+    lines = [
+        (name, e.error and e.error.value, e.false_alarms.value, e.misses and e.misses.value)
+        for name, e in models.items()
+        if e
+    ]
+    if held_out.error:
+        a1, a2 = findings.config.weights.normalised
+        lines.append(("always alarm", a1, 1.0, 0.0) if a1 <= a2 else ("never alarm", a2, 0.0, 1.0))
+    caption = f"The whole procedure was repeated {len(findings.folds)} times, each time scoring rows it had not seen."
+    if guard := findings.guard_alone:
+        caption += f" The guard's alarms are included: it alone fired on {guard.false_alarms.value:.1%} of normal rows."
+    frame = pd.DataFrame(lines, columns=["model", "error", "false_alarm_rate", "miss_rate"])
+    parts: list[Table | Bars] = [Table("held_out", "On held-out rows", frame, caption, _EVERYWHERE)]
+    if len(findings.detection_by_label) > 1:
+        worst = dict(sorted(findings.detection_by_label.items(), key=lambda item: item[1])[:_SHOWN])
+        parts.append(Bars("Held-out detection of each kind of fault", worst, full=1.0))
+    return parts
+
+
+def _trade_off(findings: Findings) -> list[Chart | Table]:
+    choices, total = findings.full.trade_off, len(findings.data.names)
+    lines = []
+    for choice in choices:
+        size = len(choice.variables)
+        error = estimate.error if (estimate := findings.held_out_at(size)) else None
+        # A variable's price, in f1, at which this size beats each smaller size, and each larger one.
+        gains = {
+            len(c.variables): (c.error - choice.error) / (size - len(c.variables))
+            for c in choices
+            if c != choice
+        }
+        dearest = min((gain for other, gain in gains.items() if other < size), default=np.inf)
+        cheapest = max([0.0, *(gain for other, gain in gains.items() if other > size)])
+        wins = dearest > cheapest
+        lines.append(
+            {
+                "size": size,
+                "variables": ", ".join(findings.names(choice.variables)),
+                "search_error": choice.error,
+                "objective": choice.objective,
+                "held_out_error": error.value if error else np.nan,
+                "held_out_low": error.low if error else np.nan,
+                "held_out_high": error.high if error else np.nan,
+                "beta_from": 1 / (1 + total * dearest) if wins else np.nan,
+                "beta_to": 1 / (1 + total * cheapest) if wins else np.nan,
+                "chosen": size == len(findings.selected),
+            }
+        )
+    frame = pd.DataFrame(lines)
+    caption = (
+        "The winner, with variables dropped or added one at a time. A size wins for weights.beta between "
+        "beta_from and beta_to. For the held-out error, each outer fold chose its own subset of that size."
+    )
+    shown = frame.drop(columns=["held_out_low", "held_out_high", "objective"])
+    return [
+        charts.trade_off(frame),
+        Table("trade_off", "", frame, places=("csv",)),
+        Table("", "The best subset found of each size", shown, caption, ("page",)),
+    ]
+
+
+def _stability(findings: Findings) -> list[Bars | Table]:
+    parts: list[Bars | Table] = []
+    if shares := findings.stability:
+        caption = (
+            f"The search was repeated on {len(findings.folds)} resamples, the outer folds' training rows."
+        )
+        frame = pd.DataFrame({"variable": list(shares), "share_chosen": list(shares.values())})
+        parts.append(
+            Bars(
+                "Stability: how often each variable is chosen",
+                dict(list(shares.items())[:_SHOWN]),
+                caption=caption,
+                full=1.0,
+            )
+        )
+        parts.append(Table("stability", "", frame, places=("csv",)))
+    names, record = findings.data.names, findings.full.record
+    assert record
+    lines = [(names[s.chosen], names[s.stand_in], s.correlation, s.error) for s in findings.full.stand_ins]
+    frame = pd.DataFrame(lines, columns=["chosen", "stand_in", "pearson", "search_error"])
+    caption = f"The error in the search with a correlated variable in a chosen one's place; it is {record.error:.4g} now."
+    if not lines:
+        caption = "No other variable is correlated closely enough with a chosen one to stand in for it."
+    return [*parts, Table("stand_ins", "Stand-ins", frame, caption)]
+
+
+def _correlations(findings: Findings, pairs: pd.DataFrame) -> list[Table]:
+    groups = pd.DataFrame(
+        [(number, name) for number, group in enumerate(findings.groups, 1) for name in group],
+        columns=["group", "variable"],
+    )
+    strongest = pairs.loc[pairs["pearson"].abs().nlargest(8).index]
+    caption = f"The strongest pairs. Groups in which every pair has |r| of {STRONG} or more: "
+    caption += (
+        listed((f"({listed(group)})" for group in findings.groups), 12) + "." if findings.groups else "none."
+    )
+    return [
+        Table("", "Correlations", strongest, caption, ("page",)),
+        Table("correlation", "", pairs, places=("csv",)),
+        Table("correlation_groups", "", groups, places=("csv",)),
+    ]
+
+
+def _winner(findings: Findings) -> list[Table]:
+    chosen = findings.full.hyperparameters
+    settings = pd.DataFrame({"name": list(chosen), "value": pd.Series(list(chosen.values()), dtype=object)})
+    return [
+        Table("selected_variables", "", pd.DataFrame({"variable": findings.selected}), places=("csv",)),
+        Table("hyperparameters", "", settings, places=("csv",)),
+    ]

@@ -1,0 +1,125 @@
+"""Everything that a detection run found, gathered from its tasks."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from faultbench.arrays import Bools, Ints
+from faultbench.config.detection import DetectionConfig
+from faultbench.datasets.dataset import Dataset
+from faultbench.detection.held_out import Estimate, estimate, pooled
+from faultbench.detection.tasks import FoldRun, FullRun
+from faultbench.evaluation.correlation import correlated_groups
+from faultbench.experiment import data_summary
+
+
+@dataclass(frozen=True)
+class Findings:
+    config: DetectionConfig
+    data: Dataset
+    full: FullRun
+    fold_of: Ints
+    folds: list[FoldRun]
+
+    def names(self, columns: Any) -> list[str]:
+        return [self.data.names[column] for column in columns]
+
+    @property
+    def selected(self) -> list[str]:
+        return self.names(self.full.model.pipeline.selected)
+
+    @property
+    def constant_answer(self) -> float:
+        """The error of always alarming or never alarming, whichever is less."""
+        return min(self.config.weights.normalised)
+
+    @cached_property
+    def alarms(self) -> Bools:
+        return pooled(self.fold_of, [fold.alarm for fold in self.folds])
+
+    @cached_property
+    def held_out(self) -> Estimate | None:
+        return self._estimate([fold.alarm for fold in self.folds])
+
+    @cached_property
+    def all_variables(self) -> Estimate | None:
+        return self._estimate([fold.alarm_with_all_variables for fold in self.folds])
+
+    @cached_property
+    def guard_alone(self) -> Estimate | None:
+        return self._estimate([fold.novel for fold in self.folds]) if self.full.model.guard else None
+
+    def held_out_at(self, size: int) -> Estimate | None:
+        return self._estimate([fold.alarm_by_size.get(size) for fold in self.folds])
+
+    @cached_property
+    def stability(self) -> dict[str, float]:
+        """The share of outer folds that chose each variable; empty when nothing was chosen."""
+        if not (self.folds and self.full.trade_off):
+            return {}
+        counts = Counter(dict.fromkeys(self.selected, 0))
+        counts.update(name for fold in self.folds for name in self.names(fold.selected))
+        return {name: count / len(self.folds) for name, count in counts.most_common()}
+
+    @cached_property
+    def groups(self) -> list[list[str]]:
+        return correlated_groups(self.data.values, self.data.names)
+
+    @cached_property
+    def detection_by_label(self) -> dict[str, float]:
+        """The held-out share of each fault label's rows that alarm."""
+        if not self.folds or self.data.labels is None:
+            return {}
+        labels, codes = np.unique(self.data.labels[self.data.is_fault], return_inverse=True)
+        shares = np.bincount(codes, self.alarms[self.data.is_fault]) / np.bincount(codes)
+        return dict(zip(labels.tolist(), shares.tolist(), strict=True))
+
+    def summary(self) -> dict[str, Any]:
+        full, record = self.full, self.full.record
+        bound = record.lower_bound if record else None
+        return {
+            "kind": "detection",
+            "data": data_summary(self.data),
+            "selected_variables": self.selected,
+            "variables_read": list(full.model.required),
+            "hyperparameters": full.hyperparameters,
+            "limit": full.model.pipeline.limit,
+            "objective": record and record.objective,
+            "search_error": record and record.error,
+            "held_out": self._held_out_summary(),
+            "certified": bool(record and record.certified),
+            "gap": None if record is None or bound is None else record.objective - bound,
+            "search": record
+            and {
+                "optimizer": self.config.optimizer.name,
+                "beta": self.config.weights.beta_for(len(self.data.names)),
+                "evaluations": record.evaluations,
+                "unique_evaluations": record.unique_evaluations,
+                "lower_bound": bound,
+                "meets_max_f1": record.feasible,
+                "rows": min(len(self.data), self.config.optimizer.max_rows),
+            },
+            "stability": self.stability,
+            "correlated_groups": self.groups,
+            "timing": full.seconds | {"held_out_s": sum(fold.seconds for fold in self.folds)},
+        }
+
+    def _held_out_summary(self) -> dict[str, Any] | None:
+        if self.held_out is None:
+            return None
+        return self.held_out.summary() | {
+            "signal": self.held_out.signal,
+            "constant_answer": self.held_out.error and self.constant_answer,
+            "all_variables": self.all_variables and self.all_variables.summary(),
+            "guard_false_alarm_rate": self.guard_alone and self.guard_alone.false_alarms.value,
+            "detection_by_label": self.detection_by_label,
+            "folds": len(self.folds),
+        }
+
+    def _estimate(self, by_fold: list[Any]) -> Estimate | None:
+        if not by_fold or any(alarms is None for alarms in by_fold):
+            return None
+        return estimate(pooled(self.fold_of, by_fold), self.data, self.config.weights)

@@ -1,0 +1,93 @@
+"""The hyperparameters that a search may choose, and the detector that each choice stands for."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Self
+
+from faultbench.config.detection import Classifier
+from faultbench.detectors.base import Detector
+from faultbench.detectors.kernels import Kernel, KernelName
+from faultbench.detectors.mddm import Mddm
+from faultbench.detectors.pca import Pca
+from faultbench.detectors.svdd import Svdd
+from faultbench.errors import InputError
+
+# Ties go to the earlier value, so each default grid starts with its smoothest model.
+OUTSIDE_SHARES = (
+    1.0,
+    0.3,
+    0.1,
+    0.02,
+)  # nu: the largest share of normal rows outside the sphere; C = 1/(nu n)
+WIDTHS = (2.0, 4.0, 1.0, 0.5)  # s, in units of the square root of the number of selected variables
+# With no faults there is nothing to choose by, and one value of each is set by rule.
+UNTUNED_OUTSIDE_SHARE, UNTUNED_WIDTH = 0.1, 2.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    classifier: Classifier
+    kernel: KernelName
+    bounds: tuple[float, ...]  # C
+    widths: tuple[float, ...]  # s, or its multiples of sqrt(k) when the config gives none
+
+    @classmethod
+    def to_search(cls, classifier: Classifier, normals: int, fewest_normals: int) -> Self:
+        """`fewest_normals` is the number in the smallest training fold."""
+        bounds = classifier.C or [1 / (share * normals) for share in OUTSIDE_SHARES]
+        return cls._of(
+            classifier, classifier.kernel or "rbf", bounds, classifier.s or list(WIDTHS), fewest_normals
+        )
+
+    @classmethod
+    def by_rule(cls, classifier: Classifier, normals: int) -> Self:
+        for key, values in (("C", classifier.C), ("s", classifier.s)):
+            if values and len(values) > 1:
+                raise InputError(
+                    f"classifier.{key} lists {len(values)} values, but there are no faults to choose between "
+                    "them by. Give one value, or leave it out."
+                )
+        kernel = classifier.kernel or "rbf"
+        # Equal multipliers put a linear centre at the mean, so whitened residuals get Mahalanobis's distance.
+        share = 1.0 if kernel == "linear" and classifier.limit != "radius" else UNTUNED_OUTSIDE_SHARE
+        bounds = classifier.C or [1 / (share * normals)]
+        return cls._of(classifier, kernel, bounds, classifier.s or [UNTUNED_WIDTH], normals)
+
+    @classmethod
+    def _of(
+        cls,
+        classifier: Classifier,
+        kernel: KernelName,
+        bounds: list[float],
+        widths: list[float],
+        normals: int,
+    ) -> Self:
+        if classifier.name == "pca":
+            return cls(classifier, kernel, (1.0,), (1.0,))
+        if classifier.limit == "radius":
+            bounds = [C for C in bounds if C * normals > 1 + 1e-9]
+            if not bounds:
+                raise InputError(
+                    f"classifier.limit: radius needs C above 1/{normals}, or every normal row lies outside the "
+                    f"sphere. The smallest usable classifier.C is {1.01 / normals:.3g}."
+                )
+        return cls(classifier, kernel, tuple(bounds), (1.0,) if kernel == "linear" else tuple(widths))
+
+    def detector(self, bound: int, width: int, variables: int) -> Detector:
+        settings = self.classifier
+        kernel = Kernel(self.kernel, self._width(width, variables), settings.degree)
+        if settings.name == "svdd":
+            return Svdd(kernel, self.bounds[bound], settings.C2, settings.solver)
+        if settings.name == "mddm":
+            return Mddm(kernel, self.bounds[bound], settings.ridge, settings.solver)
+        return Pca(settings.components)
+
+    def values(self, bound: int, width: int, variables: int) -> dict[str, float]:
+        if self.classifier.name == "pca":
+            return {}
+        return {"C": self.bounds[bound]} | (
+            {} if self.kernel == "linear" else {"s": self._width(width, variables)}
+        )
+
+    def _width(self, index: int, variables: int) -> float:
+        return self.widths[index] * (1 if self.classifier.s else sqrt(variables))

@@ -1,0 +1,83 @@
+"""The guard over all variables, which catches faults of a kind that the detector was not tuned to."""
+
+import sys
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints, by_sequence
+from faultbench.preprocess.dynamics import Dynamics
+
+# A limit is twice the statistic's 99th percentile: far out in a light tail, and not set by one outlier.
+_QUANTILE, _MARGIN = 0.99, 2.0
+_LEAST_SQUARE, _MOST_SQUARE = 4.0**2, 1e4**2
+_STUCK_MARGIN, _LEAST_STUCK, _MOST_STUCK = 4, 10, 1000
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Fires on one variable far out, on broken correlations, on a frozen column that moves, or a stuck one."""
+
+    whitener: Dynamics | None  # None when its inputs are residuals, which are white already
+    single_limit: float
+    joint_limit: float
+    stuck_after: Ints | None = None  # equal readings in a row from which a column is stuck; 0 for never
+
+    @classmethod
+    def for_rows(cls, normal: Floats) -> Self:
+        whitener, fresh = Dynamics.fit(normal, np.zeros(len(normal), np.int64), range(1))
+        return cls(whitener, _limit((normal**2).max(axis=1)), _limit((fresh**2).sum(axis=1)))
+
+    @classmethod
+    def for_residuals(cls, fresh: Floats, values: Floats, sequences: Ints | None) -> Self:
+        """A residual cannot show a sensor or valve that stops moving, so repeats are counted too."""
+        after = np.maximum(_STUCK_MARGIN * _repeats(values, sequences).max(axis=0), _LEAST_STUCK)
+        # A column that rests for long in normal rows says nothing by resting.
+        after[after > min(max(len(values) // 10, _LEAST_STUCK), _MOST_STUCK)] = 0
+        squares = fresh**2
+        return cls(None, _limit(squares.max(axis=1)), _limit(squares.sum(axis=1)), after.astype(np.int64))
+
+    @classmethod
+    def for_frozen_columns(cls) -> Self:
+        return cls(None, sys.float_info.max, sys.float_info.max)
+
+    @property
+    def memory(self) -> int:
+        return 0 if self.stuck_after is None else int(self.stuck_after.max())
+
+    def contributions(self, rows: Floats, complete: Bools) -> tuple[Bools, Floats]:
+        """Where it fires, and for those rows each column's part. A row with a hole is checked cell by cell."""
+        single = rows**2
+        joint = self.whitener.residuals(rows) ** 2 if self.whitener else single
+        far_out = single.max(axis=1) > self.single_limit
+        fires = far_out | (complete & (joint.sum(axis=1) > self.joint_limit))
+        return fires, np.where(far_out[fires, None], single[fires], joint[fires])
+
+    def stuck(self, values: Floats, sequences: Ints | None) -> Bools | None:
+        """Rows x columns, or None when nothing is stuck."""
+        if self.stuck_after is None:
+            return None
+        # Counting runs is costly, and most columns never repeat often enough to need it.
+        suspects = (self.stuck_after > 0) & ((values[1:] == values[:-1]).sum(axis=0) + 1 >= self.stuck_after)
+        if not suspects.any():
+            return None
+        stuck = np.zeros(values.shape, bool)
+        stuck[:, suspects] = _repeats(values[:, suspects], sequences) >= self.stuck_after[suspects]
+        return stuck
+
+
+def _limit(statistic: Floats) -> float:
+    return float(np.clip(_MARGIN * np.quantile(statistic, _QUANTILE), _LEAST_SQUARE, _MOST_SQUARE))
+
+
+def _repeats(values: Floats, sequences: Ints | None) -> Floats:
+    """How many equal readings in a row end at each cell."""
+
+    def count(part: Floats) -> Floats:
+        position = np.arange(len(part), dtype=float)[:, None]
+        start = np.zeros(part.shape)
+        start[1:] = (part[1:] != part[:-1]) * position[1:]
+        return position - np.maximum.accumulate(start, axis=0) + 1
+
+    return by_sequence(count, values, sequences)

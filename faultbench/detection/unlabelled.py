@@ -1,0 +1,56 @@
+"""Training on normal rows alone: every variable is kept, and the hyperparameters are set by rule."""
+
+import numpy as np
+
+from faultbench.arrays import Floats, Ints, complete_rows
+from faultbench.config.detection import DetectionConfig
+from faultbench.datasets.dataset import Dataset
+from faultbench.detection.calibration import Calibration
+from faultbench.detection.grid import Grid
+from faultbench.detection.pipeline import Pipeline
+from faultbench.detection.selection import Fitted, inner_folds
+from faultbench.detection.variants import denoising_variants, describe
+from faultbench.errors import InputError
+from faultbench.evaluation.folds import sample_rows
+from faultbench.preprocess.dynamics import BLOCKS, MAX_LAGS, Dynamics, history_of
+from faultbench.preprocess.scaling import Scaler
+
+
+def fit_unlabelled(data: Dataset, config: DetectionConfig) -> tuple[Fitted, Floats]:
+    """The pipeline, and the rows that its detector was fitted on."""
+    scaler = Scaler.fit(data.values, data.is_fault)
+    selected = np.flatnonzero(scaler.informative)
+    if not len(selected):
+        raise InputError(
+            f"{data.source}: no variable moves in the training rows, so there is nothing to learn."
+        )
+    scaled = scaler.apply(data.values)
+    max_rows = config.optimizer.max_rows
+    [(denoiser, _)] = denoising_variants(config.denoise, scaled, data.sequences, np.arange(1), tune=False)
+    rows = denoiser.apply(scaled, data.sequences, selected) if denoiser else scaled[:, selected]
+    calibration = Calibration(config.limit_rule(False), config.weights, max_rows)
+    settings = config.dynamics_for(data.ordered)
+    grid = Grid.by_rule(config.classifier, len(sample_rows(data.is_fault, max_rows)))
+    detector, dynamics = grid.detector(0, 0, len(selected)), None
+    chosen = grid.values(0, 0, len(selected)) | describe(denoiser)
+
+    if settings is None:
+        result = calibration.fit(detector, rows, data.is_fault, inner_folds(data, config))
+    else:
+        lags = range(MAX_LAGS + 1) if settings.lags is None else range(settings.lags, settings.lags + 1)
+        dynamics, rows = Dynamics.fit(rows, _history(data, selected), lags, settings.ridge)
+        blocks = np.arange(len(rows)) * BLOCKS // len(rows)
+        result = calibration.fit_smoothed(detector, rows, blocks, settings.smoothing)
+        chosen |= {"lags": dynamics.lags, "ridge": dynamics.ridge, "shrinkage": dynamics.shrinkage}
+        chosen |= {"smoothing": result.span}
+    pipeline = Pipeline(
+        scaler, denoiser, selected, result.fit.scorer, result.limit, dynamics, result.span, result.usual_score
+    )
+    return Fitted(pipeline, chosen | result.fit.used), rows
+
+
+def _history(data: Dataset, selected: Ints) -> Ints:
+    """A median in a hole would pass for a jump, so rows at and after holes sit out, if that leaves enough."""
+    complete = complete_rows(data.values, selected)
+    clean = np.where(complete, history_of(complete, data.sequences), -1)
+    return clean if np.median(clean) >= 1 else history_of(np.ones(len(data), bool), data.sequences)

@@ -1,0 +1,18 @@
+"""The kinds of experiment. Classes are named, not imported, so that a run loads only its own kind."""
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    config: str
+    experiment: str
+    model: str
+
+
+KINDS = {
+    "detection": Kind(
+        "faultbench.config.detection:DetectionConfig",
+        "faultbench.detection.experiment:DetectionExperiment",
+        "faultbench.detection.model:DetectionModel",
+    ),
+}

@@ -1,0 +1,76 @@
+"""One use of `monitor`: a model and a source of rows in, a results folder out."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from faultbench.datasets.names import require_columns
+from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.stream import open_rows
+from faultbench.errors import InputError
+from faultbench.monitoring.episodes import Episode
+from faultbench.monitoring.files import ALARMS, EPISODES, LineFiles
+from faultbench.monitoring.stream import Judged, Monitor
+from faultbench.monitoring.tally import Tally
+from faultbench.report.document import Report
+from faultbench.report.files import PAGE, write_report
+from faultbench.storage.model_file import SavedModel
+from faultbench.storage.results_folder import Manifest, ResultsFolder
+from faultbench.verdicts import Watcher
+
+OnBlock = Callable[[Judged, list[Episode], Tally, list[str]], None]  # with the episodes begun, and all notes
+
+
+@dataclass(frozen=True)
+class Request:
+    saved: SavedModel
+    source: Path | None  # None is standard input
+    spec: DatasetSpec
+    out: Path
+    follow: bool = False
+    replace: bool = False
+
+
+def monitor(request: Request, started: float, on_block: OnBlock | None = None) -> tuple[Report, int]:
+    """The report and the number of alarms. When following, Ctrl-C is the usual way to finish."""
+    model: Watcher = request.saved.model
+    if not isinstance(model, Watcher):
+        raise InputError(f"That is a {request.saved.kind} model; apply it with `faultbench predict`.")
+    source = str(request.source or "standard input")
+    manifest = Manifest(command="monitor", name="", fingerprint=str(time.time_ns()))
+    with ResultsFolder(request.out, manifest, [ALARMS, EPISODES, PAGE], request.replace) as folder:
+        rows = open_rows(request.source, request.spec, follow=request.follow)
+        if (label := request.spec.label) and label != request.saved.dataset.label:
+            require_columns([label], rows.columns, source, "--label")
+        stream = Monitor(model, request.spec, rows, source, request.follow)
+        files = LineFiles(folder.staging, model.names, stream.time_column, request.saved.kind == "isolation")
+        if request.follow:
+            folder.go_live()
+            files.folder = folder.path
+        tally, held_back = Tally(model.names, files, stream.labelled), []
+        try:
+            for block in stream:
+                if stream.newest_first:
+                    held_back.append(block)
+                else:
+                    files.add_rows(block)
+                begun = tally.add(block)
+                if on_block:
+                    on_block(block, begun, tally, stream.notes)
+        except KeyboardInterrupt:
+            if not request.follow:
+                raise
+        for block in reversed(held_back):
+            files.add_rows(block, backward=True)
+        tally.close()
+        if not tally.rows and not request.follow:
+            raise InputError(f"{source} has no rows of data.")
+        report = tally.report(f"Monitoring: {Path(source).name}", stream.notes)
+        write_report(folder.staging, report, tally.summary() | {"guard": stream.guarded}, started)
+        if not request.follow:  # the same verdicts again are not worth a second copy
+            with (folder.staging / ALARMS).open("rb") as handle:
+                manifest.fingerprint = hashlib.file_digest(handle, "sha256").hexdigest()
+        folder.commit()
+    return replace(report, notes=[*report.notes, *folder.notes]), tally.alarms

@@ -1,0 +1,140 @@
+"""From rows as they are read to rows with verdicts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints
+from faultbench.datasets.names import match_columns, require_columns
+from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.stream import Block, RowStream, fault_flags, parse_times
+from faultbench.errors import InputError
+from faultbench.report.document import listed
+from faultbench.verdicts import Verdicts, Watcher
+
+_BLOCK_CELLS = 2**17  # a megabyte, so that each pass over a block stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Consecutive rows, in time order."""
+
+    rows: Ints  # their numbers in the input, from 1
+    verdicts: Verdicts
+    starts: Bools  # a new sequence begins here
+    times: np.ndarray | None  # as written
+    labels: np.ndarray | None
+    is_fault: Bools
+    has_label: Bools
+
+
+class Monitor:
+    def __init__(self, model: Watcher, spec: DatasetSpec, rows: RowStream, source: str, follow: bool) -> None:
+        self._model, self._spec, self._rows, self._source, self._follow = model, spec, rows, source, follow
+        self._own_notes: list[str] = []
+        require_columns(model.required, rows.columns, source)
+        found = match_columns(model.names, rows.columns)
+        self.guarded = len(found) == len(model.names)
+        if not self.guarded:
+            lacking = listed(name for name in model.names if name not in found)
+            self._own_notes.append(f"The guard against new kinds of fault is off: {source} lacks {lacking}.")
+        self._numbers = found if self.guarded else {name: found[name] for name in model.required}
+        named = [name for name in (spec.time, spec.label, spec.sequence) if name]
+        self._texts = match_columns(named, rows.columns)
+        self.time_column = self._texts.get(spec.time or "")
+        self.labelled = bool(spec.faults_from_row or (spec.label in self._texts and spec.normal))
+        self.newest_first = False
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._own_notes, *self._rows.notes]
+
+    def __iter__(self) -> Iterator[Judged]:
+        model, spec = self._model, self._spec
+        places = [model.names.index(name) for name in self._numbers]
+        past, past_sequences = np.empty((0, len(model.names))), np.empty(0, np.int64)
+        last_name, sequence = None, 0
+        for numbers, block in self._in_time_order():
+            values = block.numbers
+            if not self.guarded:
+                values = np.full((len(block), len(model.names)), np.nan)
+                values[:, places] = block.numbers
+            starts = np.zeros(len(block), bool)
+            if (names := self._text(block, spec.sequence)) is not None:
+                starts[0], starts[1:], last_name = names[0] != last_name, names[1:] != names[:-1], names[-1]
+            codes = sequence + starts.cumsum()
+            sequence = int(codes[-1])
+            # Every filter has a finite memory, so the rows before a block are all the state there is.
+            window, sequences = np.vstack([past, values]), np.concatenate([past_sequences, codes])
+            verdicts = _from_row(model.judge(window, sequences, self.guarded), len(past))
+            kept = slice(max(len(window) - model.memory, 0), None)
+            past, past_sequences = window[kept], sequences[kept]
+
+            labels = self._text(block, spec.label)
+            if spec.faults_from_row:
+                is_fault, has_label = numbers >= spec.faults_from_row, np.ones(len(block), bool)
+            elif labels is not None and spec.normal:
+                is_fault, has_label = fault_flags(labels, spec.normal)
+            else:
+                is_fault = has_label = np.zeros(len(block), bool)
+            yield Judged(numbers, verdicts, starts, self._text(block, spec.time), labels, is_fault, has_label)
+
+    def _text(self, block: Block, name: str | None) -> np.ndarray | None:
+        return block.texts[self._texts[name]] if name in self._texts else None
+
+    def _in_time_order(self) -> Iterator[tuple[Ints, Block]]:
+        read = self._rows.blocks(list(self._numbers.values()), list(self._texts.values()))
+        blocks = (block for block in read if len(block))
+        if (first := next(blocks, None)) is None:
+            return
+        self.newest_first = self._runs_backward(first)
+        if not self.newest_first:
+            done = 0
+            for block in chain([first], blocks):
+                yield from self._pieces(np.arange(done + 1, done + len(block) + 1), block)
+                done += len(block)
+            return
+        if self._follow:
+            raise InputError(
+                f"{self._source} has its newest row first, so it cannot be followed. Leave out --follow."
+            )
+        self._own_notes.append(f"{self._source} has its newest row first; it was judged in time order.")
+        everything = [first, *blocks]  # the first row in time is the last one read
+        numbers: Floats = np.vstack([block.numbers for block in everything])[::-1]
+        texts = {
+            name: np.concatenate([block.texts[name] for block in everything])[::-1] for name in first.texts
+        }
+        yield from self._pieces(np.arange(len(numbers), 0, -1), Block(numbers, texts))
+
+    def _runs_backward(self, block: Block) -> bool:
+        if self._spec.newest_first is not None or (texts := self._text(block, self._spec.time)) is None:
+            return bool(self._spec.newest_first)
+        times = parse_times(texts[:2000], self._spec)
+        forward, backward = (times[1:] > times[:-1]).sum(), (times[1:] < times[:-1]).sum()
+        return bool(backward > 3 * forward and backward > 1)
+
+    def _pieces(self, numbers: Ints, block: Block) -> Iterator[tuple[Ints, Block]]:
+        step = max(_BLOCK_CELLS // len(self._model.names), 8 * self._model.memory, 1)
+        for at in range(0, len(block), step):
+            part = slice(at, at + step)
+            yield (
+                numbers[part],
+                Block(block.numbers[part], {name: t[part] for name, t in block.texts.items()}),
+            )
+
+
+def _from_row(verdicts: Verdicts, first: int) -> Verdicts:
+    """Without the earlier rows, and with no verdict that rests on a filled-in value."""
+    alarm = verdicts.alarm & (verdicts.judged | verdicts.novel)
+    alarm[:first] = False
+    return replace(
+        verdicts,
+        score=np.where(verdicts.judged, verdicts.score, np.nan)[first:],
+        judged=(verdicts.judged | alarm)[first:],
+        alarm=alarm[first:],
+        novel=verdicts.novel[first:],
+        contributions=verdicts.contributions[alarm[verdicts.alarm]],
+        fault=None if verdicts.fault is None else verdicts.fault[first:],
+    )

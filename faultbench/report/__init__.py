@@ -1,0 +1,1 @@
+"""What a command has to say, and its rendering as tables, charts and a page."""

@@ -1,0 +1,80 @@
+"""Write a report's files: tables, charts, the page and result.json."""
+
+import json
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from faultbench import __version__
+from faultbench.report import style
+from faultbench.report.document import Bars, Chart, Report, numeric_columns, text_rows
+from faultbench.report.text_tables import latex, markdown, write_csv
+
+FORMAT = 1
+PAGE = "report.html"
+_PAGE_ROWS = 60
+
+
+def write_report(
+    folder: Path, report: Report, summary: dict[str, Any], started: float, config_text: str = ""
+) -> dict[str, Any]:
+    """Return the summary as written. `started` is the command's start on time.perf_counter's clock."""
+    from faultbench.report.charts import render_chart
+
+    began = time.perf_counter()
+    drawings = {part.name: render_chart(part, folder) for part in report.sections if isinstance(part, Chart)}
+    for table in report.tables("csv"):
+        write_csv(table.frame, folder / f"{table.name}.csv")
+    if paper := report.tables("paper"):
+        (folder / "tables.md").write_text("\n".join(map(markdown, paper)), encoding="utf-8")
+        (folder / "tables.tex").write_text("\n".join(map(latex, paper)), encoding="utf-8")
+
+    now = time.perf_counter()
+    timing = summary.get("timing", {}) | {"report_s": now - began, "total_s": now - started}
+    stages = {name.removesuffix("_s"): seconds for name, seconds in timing.items()}
+    write_csv(pd.DataFrame({"stage": list(stages), "seconds": list(stages.values())}), folder / "timing.csv")
+    caption = "Stages that run side by side can add up to more than the total."
+    report = replace(report, sections=[*report.sections, Bars("Timing", stages, "{:.2f} s", caption)])
+    (folder / PAGE).write_text(_page(report, drawings, config_text), encoding="utf-8")
+
+    summary = _plain({"format": FORMAT, "faultbench": __version__, **summary, "timing": timing})
+    summary |= {"answer": report.answer, "notes": report.notes}
+    (folder / "result.json").write_text(
+        json.dumps(summary, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
+    )
+    return summary
+
+
+def _page(report: Report, drawings: dict[str, str], config_text: str) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("faultbench.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").render(
+        report=report,
+        drawings=drawings,
+        config_text=config_text,
+        theme=style.THEME,
+        version=__version__,
+        page_rows=_PAGE_ROWS,
+        text_rows=text_rows,
+        numeric_columns=numeric_columns,
+    )
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON: no NumPy types, and null for what is not a number."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,76 @@
+"""Tables as CSV, Markdown and LaTeX. Users' text stays text in each."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from faultbench.report.document import Table, numeric_columns, text_rows
+
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_NUMBER = r"^\s*[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?\s*$"
+_LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "\n": " ",
+}
+
+
+def defused(cells: pa.Array) -> pa.Array:
+    """An apostrophe before any text that a spreadsheet would run as a formula."""
+    cells = cells.cast(pa.string())
+    risky = pc.match_substring_regex(cells, _FORMULA)
+    if not pc.any(risky).as_py():
+        return cells
+    risky = pc.and_not(risky, pc.match_substring_regex(cells, _NUMBER))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    safe = frame.copy()
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "iufbM":
+            cells = pa.array(frame.iloc[:, position].astype("string"))
+            safe.isetitem(position, defused(cells).to_numpy(zero_copy_only=False))
+    header = defused(pa.array(map(str, frame.columns), pa.string())).to_pylist()
+    safe.to_csv(path, index=False, header=header, lineterminator="\n")
+
+
+def markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text).replace("\n", " ")
+
+    rule = ["--:" if numeric else "---" for numeric in numeric_columns(table.frame)]
+    header, *body = (
+        [escape(str(cell)) for cell in row] for row in [table.frame.columns, *text_rows(table.frame)]
+    )
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
+    return f"## {escape(table.title)}\n\n{lines}\n\n{escape(table.caption)}\n"
+
+
+def latex(table: Table) -> str:
+    def escape(text: str) -> str:
+        return "".join(_LATEX.get(mark, mark) for mark in text)
+
+    rows = [table.frame.columns, *text_rows(table.frame)]
+    header, *body = (" & ".join(escape(str(cell)) for cell in row) + r" \\" for row in rows)
+    alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(table.frame))
+    caption = escape(f"{table.title}. {table.caption}".strip())
+    opening = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{caption}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+    ]
+    closing = [r"\hline", r"\end{tabular}", r"\end{table}", ""]
+    return "\n".join([*opening, r"\hline", header, r"\hline", *body, *closing])

@@ -1,0 +1,175 @@
+"""A results folder that appears whole or not at all, and never loses a file.
+
+Files are written to a work folder beside it. Renaming that to `ready` is the point of no return: from
+there, publishing only renames files, and a run that is killed halfway through is finished by the next.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Self
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from faultbench.errors import InputError
+
+MANIFEST = ".faultbench.json"
+SUMMARY = "result.json"
+EARLIER = "earlier"
+
+
+class Manifest(BaseModel):
+    """Which experiment a folder holds, and which of its files faultbench wrote."""
+
+    command: str
+    name: str
+    fingerprint: str
+    files: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")], str] = {}  # name -> SHA-256
+
+
+class ResultsFolder:
+    def __init__(
+        self, path: Path, manifest: Manifest, expected: Iterable[str], replace: bool = False
+    ) -> None:
+        """`expected` names files that the run will write, so that a clash is found before the work."""
+        self.path, self._shown = path.resolve(), path
+        self._manifest, self._expected, self._replace = manifest, [SUMMARY, *expected], replace
+        self._work = _work_folder(self.path)
+        self._lock = FileLock(self._work / "lock")
+        self._ready = self._work / "ready"
+        self._live: list[str] = []
+        self.staging = self._work / "staging"
+        self.tasks = self._work / f"tasks-{manifest.fingerprint[:16]}"
+        self.notes: list[str] = []
+
+    def __enter__(self) -> Self:
+        try:
+            if self.path.exists() and not self.path.is_dir():
+                raise InputError(f"{self._shown} is a file; --out needs a folder.")
+            self._work.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"{self._shown} is being written by another run. Wait, or use another --out."
+            ) from None
+        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+            raise InputError(
+                f"Cannot write to {self._shown}: {error.strerror}. Use another --out."
+            ) from error
+        try:
+            if self._ready.exists():
+                self._publish()
+            self._refuse_clashes(self._expected)
+            for stale in {self.staging, *self._work.glob("tasks-*")} - {self.tasks}:
+                shutil.rmtree(stale, ignore_errors=True)
+            self.staging.mkdir()
+            self.tasks.mkdir(exist_ok=True)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._ready.exists():  # Ctrl-C came while publishing
+            self._publish()
+        shutil.rmtree(self.staging, ignore_errors=True)
+        with suppress(OSError):
+            self.tasks.rmdir()  # finished tasks stay, to be resumed
+        self._lock.release()
+        if all(entry.name == "lock" for entry in self._work.iterdir()):
+            shutil.rmtree(self._work, ignore_errors=True)
+
+    def commit(self) -> None:
+        """Replace the folder's results with the staged files."""
+        staged = sorted(self.staging.iterdir())
+        self._refuse_clashes(file.name for file in staged)
+        files = {file.name: _digest(file) for file in [*staged, *(self.path / name for name in self._live)]}
+        manifest = self._manifest.model_copy(update={"files": files})
+        (self.staging / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        for file in self.staging.iterdir():
+            with file.open("rb+") as handle:
+                os.fsync(handle.fileno())
+        if not self._live:
+            self._keep_earlier()
+        self.staging.rename(self._ready)
+        self._publish()
+        shutil.rmtree(self.tasks, ignore_errors=True)
+
+    def go_live(self) -> None:
+        """Publish the staged files now, for a command that goes on appending to them."""
+        names = [file.name for file in self.staging.iterdir()]
+        self.commit()
+        self._live = names
+        self.staging.mkdir()
+
+    def _refuse_clashes(self, names: Iterable[str]) -> None:
+        old, new = _read_manifest(self.path), self._manifest
+        if old and (old.command, old.name) != (new.command, new.name) and not self._replace:
+            raise InputError(
+                f"{self._shown} holds the results of another experiment ({old.command} {old.name}). Use "
+                f"another --out, or --replace to move them to {self._shown / EARLIER}."
+            )
+        for name in names:
+            if os.path.lexists(self.path / name) and not (old and name in old.files):
+                raise InputError(
+                    f"{self._shown / name} was not written by faultbench, and the results would replace it. "
+                    "Move it, or use another --out."
+                )
+
+    def _keep_earlier(self) -> None:
+        """Copy aside what this run could not make again: other results, or files edited since."""
+        old = _read_manifest(self.path)
+        if old is None:
+            return
+        present = [name for name in old.files if (self.path / name).is_file()]
+        if old.fingerprint == self._manifest.fingerprint:
+            present = [name for name in present if _digest(self.path / name) != old.files[name]]
+        if not present:
+            return
+        kept = Path(EARLIER, next(str(n) for n in count(1) if not (self.path / EARLIER / str(n)).exists()))
+        copies = self._work / EARLIER
+        shutil.rmtree(copies, ignore_errors=True)
+        copies.mkdir()
+        for name in [*present, MANIFEST]:
+            shutil.copy2(self.path / name, copies / name)
+        (self.path / EARLIER).mkdir(exist_ok=True)
+        copies.rename(self.path / kept)
+        self.notes.append(f"This run replaces different results. They are kept in {self._shown / kept}.")
+
+    def _publish(self) -> None:
+        if not self.path.exists():
+            self._ready.rename(self.path)
+            return
+        # result.json leaves first and comes last, so a folder that has one is whole.
+        if (new := _read_manifest(self._ready)) and (old := _read_manifest(self.path)):
+            for name in [SUMMARY, *old.files.keys() - new.files.keys()]:
+                if name in old.files:
+                    (self.path / name).unlink(missing_ok=True)
+        for file in sorted(self._ready.iterdir(), key=lambda f: (f.name == SUMMARY, f.name == MANIFEST)):
+            file.replace(self.path / file.name)
+        self._ready.rmdir()
+
+
+def _work_folder(path: Path) -> Path:
+    """Beside the results, unless that is outside the working directory's or the user's reach."""
+    inside = path.is_dir() and (
+        Path.cwd().is_relative_to(path) or path.is_mount() or not os.access(path.parent, os.W_OK)
+    )
+    return path / ".faultbench-partial" if inside else path.with_name(f".{path.name}.faultbench-partial")
+
+
+def _read_manifest(folder: Path) -> Manifest | None:
+    try:
+        return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()
