@@ -24,7 +24,7 @@ def init(
     settings: DatasetKeys = None,
 ) -> None:
     """Write a commented config that fits a data file, or an example with its data."""
-    from faultbench.config.starter import example_files, fit_to_data, starter_files
+    from faultbench.config.starter import example_files, fit_to_data, is_experiment, starter_files
 
     if example is not None and not (data or label or normal or settings):
         name = example.removesuffix(".yaml")
@@ -44,7 +44,8 @@ def init(
     _write_new(files, config)
     for note in notes:
         say_note(note)
-    out.print(f"Wrote {config}. Next: faultbench run {shlex.quote(str(config))}", soft_wrap=True)
+    command = "run" if is_experiment(files[config].decode()) else "compare"
+    out.print(f"Wrote {config}. Next: faultbench {command} {shlex.quote(str(config))}", soft_wrap=True)
 
 
 def _config_path(destination: Path | None, stem: str) -> Path:

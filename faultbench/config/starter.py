@@ -18,7 +18,7 @@ from faultbench.errors import InputError
 SCHEMA_NAME = "faultbench.schema.json"
 _SCHEMA_LINE = f"# yaml-language-server: $schema={SCHEMA_NAME}\n"
 _COMMENTS = {
-    "path": "relative to this file",
+    "path": "a relative path starts at this file's folder",
     "normal": "every other label is a fault",
     "time": "rows are put in this order",
     "ordered": "rows are in time order",
@@ -96,7 +96,7 @@ def example_files(name: str, config: Path) -> tuple[dict[Path, bytes], list[str]
         text = origin.read_text(encoding="utf-8")
         settings = re.sub(r"(?m)(^|\s)#.*", "", text)
         text = re.sub(r"(?m)^# yaml-language-server:.*\n", "", text).replace("../data/", "data/")
-        files[destination] = ((_SCHEMA_LINE if re.search(r"(?m)^dataset:", text) else "") + text).encode()
+        files[destination] = ((_SCHEMA_LINE if is_experiment(text) else "") + text).encode()
         for pattern in re.findall(r"\.\./(data/[^\s,'\"}\]]+)", settings):
             found = [path for path in root.glob(pattern) if path.is_file()]
             files |= {config.parent / path.relative_to(root): path.read_bytes() for path in found}
@@ -106,6 +106,11 @@ def example_files(name: str, config: Path) -> tuple[dict[Path, bytes], list[str]
             if stem in shipped and (sibling := config.parent / f"{stem}.yaml") not in files:
                 waiting[sibling] = shipped[stem]
     return files | _schema_beside(config), notes
+
+
+def is_experiment(config_text: str) -> bool:
+    """As opposed to a comparison of experiments."""
+    return re.search(r"(?m)^dataset:", config_text) is not None
 
 
 def _examples_folder() -> Path:

@@ -90,7 +90,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {error.strerror}. Give the path of a YAML file.") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a config. Is it a data file?")
-    tree = parse_yaml(decode(content, str(path)), str(path))
+    # Text pasted from a web page is often indented with no-break spaces.
+    tree = parse_yaml(decode(content, str(path)).replace("\xa0", " "), str(path))
     if not isinstance(tree, dict):
         problem = "is empty" if tree is None else "holds no `key: value` lines"
         raise InputError(f"{path} {problem}. `faultbench init DATA` writes a config for a data file.")

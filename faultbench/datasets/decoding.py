@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import math
 from collections.abc import Iterable, Iterator
 
 from charset_normalizer import from_bytes
@@ -11,13 +12,14 @@ from faultbench.errors import InputError
 
 
 def guess_encoding(content: bytes, source: str) -> str:
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None:
+    # The library's scores are made for prose: they take the signs and units of a valid UTF-8 table for noise.
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    if not matches:
         raise InputError(
             f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, "
             "or for a data file set dataset.encoding."
         )
-    return codecs.lookup(best.encoding).name
+    return codecs.lookup(max(matches, key=lambda match: match.encoding == "utf_8").encoding).name
 
 
 def decode(content: bytes, source: str) -> str:

@@ -37,18 +37,18 @@ def guess_separator(text: str) -> str:
     body = [line[:2000] for line in typical(lines, 12)]
     if body and all(map(is_value, body)) and _is_one_name(lines[0], body):
         return ";"  # one named column, whose commas and spaces belong to its numbers
-    scores = {}
+    scores: dict[str, tuple[int, int, int]] = {}
     for separator in _SEPARATORS:
         rows = [split_rows(line, separator)[0][0] for line in body]
-        if 2 * sum(len(row) > 1 for row in rows) < max(len(rows), 1) or (
-            separator == BLANKS and "\t" in scores
-        ):
+        if 2 * sum(len(row) > 1 for row in rows) < max(len(rows), 1):
             continue
+        if separator == BLANKS and "\t" in scores and 2 * scores["\t"][1] > len(rows):
+            continue  # where tabs serve, spaces belong to the cells, as in a date and its time
         cells = [cell for row in rows for cell in row]
         values = sum(map(is_value, cells))
         uncut = sum(re.search("[\t;,|]", cell) is not None and not is_value(cell) for cell in cells)
         alike = Counter(map(len, rows)).most_common(1)[0][1]
-        scores[separator] = (values - uncut, alike)
+        scores[separator] = (values - uncut, alike, values - len(cells))
     return max(scores, key=scores.__getitem__, default=",")
 
 

@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 
 SAMPLE_ROWS = 500
 _MOST_COLUMNS_JUDGED = 200
+_MOST_UNITS_ROWS = 5
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[°%/²³].*|[kmµμcdhnM]?(m|g|s|l|L|A|V|W|Wh|Pa|bar[ag]?|N|Nm|Hz|J|K)"
     r"|(?i:rpm|ppm|psi[ag]?|min|sec|h|deg ?[CF]?|units?)"
@@ -96,7 +97,7 @@ def guess_layout(rows: Rows, spec: DatasetSpec, source: str, *, padded_by_blanks
     units_rows = spec.units_rows
     if units_rows is None:
         units_rows = 0
-        for position in (position for position in above if position > top):
+        for position in [position for position in above if position > top][:_MOST_UNITS_ROWS]:
             if not body.is_wording(rows[position]):
                 break
             units_rows = position - top
@@ -137,7 +138,9 @@ class _Body:
     def is_wording(self, row: list[str]) -> bool:
         """Units or descriptions, rather than a row of data in which some readings failed."""
         values, words = self.tally(row)
-        return words > values and not any(map(looks_like_time, row))
+        different = {row[i].strip() for i in self.valued if i < len(row)}
+        is_one_status = words > 1 and len(different) == 1 and not _UNIT.fullmatch(different.pop())
+        return words > values and not is_one_status and not any(map(looks_like_time, row))
 
     def could_be_header(self, row: list[str]) -> bool:
         if 2 * _filled(row) < self.used or _filled(row) < min(2, self.used) or any(map(looks_like_time, row)):

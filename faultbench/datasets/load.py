@@ -20,7 +20,7 @@ from faultbench.datasets.readings import (
     read_numbers,
     rows_with_readings,
 )
-from faultbench.datasets.row_labels import labelled_rows, labels_of, normal_values, require_normal_values
+from faultbench.datasets.row_labels import check_labels, labelled_rows, labels_of, normal_values
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.timeline import arrange
 from faultbench.datasets.variables import CLOCK, TIMESTAMP
@@ -69,7 +69,7 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
     labels, is_fault = None, np.zeros(len(order), bool)
     if label_parts:
         labels = in_one_spelling(in_order(label_parts))
-        require_normal_values(labels, normal or [], source)
+        check_labels(labels, normal or [], source, notes)
         is_fault = fault_flags(labels, normal)[0]
     values = np.empty((len(order), len(variables)))
     for position, column in enumerate(variables.values()):

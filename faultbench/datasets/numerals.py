@@ -81,6 +81,10 @@ class Numerals:
             values = [np.where(np.isin(column, codes), np.nan, column) for column in values]
         return values
 
+    def is_foreign(self, text: str) -> bool:
+        """Whether a cell is a number only with the other decimal mark."""
+        return is_number(text) and math.isnan(parse_number(text, self.decimal or "."))
+
     def _settle_decimal(self, columns: list[Column]) -> None:
         votes = {".": 0, ",": 0}
         either_way: dict[str, str] = {}

@@ -11,13 +11,13 @@ from faultbench.arrays import Bools, Floats
 from faultbench.datasets.cells import distinct_texts, is_text, sample_of, texts_of
 from faultbench.datasets.files import WholeFile
 from faultbench.datasets.names import counted, listed, match_columns
-from faultbench.datasets.numerals import is_number
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.variables import EMPTY, why_not_a_measurement, why_not_numbers
 from faultbench.errors import InputError
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|avg|mean|median|min|max|std ?dev|count):?", re.I)
 _MOST_SUMMARY_ROWS = 6
+_STRAY_SHARE = 0.02  # so few numbers with the other decimal mark are typing slips, reported as missing
 
 
 @dataclass
@@ -161,11 +161,13 @@ def _require_one_decimal_mark(file: WholeFile, readings: Readings, name: str) ->
     if name not in readings.numbers or not is_text(column := file.columns[readings.own_names[name]]):
         return
     unread = np.isnan(readings.numbers[name])
-    if unread.sum() - column.null_count <= 0.02 * len(unread) or file.table.numerals.missing:
+    if unread.sum() - column.null_count <= _STRAY_SHARE * len(unread):
         return
     texts, codes = distinct_texts(column)
-    foreign = unread & np.isin(codes, [code for code in np.unique(codes[unread]) if is_number(texts[code])])
-    if foreign.sum() > 0.02 * len(unread):
+    foreign = unread & np.isin(
+        codes, [code for code in np.unique(codes[unread]) if file.table.numerals.is_foreign(texts[code])]
+    )
+    if foreign.sum() > _STRAY_SHARE * len(unread):
         row = foreign.argmax()
         raise InputError(
             f"{file.source}: column '{name}' has '{texts[codes[row]]}' in row {row + 1}, "

@@ -1,5 +1,7 @@
 """The label of each row: from a column, from one-hot columns, from its file, or from its position."""
 
+from itertools import compress
+
 import numpy as np
 
 from faultbench.arrays import Bools
@@ -52,7 +54,7 @@ def labelled_rows(file: WholeFile, labels: Texts, kept: Bools, normal: list[str]
     return kept
 
 
-def require_normal_values(labels: Texts, normal: list[str], source: str) -> None:
+def check_labels(labels: Texts, normal: list[str], source: str, notes: list[str]) -> None:
     values = label_counts(labels)
     present = set(map(label_key, values))
     absent = [value for value in normal if label_key(value) not in present]
@@ -61,6 +63,9 @@ def require_normal_values(labels: Texts, normal: list[str], source: str) -> None
             f"{source}: no row has the label {listed(absent)}. Set dataset.normal to values that are there: "
             f"{listed(values, 12)}."
         )
+    faults = list(compress(values, fault_flags(list(values), normal)[0]))
+    if len(faults) > 1 and (lone := [value for value in faults if values[value] == 1]):
+        notes.append(f"Labels that occur once count as faults too; check their spelling: {listed(lone)}.")
 
 
 def _from_one_hot(file: WholeFile, wanted: list[str], normal: list[str] | None) -> Texts:

@@ -202,6 +202,11 @@ def _name_columns(table: Table, layout: Layout, spec: DatasetSpec) -> None:
         table.notes.append(
             f"{table.source}: some columns share a name; the later ones are called {listed(renamed)}."
         )
+    if layout.header is None and layout.skip_rows and spec.skip_rows is None:
+        table.notes.append(
+            f"{table.source}: found no header, and skipped {counted(layout.skip_rows, 'line')} above the data. "
+            "If that is wrong, set dataset.skip_rows and dataset.header."
+        )
     numbers = [name for name in layout.header or () if is_value(name)]
     if spec.header is None and table.guesses["format"] != "parquet" and 2 * len(numbers) > layout.width:
         table.notes.append(

@@ -107,4 +107,10 @@ def _sequence_codes(file: WholeFile, spec: DatasetSpec) -> Ints:
     texts = texts_of(file.column(spec.sequence, "sequence"))
     # A run's name is often written in its first row alone.
     last_named = np.maximum.accumulate(np.where(np.strings.strip(texts) != "", np.arange(len(texts)), 0))
-    return value_codes(texts[last_named])
+    codes = value_codes(texts[last_named])
+    if np.count_nonzero(np.diff(codes)) > max(len(codes) / 2, 2 * codes.max()):
+        file.table.notes.append(
+            f"{file.source}: '{spec.sequence}' changes in most rows, so no window can fill. "
+            "If it names machines whose rows alternate, sort the file by it."
+        )
+    return codes

@@ -5,7 +5,7 @@ import re
 import zipfile
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from faultbench.datasets.cells import Rows
 from faultbench.datasets.layout import is_value
@@ -28,11 +28,11 @@ def read_sheet(content: bytes, spec: DatasetSpec, source: str, notes: list[str])
             if spec.sheet
             else _likeliest_sheet(book, spec, source, notes)
         )
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
     except InputError:
         raise
-    except (CalamineError, Exception) as error:  # zipfile raises a dozen kinds for a damaged archive
+    except Exception as error:  # zipfile raises a dozen kinds for a damaged archive
         raise InputError(
             f"{source} cannot be read as a workbook ({error}). If it is a zip archive, unpack it; "
             "if it has a password or is damaged, save it again as XLSX or CSV."
@@ -70,7 +70,7 @@ def _likeliest_sheet(book: CalamineWorkbook, spec: DatasetSpec, source: str, not
     wanted = folded(spec.label or spec.target or "")
     merits = {}
     for details in book.sheets_metadata:
-        sheet = book.get_sheet_by_name(details.name)
+        sheet = book.get_sheet_by_name(details.name, load_merged_cells=False)
         rows = sheet.to_python(nrows=_ROWS_JUDGED) if sheet.height else []
         cells = [_as_text(cell, ".") for row in rows for cell in row if cell != ""]
         if values := sum(map(is_value, cells)):
