@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from faultbench.datasets.cells import Column, Rows, blank_column, columns_of
-from faultbench.datasets.layout import Layout, is_value, typical
+from faultbench.datasets.layout import Layout, is_comment, is_value, typical
+from faultbench.datasets.numerals import Numerals
 
 BLANKS = " "  # as a separator, it stands for any run of spaces and tabs
 _SEPARATORS = ("\t", ";", ",", "|", BLANKS)  # in order of preference
 _MOST_LINES_IN_A_CELL = 50
+_MOST_HELD = 1 << 22  # characters; beyond this, lines of bare separators are passed on as blank rows
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Batch:
 def guess_separator(text: str) -> str:
     """The one that cuts typical lines into the same number of cells, most of them numbers."""
     lines = [line for line in text.split("\n") if line.strip()]
-    body = [line[:2000] for line in typical(lines, 12)]
+    body = [line[:2000] for line in typical([line for line in lines if not is_comment(line)] or lines, 12)]
     if body and all(map(is_value, body)) and _is_one_name(lines[0], body):
         return ";"  # one named column, whose commas and spaces belong to its numbers
     scores: dict[str, tuple[int, int, int]] = {}
@@ -79,7 +81,9 @@ def after_lines(text: str, count: int) -> str:
     return "".join(text.split("\n", count)[count:])
 
 
-def text_batches(pieces: Iterable[str], separator: str, layout: Layout, *, follow: bool) -> Iterator[Batch]:
+def text_batches(
+    pieces: Iterable[str], separator: str, layout: Layout, numerals: Numerals, *, follow: bool
+) -> Iterator[Batch]:
     """A batch for each piece of whole lines. Lines whose meaning depends on what follows are held back."""
     held = ""
     for piece in pieces:
@@ -87,8 +91,10 @@ def text_batches(pieces: Iterable[str], separator: str, layout: Layout, *, follo
         # Lines of bare separators are rows only if data follows; spreadsheets leave them at the end.
         content = len(text.rstrip(f'{separator}" \t\n')) if piece.endswith("\n") else 0
         end = text.index("\n", content) + 1 if content else 0
-        text, held = text[:end], re.sub(r"\n\s*\n", "\n", text[end:])
-        if text and (columns := _regular_columns(text, separator, layout)):
+        if len(text) - end > _MOST_HELD and piece.endswith("\n"):
+            end = len(text)
+        text, held = text[:end], re.sub(r"\n\n+", "\n", text[end:])
+        if text and (columns := _regular_columns(text, separator, layout, numerals)):
             yield Batch(columns)
         elif text:
             rows, ends = split_rows(text, separator, more_follows=True)
@@ -138,31 +144,19 @@ def _single_blanks(text: str) -> str:
     return codes[~is_blank].tobytes().replace(b"\n ", b"\n").replace(b" \n", b"\n")[1:-1].decode()
 
 
-def _regular_columns(text: str, separator: str, layout: Layout) -> list[Column] | None:
+def _regular_columns(text: str, separator: str, layout: Layout, numerals: Numerals) -> list[Column] | None:
     """Arrow's fast parse, if every line is one row with the same number of cells."""
     if separator == BLANKS:
         text = _single_blanks(text)
     has_quotes = '"' in text
     if has_quotes and separator != BLANKS and f'{separator} "' in text:
         return None
-    first = text.lstrip("\n")
-    names = [str(i) for i in range(len(split_rows(first[: first.index("\n")], separator)[0][0]))]
-    if len(names) < max(layout.complete, 2):
+    first = text.lstrip("\n") or "\n"
+    count = len(split_rows(first[: first.index("\n")], separator)[0][0])
+    if count < max(layout.complete, 2):
         return None
-    content = text.encode()
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:
+    table = _parse_with_arrow(text.encode(), separator, count, numerals)
+    if table is None:
         return None
     columns = [
         column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
@@ -172,6 +166,32 @@ def _regular_columns(text: str, separator: str, layout: Layout) -> list[Column] 
     if any(extra.null_count < len(table) for extra in columns[layout.width :]):
         return None
     return columns[: layout.width] + [blank_column(len(table))] * (layout.width - len(columns))
+
+
+def _parse_with_arrow(content: bytes, separator: str, count: int, numerals: Numerals) -> pa.Table | None:
+    names = [str(position) for position in range(count)]
+    while True:
+        plain = numerals.plain_columns if numerals.decimal else set()
+        try:
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(content),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+                pyarrow.csv.ParseOptions(delimiter=separator),
+                pyarrow.csv.ConvertOptions(
+                    column_types={
+                        name: pa.float64() if i in plain else pa.string() for i, name in enumerate(names)
+                    },
+                    decimal_point=numerals.decimal or ".",
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            culprit = re.match(r"In CSV column #(\d+)", str(error))
+            if not culprit or int(culprit[1]) not in plain:
+                return None
+            plain.remove(int(culprit[1]))
 
 
 def _irregular_batch(rows: Rows, separator: str, layout: Layout) -> Batch:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import TypeVar
 
 from faultbench.datasets.cells import Rows
@@ -49,6 +49,10 @@ def is_value(cell: str) -> bool:
     return len(cell) < 100 and (is_number(cell) or looks_like_time(cell))
 
 
+def is_comment(line: str) -> bool:
+    return line == "#" or line.startswith("# ")
+
+
 def typical(items: list[Item], count: int) -> list[Item]:
     """Some from the second half, which is past any title."""
     half = items[len(items) // 2 :]
@@ -70,15 +74,22 @@ def guess_layout(rows: Rows, spec: DatasetSpec, source: str, *, padded_by_blanks
     occupied = [position for position in range(start, len(rows)) if _filled(rows[position])]
     if not occupied:
         raise InputError(f"{source} is empty{' after dataset.skip_rows' if start else ''}. Export it again.")
-    body = _Body([rows[position] for position in typical(occupied, 20)])
+    uncommented = [position for position in occupied if not is_comment(rows[position][0])]
+    body = _Body([rows[position] for position in typical(uncommented or occupied, 20)])
     require_within("columns", body.usual, source)
     first_data = _first_data_row(rows, occupied, body)
     above = [position for position in occupied if position < first_data]
     top = None
     if spec.header is not False:
         candidates = above if spec.skip_rows is None else above[:1]
-        top = _header_row(rows, candidates, body, spec)
-        if top is None and (spec.header or body.is_named_by_numbers(rows[first_data])):
+        top = _header_row(rows, candidates, body, _mentioned(spec))
+        if (
+            top is None
+            and first_data < len(rows)
+            and body.is_named_by_numbers(rows[first_data], _mentioned(spec))
+        ):
+            top = first_data
+        elif top is None and spec.header:
             top = candidates[-1] if candidates else first_data
     if top is None:
         skip_rows = first_data if spec.skip_rows is None else start
@@ -123,13 +134,15 @@ class _Body:
 
     def tally(self, row: list[str]) -> tuple[int, int]:
         """How many values, and how many words, a row has in the columns that hold values."""
-        cells = [row[i] for i in self.valued if i < len(row) and not is_no_reading(row[i])]
+        cells = self._valued_cells(row)
         values = sum(map(is_value, cells))
         return values, len(cells) - values
 
     def is_data(self, row: list[str]) -> bool:
         values, words = self.tally(row)
-        return 2 * values >= len(self.valued) and values > 0 and not words and 2 * _filled(row) > self.used
+        is_detail = _filled(row) == 2 and self._is_new_word(0, row[0])  # such as Line,3
+        is_full = 2 * values >= len(self.valued) and 2 * _filled(row) > self.used
+        return is_full and values > 0 and not words and not is_detail
 
     def is_sparse_data(self, row: list[str]) -> bool:
         values, words = self.tally(row)
@@ -143,7 +156,8 @@ class _Body:
         return words > values and not is_one_status and not any(map(looks_like_time, row))
 
     def could_be_header(self, row: list[str]) -> bool:
-        if 2 * _filled(row) < self.used or _filled(row) < min(2, self.used) or any(map(looks_like_time, row)):
+        is_title = self.used > 1 and not _filled(row[1:])
+        if 2 * _filled(row) < self.used or is_title or any(map(looks_like_time, row)):
             return False
         values, words = self.tally(row)
         numbers = [cell.strip() for cell in row if is_value(cell)]
@@ -151,50 +165,72 @@ class _Body:
         are_names = len(set(numbers)) == len(numbers) and (all(map(str.isdigit, numbers)) or _ascend(numbers))
         return not self.valued or words > values or (words > 0 and are_names)
 
-    def is_named_by_numbers(self, row: list[str]) -> bool:
+    def is_named_by_numbers(self, row: list[str], mentioned: set[str]) -> bool:
         """Whether a first row such as 101,102,103,quality is unlike the rows below it."""
-        numbers = [row[i].strip() for i in self.valued if i < len(row)]
+        if not mentioned.isdisjoint(map(folded, row)):
+            return True
+        numbers = self._valued_cells(row)
         if len(self.rows) < 5 or len(numbers) < 2 or not _ascend(numbers):
             return False
-        is_whole = all(map(str.isdigit, numbers))
+        if len(numbers) > 9:
+            return not any(_ascend(self._valued_cells(other)) for other in self.rows)
         fractional = sum(not any(map(str.isdigit, self.columns[i])) for i in self.valued)
-        has_new_word = any(
-            cell.strip() not in cells and 2 * len(set(cells)) <= len(cells) > 0 and not is_value(cell)
-            for cell, cells in zip(row, self.columns, strict=False)
+        in_a_run = all(float(b) - float(a) == 1 for a, b in pairwise(numbers))
+        has_new_word = any(map(self._is_new_word, range(len(self.columns)), row))
+        return all(map(str.isdigit, numbers)) and (
+            fractional >= max(2, len(numbers) - 1) or (in_a_run and has_new_word)
         )
-        return (is_whole and fractional >= max(2, len(numbers) - 1)) or (has_new_word and len(numbers) > 9)
+
+    def _valued_cells(self, row: list[str]) -> list[str]:
+        return [row[i].strip() for i in self.valued if i < len(row) and not is_no_reading(row[i])]
+
+    def _is_new_word(self, column: int, cell: str) -> bool:
+        """Whether a column of repeating words has none like this one."""
+        cells = self.columns[column]
+        return 2 * len(set(cells)) <= len(cells) > 0 and cell.strip() not in cells and not is_value(cell)
 
 
 def _first_data_row(rows: Rows, occupied: list[int], body: _Body) -> int:
-    """The first of two data rows in a row; a lone one may be a detail such as `Line,3` above the header."""
+    """A row that looks like data but has words below it is a detail of the export, above the header."""
     for position, following in pairwise([*occupied, occupied[-1]]):
         if body.is_data(rows[position]) and not body.is_wording(rows[following]):
             return position
     return occupied[min(1, len(occupied) - 1)] if body.valued else occupied[0] + 1
 
 
-def _header_row(rows: Rows, above: list[int], body: _Body, spec: DatasetSpec) -> int | None:
-    mentioned = [spec.label, spec.time, spec.target, spec.group, *spec.ignore, *(spec.variables or ())]
-    known = {folded(name) for name in mentioned if name and not is_number(name)}
+def _mentioned(spec: DatasetSpec) -> set[str]:
+    """Names that the config expects in the header."""
+    names = [spec.label, spec.time, spec.target, spec.group, *spec.ignore, *(spec.variables or ())]
+    return {folded(name) for name in names if name and not is_number(name)}
+
+
+def _header_row(rows: Rows, above: list[int], body: _Body, mentioned: set[str]) -> int | None:
+    """Of rows such as group names, column names and units, the one that best tells the columns apart."""
 
     def merit(position: int) -> tuple[bool, bool, int, bool, int]:
         row = _without_comment_mark(rows[position], body.usual)
-        names = {folded(cell) for cell in row} - {""}
+        names = [name for name, _ in groupby(map(folded, row)) if name and not is_value(name)]
+        expected = len(mentioned.intersection(names))
         units = sum(_UNIT.fullmatch(cell.strip()) is not None for cell in row)
         return (
             len(row) >= body.reach and _filled(row) <= body.usual,
-            bool(names & known) or 2 * units < _filled(row),
-            len(names) + 2 * len(names & known),
-            all(map(_filled, rows[position : above[-1]])),  # no empty line parts it from the table
+            expected > 0 or 2 * units < _filled(row),
+            len(names) + 2 * expected,
+            all(map(body.is_wording, rows[position + 1 : above[-1] + 1])),  # nothing parts it from the data
             -position,
         )
 
     def is_candidate(row: list[str]) -> bool:
         return body.could_be_header(row) or (
-            len(row) >= body.reach and not known.isdisjoint(map(folded, row))
+            len(row) >= body.reach and not mentioned.isdisjoint(map(folded, row))
         )
 
-    return max((position for position in above if is_candidate(rows[position])), key=merit, default=None)
+    first_of_each = {tuple(rows[position]): position for position in reversed(above)}
+    return max(
+        (position for position in first_of_each.values() if is_candidate(rows[position])),
+        key=merit,
+        default=None,
+    )
 
 
 def _without_comment_mark(header: list[str], usual: int) -> list[str]:

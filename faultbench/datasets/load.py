@@ -59,7 +59,9 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
     order = timeline.rows
     if not len(order):
         raise InputError(f"{source} has no row with a time. Check dataset.time.")
-    if unused := [f"'{name}' ({reason})" for name, reason in excluded.items() if name != time_name]:
+    if unused := [
+        f"'{name}' ({reason})" for name, reason in excluded.items() if name != timeline.guesses["time"]
+    ]:
         more = f" and {len(unused) - 8:,} more" if len(unused) > 8 else ""
         notes.append(f"Not used as variables: {', '.join(unused[:8])}{more}.")
 
@@ -91,7 +93,6 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
         sha256=digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
         reading={
             "files": [_file_guesses(file) for file in files],
-            "time": time_name,
             **timeline.guesses,
             "not_variables": roles | excluded,
             "rows_left_out": sum(map(len, files)) - len(order),

@@ -70,6 +70,8 @@ class Numerals:
     separator: str | None = None
     missing: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
+    # Positions that the CSV parser may convert as it goes, which is faster. One leaves at its first odd cell.
+    plain_columns: set[int] = field(default_factory=set)
 
     def read(self, columns: Sequence[Column]) -> list[Floats]:
         """NaN stands for every cell that is not a number."""

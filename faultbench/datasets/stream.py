@@ -56,6 +56,7 @@ class RowStream:
             position = {name: i for i, name in enumerate(names)}
             number_at = [position[name] for name in require_columns(numbers, names, table.source)]
             text_at = [position[name] for name in require_columns(texts, names, table.source)]
+            table.numerals.plain_columns = set(number_at) - set(text_at)
             for batch in table.batches:
                 for row, reason in batch.damaged.items():
                     self._note_damage(table.source, rows_before + row + 1, reason)

@@ -106,7 +106,9 @@ def _read_text(table: Table, chunks: Iterator[bytes], spec: DatasetSpec, follow:
     _name_columns(table, layout, spec)
     body = after_lines(head, [0, *ends][min(layout.first_data_row, len(ends))])
     end = body.rfind("\n") + 1
-    batches = text_batches(chain([body[:end], body[end:]], pieces), separator, layout, follow=follow)
+    batches = text_batches(
+        chain([body[:end], body[end:]], pieces), separator, layout, table.numerals, follow=follow
+    )
     table.batches = filter(len, batches)
 
 
@@ -204,8 +206,8 @@ def _name_columns(table: Table, layout: Layout, spec: DatasetSpec) -> None:
         )
     if layout.header is None and layout.skip_rows and spec.skip_rows is None:
         table.notes.append(
-            f"{table.source}: found no header, and skipped {counted(layout.skip_rows, 'line')} above the data. "
-            "If that is wrong, set dataset.skip_rows and dataset.header."
+            f"{table.source}: found no header, and skipped {counted(layout.skip_rows, 'line')} "
+            "above the data. If that is wrong, set dataset.skip_rows and dataset.header."
         )
     numbers = [name for name in layout.header or () if is_value(name)]
     if spec.header is None and table.guesses["format"] != "parquet" and 2 * len(numbers) > layout.width:

@@ -26,6 +26,12 @@ class Timeline:
 
 def arrange(files: list[WholeFile], kept: list[Bools], spec: DatasetSpec, time_name: str | None) -> Timeline:
     times, day_first = _read_all_times(files, spec, time_name) if time_name else (None, None)
+    if times is not None and not spec.time:
+        if all(_runs_one_way(time[keep]) for time, keep in zip(times, kept, strict=True)):
+            dates = {None: "", True: ", with the day first", False: ", with the month first"}[day_first]
+            files[0].table.notes.append(f"{files[0].source}: '{time_name}' is taken as the time{dates}.")
+        else:
+            times = time_name = day_first = None
     rows, moments, starts, backward = [], [], [], False
     offset = 0
     for number, (file, keep) in enumerate(zip(files, kept, strict=True)):
@@ -52,8 +58,14 @@ def arrange(files: list[WholeFile], kept: list[Bools], spec: DatasetSpec, time_n
         np.concatenate(rows),
         np.concatenate(moments) if moments else None,
         codes if codes.any() or spec.sequence else None,
-        {"day_first": day_first, "newest_first": backward},
+        {"time": time_name, "day_first": day_first, "newest_first": backward},
     )
+
+
+def _runs_one_way(time: Times) -> bool:
+    """A date that nobody named may be that of a calibration or a delivery, and must not reorder rows."""
+    rises, falls = np.sum(time[1:] > time[:-1]), np.sum(time[1:] < time[:-1])
+    return bool(min(rises, falls) <= 0.02 * max(rises, falls) > 0 and not np.isnan(time).any())
 
 
 def _read_all_times(files: list[WholeFile], spec: DatasetSpec, name: str) -> tuple[list[Times], bool | None]:
@@ -61,9 +73,6 @@ def _read_all_times(files: list[WholeFile], spec: DatasetSpec, name: str) -> tup
     column = pa.concat_arrays([_with_its_other_half(file, file.name_of(name, "time")) for file in files])
     where = f"{files[0].source}, column '{name}'"
     times, day_first = read_times(column, spec, where if spec.time else None)
-    if not spec.time:
-        order = {None: "", True: ", with the day first", False: ", with the month first"}[day_first]
-        files[0].table.notes.append(f"{where} is taken as the time{order}.")
     return np.split(times, np.cumsum([len(file) for file in files[:-1]], dtype=int)), day_first
 
 

@@ -51,6 +51,24 @@ def test_layouts_and_numbers(load, content, keys, names, values):
     np.testing.assert_array_equal(data.values, values)
 
 
+@pytest.mark.parametrize(
+    ("top", "row", "names"),
+    [
+        ("Line,3\nShift,2\nq,v\n", "ok,{}.5\n", ("v",)),
+        ("Tag,TI101\nInterval,60\ntime,v\n", "2024-01-01 10:00,{}.5\n", ("v",)),
+        ("Zone 1,Zone 1,Zone 2,Zone 2\nT,P,T,P\n", "2,{}.5,3,4\n", ("T", "P", "T (2)", "P (2)")),
+        ("# setting: on\n" * 60 + "a,b\n", "{}.5,2\n", ("a", "b")),
+        (",0,1\n", "{},1.5,2.5\n", ("0", "1")),
+        (",a\n", "{},1.5\n", ("a",)),
+        ("101,102,q\n", "7,3,ok\n", ("101", "102")),
+        ("", "{},3,ok\n", ("x2",)),
+    ],
+)
+def test_the_header_is_found_among_details(load, top, row, names):
+    data = load(top + "".join(map(row.format, range(20))))
+    assert (data.names, len(data)) == (names, 20)
+
+
 def test_tag_numbers_above_readings_are_a_header(load):
     data = load("101,102,103,state\n" + "1.5,2.5,0.5,ok\n1.25,2.25,0.75,bad\n" * 6)
     assert (data.names, len(data)) == (("101", "102", "103"), 12)

@@ -46,6 +46,19 @@ def test_one_row_out_for_each_row_in(write, monkeypatch, chunk):
     ]
 
 
+@pytest.mark.parametrize("decimal", ".,")
+def test_odd_cells_far_into_a_file(write, monkeypatch, decimal):
+    monkeypatch.setattr(sources, "CHUNK_BYTES", 512)
+    regular = "0.5;1.25;3.0\n" * 600
+    text = "a;b;q\n" + regular + "Bad;1 234.5;3.0\n" + regular
+    blocks = list(open_rows(write(text.replace(".", decimal)), DatasetSpec()).blocks(["a", "b", "q"], ["q"]))
+    expected = [[0.5, 1.25, 3]] * 600
+    np.testing.assert_array_equal(
+        np.vstack([b.numbers for b in blocks]), [*expected, [NAN, 1234.5, 3], *expected]
+    )
+    assert blocks[-1].texts["q"][-1] == f"3{decimal}0"
+
+
 def test_a_missing_column_is_named(write):
     with pytest.raises(InputError, match="no column 'c'"):
         next(open_rows(write(MESSY), DatasetSpec()).blocks(["c"], []))

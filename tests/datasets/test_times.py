@@ -64,6 +64,7 @@ def test_rows_out_of_order_are_sorted_unless_order_is_denied(load):
     text = stamped("2024-01-02", "2024-01-04", "2024-01-01", "2024-01-03")
     assert order(load(text, time="when")) == [2, 0, 3, 1]
     assert order(load(text, time="when", ordered=False)) == [0, 1, 2, 3]
+    assert order(load(text, ordered=True)) == [0, 1, 2, 3]  # a date that is not named never sorts
 
 
 def test_midnight_stamped_with_the_day_that_ends(load):
