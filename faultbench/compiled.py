@@ -24,9 +24,9 @@ def cache_folder() -> Path:
     return Path(root, "faultbench", hashlib.sha256(sources).hexdigest()[:16])
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: bool) -> Function:
     """Compile on first use. The code releases the GIL, and must be given no NaN or infinity."""
-    dispatcher = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    dispatcher = numba.njit(nogil=True, fastmath=True, error_model="numpy", **options)(function)
     shared = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache_folder())  # type: ignore[attr-defined]
     # numba raises when no folder is writable; every run then compiles afresh.
@@ -34,6 +34,11 @@ def compiled(function: Function) -> Function:
         dispatcher.enable_caching()
     numba.config.CACHE_DIR = shared  # type: ignore[attr-defined]
     return dispatcher  # type: ignore[return-value]
+
+
+def allocation_free(function: Function) -> Function:
+    """For a loop that makes no array. It then counts no references, which costs more than a short loop does."""
+    return compiled(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from io import TextIOWrapper
 from pkgutil import resolve_name
 from typing import Annotated
 
@@ -43,6 +44,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Tasks run side by side with one BLAS thread each, so a pool of them would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="replace")  # the terminal's encoding may lack a column name's letters
     try:
         app()
     except InputError as error:

@@ -57,6 +57,6 @@ def _words(text: str) -> list[str]:
 
 def _default_study() -> Path:
     """The working directory's, or else the one that ships with the package."""
-    from faultbench.config.starter import _examples_folder as example_folder
+    from faultbench.config.starter import examples_folder
 
-    return _STUDY if _STUDY.exists() else example_folder() / _STUDY
+    return _STUDY if _STUDY.exists() else examples_folder() / _STUDY

@@ -84,7 +84,7 @@ def starter_files(spec: DatasetSpec, data: Dataset, config: Path) -> dict[Path, 
 
 def example_files(name: str, config: Path) -> tuple[dict[Path, bytes], list[str]]:
     """The example's config, the configs and data that it names, and notes."""
-    root = _examples_folder()
+    root = examples_folder()
     shipped = {path.stem: path for path in sorted((root / "configs").glob("*.yaml"))}
     if name not in shipped:
         hint = "".join(f" Did you mean '{near}'?" for near in get_close_matches(name, shipped, n=1))
@@ -113,7 +113,7 @@ def is_experiment(config_text: str) -> bool:
     return re.search(r"(?m)^dataset:", config_text) is not None
 
 
-def _examples_folder() -> Path:
+def examples_folder() -> Path:
     """Inside the package when installed from a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "examples" if (package / "examples").is_dir() else package.parent

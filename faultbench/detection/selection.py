@@ -39,15 +39,15 @@ class Selection:
         tune = bool(config.denoise and config.denoise.tune)
         variants = denoising_variants(config.denoise, self.scaled, data.sequences, rows, tune)
         self._denoisers = [denoiser for denoiser, _ in variants]
-        self._grid = Grid.to_search(config.classifier, plan.normals, min(plan.training_normals))
+        self.grid = Grid.to_search(config.classifier, plan.normals, min(plan.training_normals))
         columns = [plan.columns(output) for _, output in variants]
-        self._errors = CrossValidation(columns, plan, self._grid, config.limit_rule(True), config.weights)
+        self.errors = CrossValidation(columns, plan, self.grid, config.limit_rule(True), config.weights)
         self.space = self._space()
 
     def objective(self) -> Objective:
         config, variables = self._config, len(self._data.names)
         return Objective(
-            self._errors,
+            self.errors,
             variables,
             config.weights.beta_for(variables),
             max_f1=config.constraints.max_f1,
@@ -61,16 +61,14 @@ class Selection:
 
     def hyperparameters(self, candidate: Candidate) -> dict[str, float]:
         denoising, bound, width = candidate.setting
-        return self._grid.values(bound, width, len(candidate.variables)) | describe(
-            self._denoisers[denoising]
-        )
+        return self.grid.values(bound, width, len(candidate.variables)) | describe(self._denoisers[denoising])
 
     def fit(self, candidate: Candidate) -> Fitted:
         data, config, (denoising, bound, width) = self._data, self._config, candidate.setting
         denoiser, selected = self._denoisers[denoising], np.array(candidate.variables)
         rows = denoiser.apply(self.scaled, data.sequences, selected) if denoiser else self.scaled[:, selected]
         calibration = Calibration(config.limit_rule(True), config.weights, config.optimizer.max_rows)
-        detector = self._grid.detector(bound, width, len(selected))
+        detector = self.grid.detector(bound, width, len(selected))
         result = calibration.fit(detector, rows, data.is_fault, inner_folds(data, config))
         pipeline = Pipeline(self.scaler, denoiser, selected, result.fit.scorer, result.limit)
         return Fitted(pipeline, self.hyperparameters(candidate) | result.fit.used)
@@ -79,7 +77,7 @@ class Selection:
         constraints, names = self._config.constraints, self._data.names
         keep = tuple(sorted({names.index(name) for name in constraints.keep}))
         free = tuple(int(column) for column in np.flatnonzero(self.scaler.informative) if column not in keep)
-        grid = len(self._denoisers), len(self._grid.bounds), len(self._grid.widths)
+        grid = len(self._denoisers), len(self.grid.bounds), len(self.grid.widths)
         space = Space(free, grid, keep, constraints.min_variables, constraints.max_variables)
         if not space.sizes:
             raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.detectors.scorers import Scorer
-from faultbench.detectors.solvers.distances import new_cache
+from faultbench.detectors.solvers.workspace import workspace
 
 FAR = 1e4  # in standard deviations; every limit stays below the score of a row this far out
 _LANES = 16  # rows are padded to whole vector registers
@@ -34,7 +34,7 @@ class FoldPlan:
         for fold, role in enumerate(self.roles):
             role[: self.rows] = np.where(is_fault[self.order], -1, 1) * (self.fold_of != fold)
         self.training_normals: list[int] = (self.roles > 0).sum(axis=1).tolist()
-        self.cache = new_cache(self.width)
+        self.space = workspace(self.width)
 
     def columns(self, rows: Floats) -> Floats:
         """Variables x padded rows."""

@@ -83,7 +83,7 @@ class Mddm:
         max_rank = min(max_rank, plan.normals)
         coordinates, pivots = np.empty((max_rank, plan.width)), np.empty(max_rank, np.int64)
         off_span = np.empty(plan.width)
-        d = distances(self.kernel, columns, plan.cache)
+        d = distances(self.kernel, columns, plan.space)
         # What is left out is a millionth of r, which is the scale of the scores.
         share = max(1e-6 * self.ridge, 1e-13)
         rank, complete = pivoted_cholesky(d, plan.normals, share, coordinates, pivots, off_span)
@@ -97,7 +97,7 @@ class Mddm:
     def _dense_metrics(self, columns: Floats, plan: FoldPlan) -> Iterator[_Metric]:
         m = plan.normals
         gram = np.empty((m, plan.width))
-        fill_rows(distances(self.kernel, columns, plan.cache), gram)
+        fill_rows(distances(self.kernel, columns, plan.space), gram)
         # From distances to inner products about the mean of the normal rows.
         means = gram.mean(axis=0)
         norms = means - means[:m].mean() / 2
@@ -127,7 +127,7 @@ class Mddm:
         if len(metric.base):
             products += b[: plan.normals] @ metric.base
         reach = b.sum() * metric.diagonal + b @ metric.diagonal - 2 * products
-        d = distances(_LINEAR, metric.columns, plan.cache, metric.diagonal, metric.base)
+        d = distances(_LINEAR, metric.columns, plan.space, metric.diagonal, metric.base)
         return solve_dual(self.solver, d, role, bound, 0.0, b, reach, tolerance)
 
 

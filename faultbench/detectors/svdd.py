@@ -63,7 +63,7 @@ class Svdd:
         return self._solve(columns, plan, np.zeros(plan.width), smo.SEARCH_TOLERANCE)
 
     def _solve(self, columns: Floats, plan: FoldPlan, b: Floats, tolerance: float) -> Iterator[FoldScores]:
-        d, reach = distances(self.kernel, columns, plan.cache), np.zeros(plan.width)
+        d, reach = distances(self.kernel, columns, plan.space), np.zeros(plan.width)
         C2 = float(self.C2 or self.C)
         for role, normals in zip(plan.roles, plan.training_normals, strict=True):
             yield solve_dual(

@@ -1,6 +1,7 @@
 """f = beta f1 + (1 - beta) k / p, with the memo, the budget and the trace that all optimizers share."""
 
 from collections.abc import Hashable, Iterator
+from itertools import chain
 from math import inf
 from typing import NamedTuple, Protocol
 
@@ -88,15 +89,19 @@ class Objective:
         """The same answer, outside the budget and the trace."""
         key = self._errors.identity(candidate)
         f1, final = self._memo.get(key, (0.0, False))
-        stop_at = cutoff if self._early_stop else None
         if not final:
-            if stop_at and self.rank(candidate, f1) >= stop_at:
-                return None
-            for bound in self._errors.running(candidate):
-                if stop_at and bound > f1 and self.rank(candidate, bound) >= stop_at:
+            doubtful = self._doubtful_from(candidate, cutoff)
+            for bound in chain([f1], self._errors.running(candidate)):
+                if cutoff and bound >= doubtful and self.rank(candidate, bound) >= cutoff:
                     self._memo[key] = bound, False
                     return None
-                f1 = max(f1, bound)
-            self._memo[key] = f1, True
+            self._memo[key] = (f1 := bound), True
         rank = self.rank(candidate, f1)
         return rank if cutoff is None or rank < cutoff else None
+
+    def _doubtful_from(self, candidate: Candidate, cutoff: Rank | None) -> float:
+        """An f1 below this surely beats the cut-off, which spares the full comparison after every fold."""
+        if cutoff is None or not self._early_stop:
+            return inf
+        even = (cutoff.f - 1e-9 - self._price * len(candidate.variables)) / (self._beta or 1e-300)
+        return min(even, self._max_f1)

@@ -1,17 +1,16 @@
 """Rows of the distance matrix D, computed on demand and kept in a cache of bounded size."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from faultbench.arrays import Floats, Ints
-from faultbench.compiled import compiled, inlined
+from faultbench.compiled import allocation_free, inlined
 from faultbench.detectors.kernels import Kernel
+from faultbench.detectors.solvers.workspace import COUNTERS, LOADED, OWNER, PINNED, SLOT, Workspace
 
 LINEAR, RBF, POLY = 0, 1, 2
-NONE_IN_USE: Any = np.int64(-1)  # not a plain -1, for which numba would compile a second version
 _FORMS = {"linear": LINEAR, "rbf": RBF, "poly": POLY}
-_CACHE_BYTES = 200 * 2**20
 NO_BASE = np.empty((0, 0))
 
 
@@ -23,30 +22,19 @@ class Distances(NamedTuple):
     inverse_width: float  # 1 / s^2
     degree: int
     cache: Floats
-    slot_of: Ints  # each row's place in the cache or -1, then the count of rows computed
-    owner: Ints  # the row in each place
-
-
-def new_cache(rows: int) -> Floats:
-    return np.empty((min(rows, max(4, _CACHE_BYTES // (8 * rows))), rows))
+    vectors: Floats
+    index: Ints
+    basis: Floats
 
 
 def distances(
-    kernel: Kernel, columns: Floats, cache: Floats, diagonal: Floats | None = None, base: Floats = NO_BASE
+    kernel: Kernel, columns: Floats, space: Workspace, diagonal: Floats | None = None, base: Floats = NO_BASE
 ) -> Distances:
-    slot_of = np.full(columns.shape[1] + 1, -1)
-    slot_of[-1] = 0
-    return Distances(
-        columns,
-        kernel.diagonal(columns.T) if diagonal is None else diagonal,
-        base,
-        _FORMS[kernel.name],
-        1 / kernel.s**2,
-        kernel.degree,
-        cache,
-        slot_of,
-        np.empty(len(cache), np.int64),
-    )
+    """A new matrix, which takes over the work space from the last."""
+    space.index.fill(0)
+    space.index[SLOT] = -1
+    diagonal = kernel.diagonal(columns.T) if diagonal is None else diagonal
+    return Distances(columns, diagonal, base, _FORMS[kernel.name], 1 / kernel.s**2, kernel.degree, *space)
 
 
 @inlined
@@ -71,7 +59,7 @@ def _one_minus_exp(x: float) -> float:
     return -r * series if halvings == 0 else 1 - scale * (1 + r * series)
 
 
-@compiled
+@allocation_free
 def fill_row(d: Distances, i: int, out: Floats) -> None:
     columns, diagonal, n = d.columns, d.diagonal, len(out)
     if len(d.base):
@@ -107,31 +95,40 @@ def fill_row(d: Distances, i: int, out: Floats) -> None:
     out[i] = 0.0
 
 
-@compiled
+@allocation_free
 def fill_rows(d: Distances, out: Floats) -> None:
     for i in range(len(out)):
         fill_row(d, i, out[i])
 
 
-@compiled
-def load_row(d: Distances, i: int, in_use: int) -> int:
-    """The place of row i in the cache. The oldest row makes room, unless its place is `in_use`."""
-    if d.slot_of[i] >= 0:
-        return d.slot_of[i]
-    places = len(d.owner)
-    if d.slot_of[-1] % places == in_use:
-        d.slot_of[-1] += 1
-    slot = d.slot_of[-1] % places
-    if d.slot_of[-1] >= places:
-        d.slot_of[d.owner[slot]] = -1
-    d.slot_of[-1] += 1
-    d.owner[slot], d.slot_of[i] = i, slot
+@allocation_free
+def _load_row(d: Distances, i: int) -> int:
+    """The oldest row that is not pinned makes room."""
+    index, places = d.index, len(d.cache)
+    while True:
+        loaded = index[COUNTERS, LOADED]
+        index[COUNTERS, LOADED] += 1
+        if loaded < places:
+            slot = loaded
+            break
+        slot = loaded % places
+        if not index[PINNED, index[OWNER, slot]]:
+            index[SLOT, index[OWNER, slot]] = -1
+            break
+    index[OWNER, slot], index[SLOT, i] = i, slot
     fill_row(d, i, d.cache[slot])
     return slot
 
 
-@compiled
+@inlined
+def slot_of(d: Distances, i: int) -> int:
+    """The place of row i in the cache, after computing it if need be."""
+    slot = d.index[SLOT, i]
+    return slot if slot >= 0 else _load_row(d, i)
+
+
+@inlined
 def add_row(d: Distances, i: int, weight: float, reach: Floats) -> None:
-    cache, slot = d.cache, load_row(d, i, NONE_IN_USE)
+    cache, slot = d.cache, slot_of(d, i)
     for j in range(len(reach)):
         reach[j] += weight * cache[slot, j]

@@ -1,0 +1,1 @@
+"""Scripts behind the figures in docs/. Each prints Markdown tables."""

@@ -1,0 +1,126 @@
+"""An active-set method, for the ill-conditioned problems on which SMO stalls.
+
+It takes Newton steps on the free rows. A row that meets a bound leaves them; at their optimum, the row
+that most violates it joins. The basis lasts from fold to fold.
+"""
+
+from faultbench.arrays import Floats
+from faultbench.compiled import allocation_free, inlined
+from faultbench.detectors.solvers.basis import clear, join, leave, newton_step
+from faultbench.detectors.solvers.distances import Distances
+from faultbench.detectors.solvers.scans import mark, rank, row_of
+from faultbench.detectors.solvers.workspace import (
+    BASIS_SIZE,
+    CHANGE,
+    COUNTERS,
+    FALL,
+    FREE,
+    FREE_SLOT,
+    HIGH,
+    LOW,
+    PINNED,
+    RISE,
+    SLOPE,
+    STEP,
+)
+
+_INDEPENDENT = 1e-7  # free rows with less that is new wait outside the basis until they violate the optimum
+_REFINEMENTS = 3
+
+
+@inlined
+def _change_in_reach(d: Distances, size: int, n: int) -> None:
+    """CHANGE = the members' rows of D, weighted by STEP; four rows a pass."""
+    cache, slots, step, change = d.cache, d.index[FREE_SLOT], d.vectors[STEP], d.vectors[CHANGE]
+    for j in range(n):
+        change[j] = 0.0
+    for a in range(size, size + 3):
+        slots[a], step[a] = slots[0], 0.0
+    for a in range(0, size, 4):
+        s0, s1, s2, s3 = slots[a], slots[a + 1], slots[a + 2], slots[a + 3]
+        w0, w1, w2, w3 = step[a], step[a + 1], step[a + 2], step[a + 3]
+        for j in range(n):
+            change[j] += w0 * cache[s0, j] + w1 * cache[s1, j] + w2 * cache[s2, j] + w3 * cache[s3, j]
+
+
+@inlined
+def _step(d: Distances, size: int, b: Floats, reach: Floats, just_joined: bool) -> int:
+    """Move to the members' optimum, or to the first bound on the way. Return the member there, or -1."""
+    vectors, free = d.vectors, d.index[FREE]
+    slope, step, change, low, high = (
+        vectors[SLOPE],
+        vectors[STEP],
+        vectors[CHANGE],
+        vectors[LOW],
+        vectors[HIGH],
+    )
+    for a in range(size):
+        slope[a] = reach[free[a]]
+    if just_joined:  # the other directions are at their optimum already
+        step[0], sign = 0.0, 1.0 if slope[size - 1] > slope[0] else -1.0
+        for a in range(1, size):
+            step[a] = sign * d.basis[a, size - 2]
+            step[0] -= step[a]
+    else:
+        newton_step(d.basis, size, vectors)
+    _change_in_reach(d, size, len(b))
+    # An exact line search keeps every step an ascent, however inexact the basis has become.
+    gain = bend = 0.0
+    for a in range(size):
+        gain += step[a] * (slope[a] - slope[0])
+        bend -= step[a] * (change[free[a]] - change[free[0]])
+    if gain <= 0:
+        return -1
+    length, blocked = gain / max(bend, 1e-100 * gain), -1
+    for a in range(size):
+        room = high[free[a]] - b[free[a]] if step[a] > 0 else b[free[a]] - low[free[a]]
+        if room < length * abs(step[a]):
+            length, blocked = room / abs(step[a]), a
+    for a in range(size):
+        b[free[a]] = min(max(b[free[a]] + length * step[a], low[free[a]]), high[free[a]])
+    if blocked >= 0:
+        b[free[blocked]] = high[free[blocked]] if step[blocked] > 0 else low[free[blocked]]
+    for j in range(len(b)):
+        reach[j] += length * change[j]
+    return blocked
+
+
+@allocation_free
+def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
+    """Move until no row violates the optimum by `allowed`. False when it had to give up before that."""
+    n, index, vectors = len(b), d.index, d.vectors
+    rise, fall, counters = vectors[RISE], vectors[FALL], index[COUNTERS]
+    for a in range(counters[BASIS_SIZE] - 1, -1, -1):
+        if rise[index[FREE, a]] + fall[index[FREE, a]] < 0:
+            leave(index, d.basis, vectors, a)
+    for i in range(n):
+        if rise[i] + fall[i] == 0 and not index[PINNED, i] and counters[BASIS_SIZE] < len(d.basis):
+            join(d, i, _INDEPENDENT)
+
+    # A basis that keeps growing means a narrow kernel, where SMO is the faster of the two.
+    most = min(2 * counters[BASIS_SIZE] + 64, len(d.basis))
+    done, just_joined, repeats = False, False, 0
+    for _ in range(20 * n):
+        size = counters[BASIS_SIZE]
+        blocked = _step(d, size, b, reach, just_joined) if size > 1 else -1
+        just_joined = False
+        if blocked >= 0:
+            mark(vectors, b, index[FREE, blocked])
+            leave(index, d.basis, vectors, blocked)
+            continue
+        level, best = reach[index[FREE, 0]], 0
+        for j in range(n):
+            best = max(best, rank(max(reach[j] - level + rise[j], level - reach[j] + fall[j]), j))
+        i = row_of(best)
+        done = best <= rank(allowed / 2, n)
+        repeats = repeats + 1 if index[PINNED, i] else 0
+        if done or repeats > _REFINEMENTS or size == most:
+            break
+        if not repeats:
+            just_joined = join(d, i, 0.0)
+            rise[i] = fall[i] = 0.0
+    for a in range(counters[BASIS_SIZE]):
+        mark(vectors, b, index[FREE, a])
+    if not done:
+        clear(index)
+    return done
