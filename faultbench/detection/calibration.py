@@ -53,7 +53,7 @@ class Calibration:
         if not isinstance(self.rule, FalseAlarm):
             return self.fit(detector, residuals, no_faults, fold_of)
         fit, ceiling = self._fit(detector, residuals, no_faults)
-        fresh = self._fresh_scores(detector, residuals, no_faults, fold_of) - fit.offset
+        fresh = self._fresh_scores(detector, residuals, no_faults, fold_of, rescale=False) - fit.offset
         usual, rate = float(fresh.mean()), self.rule.false_alarm
 
         def limit_at(span: int) -> float:
@@ -74,22 +74,26 @@ class Calibration:
         fit = detector.fit(rows[sample], is_fault[sample])
         return fit, float(fit.scorer.score(np.full((1, rows.shape[1]), FAR))[0])
 
-    def _fresh_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
+    def _fresh_scores(
+        self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints, rescale: bool = True
+    ) -> Floats:
         """Each normal row's score from a fit, and a scaling, that never saw it."""
         fresh = np.empty(len(rows))
-        normal = rows[~is_fault]
-        mean, deviation = normal.mean(axis=0), normal.std(axis=0)
         for fold in np.unique(fold_of[~is_fault]):
             held, train = fold_of == fold, np.flatnonzero(fold_of != fold)
-            normal = rows[~held & ~is_fault]
-            seen_mean, seen_deviation = normal.mean(axis=0), normal.std(axis=0)
-            stretch = np.divide(
-                deviation, seen_deviation, out=np.ones(len(mean)), where=seen_deviation > 1e-9
-            )
+            seen = _scaled_without(rows, ~is_fault, held) if rescale else rows
             train = train[sample_rows(is_fault[train], self.max_rows)]
-            fit = detector.fit((rows[train] - seen_mean) * stretch + mean, is_fault[train])
-            fresh[held] = fit.scorer.score((rows[held] - seen_mean) * stretch + mean) + fit.offset
+            fit = detector.fit(seen[train], is_fault[train])
+            fresh[held] = fit.scorer.score(seen[held]) + fit.offset
         return fresh[~is_fault]
+
+
+def _scaled_without(rows: Floats, normal: Bools, held: Bools) -> Floats:
+    """The rows as they would be had the scaling been fitted without the held ones."""
+    everything, seen = rows[normal], rows[normal & ~held]
+    deviation = seen.std(axis=0)
+    stretch = np.divide(everything.std(axis=0), deviation, out=np.ones(len(deviation)), where=deviation > 1e-9)
+    return (rows - seen.mean(axis=0)) * stretch + everything.mean(axis=0)
 
 
 def _tail(scores: Floats, rate: float) -> float:

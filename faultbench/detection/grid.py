@@ -12,14 +12,9 @@ from faultbench.detectors.pca import Pca
 from faultbench.detectors.svdd import Svdd
 from faultbench.errors import InputError
 
-# Ties go to the earlier value, so each default grid starts with its smoothest model.
-OUTSIDE_SHARES = (
-    1.0,
-    0.3,
-    0.1,
-    0.02,
-)  # nu: the largest share of normal rows outside the sphere; C = 1/(nu n)
-WIDTHS = (2.0, 4.0, 1.0, 0.5)  # s, in units of the square root of the number of selected variables
+# Ties go to the earlier value, so each default grid starts with a model that is hard to overfit.
+OUTSIDE_SHARES = (1.0, 0.1, 0.01)  # nu, the largest share of normal rows outside the sphere: C = 1/(nu n)
+WIDTHS = (4.0, 16.0, 1.5, 0.5)  # s, in units of the square root of the number of selected variables
 # With no faults there is nothing to choose by, and one value of each is set by rule.
 UNTUNED_OUTSIDE_SHARE, UNTUNED_WIDTH = 0.1, 2.0
 

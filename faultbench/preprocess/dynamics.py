@@ -13,10 +13,12 @@ from faultbench.arrays import Bools, Floats, Ints, stretches
 MAX_LAGS = 4
 # Few and long: a short block lies between its own neighbours, and hides how far new rows wander.
 BLOCKS = 5
+_PIECES = 4  # of a block
 _RIDGES = (10.0, 1.0, 0.1, 0.01, 1e-3)  # a row's share of the penalty on the other variables' lags
 _SHRINKAGES = (1.0, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4, 1e-6, 1e-8)  # of the correlations, towards none
 _MAX_PREDICTORS = 600
 _OWN_LAGS = 1e-3  # a variable's own past carries this share of the penalty, so that it can follow a drift
+_FURTHER_LAG = 100.0  # each further lag of the other variables is penalised this much more
 _LEAST_VARIANCE = 1e-12
 
 
@@ -52,7 +54,8 @@ class Dynamics:
             _design(rows, block, order) @ _map(total - held, p, order, ridge, shrinkage)
             for block, held in zip(blocks, moments, strict=True)
         ]
-        return cls(tuple(maps), ridge, shrinkage), np.vstack(fresh)
+        gain = _gain_from_all_rows(rows, usable, total, order, ridge, shrinkage) if lags[-1] else 1.0
+        return cls(tuple(maps), ridge, shrinkage), np.vstack(fresh) * gain
 
     def residuals(self, rows: Floats, history: Ints | None = None) -> Floats:
         p, full = rows.shape[1], self.maps[-1]
@@ -108,6 +111,24 @@ def _tune(
     return min(results)
 
 
+def _gain_from_all_rows(rows: Floats, usable: Ints, total: Floats, order: int, *settings: float) -> float:
+    """How much smaller new residuals are under the full fit than under one that lacks a block.
+
+    Short pieces are scored by fits that lack only them, and by fits that lack a block's worth of scattered
+    pieces. The two differ in the number of rows alone, and their ratio is carried on to all rows.
+    """
+    p, used = rows.shape[1], 1 + (order + 1) * rows.shape[1]
+    pieces, total = np.array_split(usable, BLOCKS * _PIECES), total[:used, :used]
+    squares = np.full(2, _LEAST_VARIANCE)
+    for first in range(BLOCKS):
+        held = [_moments(rows, piece, order) for piece in pieces[first::BLOCKS]]
+        without_all = _map(total - np.sum(held, axis=0), p, order, *settings)
+        for piece in held:
+            maps = _map(total - piece, p, order, *settings), without_all
+            squares += [np.einsum("ij,ij->", to_residual, piece @ to_residual) for to_residual in maps]
+    return min(squares[0] / squares[1], 1.0) ** (_PIECES / (_PIECES - 1) / 2)
+
+
 def _map(moments: Floats, p: int, order: int, ridge: float, shrinkage: float) -> Floats:
     used = 1 + (order + 1) * p
     to_residual, unit, variances, axes = _residual_axes(moments[:used, :used], p, ridge)
@@ -128,14 +149,14 @@ def _residual_axes(moments: Floats, p: int, ridge: float) -> tuple[Floats, Float
 
 
 def _coefficients(moments: Floats, p: int, ridge: float) -> Floats:
-    penalty = ridge * moments[p, p]
-    gram = moments[p:, p:] + penalty * np.diag(np.arange(len(moments) - p) > 0)
-    inverse = np.linalg.inv(gram)
+    order = (len(moments) - p - 1) // p
+    penalties = ridge * moments[p, p] * _FURTHER_LAG ** np.arange(order)
+    inverse = np.linalg.inv(moments[p:, p:] + np.diag([0, *np.repeat(penalties, p)]))
     coefficients = inverse @ moments[p:, :p]
-    if order := (len(gram) - 1) // p:
+    if order:
         # Lift the penalty from each variable's own lags: a small update of the shared inverse (Woodbury).
         own = 1 + np.arange(p)[:, None] + p * np.arange(order)
-        small = np.eye(order) / (penalty * (1 - _OWN_LAGS)) - inverse[own[:, :, None], own[:, None, :]]
+        small = np.diag(1 / (penalties - _OWN_LAGS * penalties[0])) - inverse[own[:, :, None], own[:, None, :]]
         lift = np.linalg.solve(small, coefficients[own, np.arange(p)[:, None]][..., None])[..., 0]
         coefficients += np.einsum("ipl,pl->ip", inverse[:, own], lift)
     return coefficients
