@@ -16,7 +16,9 @@ def model_for(data, **blocks):
 def tennessee_rates(folder, variables=None, **blocks):
     """Detection of each fault from row 161 on, and the alarms on the normal test file."""
     folder = folder / "tennessee_eastman"
-    model = model_for(load(path=folder / "d00.dat.gz", transpose=True, ordered=True, variables=variables), **blocks)
+    model = model_for(
+        load(path=folder / "d00.dat.gz", transpose=True, ordered=True, variables=variables), **blocks
+    )
     alarms = [
         model.judge(load(path=folder / f"d{fault:02}_te.dat.gz", variables=list(model.names)).values).alarm
         for fault in range(22)
@@ -34,7 +36,12 @@ def skab_counts(folder, **blocks):
         faults.append(run.is_fault[400:])
     alarm, fault = np.concatenate(alarms), np.concatenate(faults)
     f1 = 2 * (alarm & fault).sum() / (alarm.sum() + fault.sum())
-    return {"runs": len(alarms), "F1": f1, "false alarms": alarm[~fault].mean(), "misses": (~alarm[fault]).mean()}
+    return {
+        "runs": len(alarms),
+        "F1": f1,
+        "false alarms": alarm[~fault].mean(),
+        "misses": (~alarm[fault]).mean(),
+    }
 
 
 def normal_rows(rows, variables, rng, memory=0.0):
@@ -49,7 +56,9 @@ def false_alarm_rate(rows, variables, seeds, ordered=False, **blocks):
     rates = []
     for seed in range(seeds):
         values = normal_rows(rows + 2000, variables, np.random.default_rng(seed), 0.6 * ordered)
-        data = Dataset(values[:rows], tuple(map(str, range(variables))), np.zeros(rows, bool), ordered=ordered)
+        data = Dataset(
+            values[:rows], tuple(map(str, range(variables))), np.zeros(rows, bool), ordered=ordered
+        )
         rates.append(model_for(data, **blocks).judge(values[rows:]).alarm.mean())
     return float(np.mean(rates))
 
@@ -57,10 +66,21 @@ def false_alarm_rate(rows, variables, seeds, ordered=False, **blocks):
 def tennessee():
     if folder := data_folder():
         lines = []
-        for name, blocks in (("default", {}), ("default, no guard", {"alarm": {"guard": False}}), ("pca", {"classifier": "pca"})):
+        for name, blocks in (
+            ("default", {}),
+            ("default, no guard", {"alarm": {"guard": False}}),
+            ("pca", {"classifier": "pca"}),
+        ):
             detection, normal = tennessee_rates(folder, **blocks)
             by_fault = " ".join(f"{100 * rate:.0f}" for rate in detection)
-            lines.append({"model": name, "detection": detection.mean(), "false alarms": normal.mean(), "faults 1-21, %": by_fault})
+            lines.append(
+                {
+                    "model": name,
+                    "detection": detection.mean(),
+                    "false alarms": normal.mean(),
+                    "faults 1-21, %": by_fault,
+                }
+            )
         show("Tennessee Eastman, trained on d00", lines)
 
 
@@ -71,8 +91,13 @@ def skab():
 
 
 def false_alarms():
-    detectors = [{"name": "pca"}, *({"name": n, "kernel": k} for n in ("svdd", "mddm") for k in ("rbf", "linear", "poly"))]
-    cases = {" ".join(d.values()): {"classifier": d} for d in detectors} | {"default, ordered": {"ordered": True}}
+    detectors = [
+        {"name": "pca"},
+        *({"name": n, "kernel": k} for n in ("svdd", "mddm") for k in ("rbf", "linear", "poly")),
+    ]
+    cases = {" ".join(d.values()): {"classifier": d} for d in detectors} | {
+        "default, ordered": {"ordered": True}
+    }
     sizes = ((100, 36, 30), (300, 8, 10), (1000, 36, 4))
     lines = [
         {"detector": name} | {f"{n} x {p}": false_alarm_rate(n, p, seeds, **case) for n, p, seeds in sizes}

@@ -7,7 +7,7 @@ from scipy import special
 
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.config.detection import FalseAlarm, LimitRule, Weights
-from faultbench.detectors.base import FAR, Detector, Fit
+from faultbench.detectors.base import FAR, Detector, Fit, FoldPlan, out_of_fold
 from faultbench.detectors.limits import false_alarm_limit, own_limit, weighted_limit
 from faultbench.evaluation.folds import sample_rows
 from faultbench.evaluation.rates import effective_rows
@@ -33,6 +33,7 @@ class Calibration:
     rule: LimitRule
     weights: Weights
     max_rows: int
+    rescale: bool = True  # the rows were scaled by themselves, which a fold must undo to pass for new rows
 
     def fit(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Calibrated:
         fit, ceiling = self._fit(detector, rows, is_fault)
@@ -53,7 +54,7 @@ class Calibration:
         if not isinstance(self.rule, FalseAlarm):
             return self.fit(detector, residuals, no_faults, fold_of)
         fit, ceiling = self._fit(detector, residuals, no_faults)
-        fresh = self._fresh_scores(detector, residuals, no_faults, fold_of, rescale=False) - fit.offset
+        fresh = self._fresh_scores(detector, residuals, no_faults, fold_of) - fit.offset
         usual, rate = float(fresh.mean()), self.rule.false_alarm
 
         def limit_at(span: int) -> float:
@@ -70,18 +71,19 @@ class Calibration:
         return Calibrated(fit, limit_at(span), span, usual)
 
     def _fit(self, detector: Detector, rows: Floats, is_fault: Bools) -> tuple[Fit, float]:
-        sample = sample_rows(is_fault, self.max_rows)
+        sample = sample_rows(is_fault, self.max_rows) if len(rows) > self.max_rows else slice(None)
         fit = detector.fit(rows[sample], is_fault[sample])
         return fit, float(fit.scorer.score(np.full((1, rows.shape[1]), FAR))[0])
 
-    def _fresh_scores(
-        self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints, rescale: bool = True
-    ) -> Floats:
-        """Each normal row's score from a fit, and a scaling, that never saw it."""
+    def _fresh_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
+        """Each normal row's score from a fit that never saw it."""
+        if not self.rescale and len(rows) <= self.max_rows:
+            plan = FoldPlan(is_fault, fold_of)
+            return out_of_fold(detector.fold_scores(plan.columns(rows), plan), plan)[0][: plan.normals]
         fresh = np.empty(len(rows))
         for fold in np.unique(fold_of[~is_fault]):
             held, train = fold_of == fold, np.flatnonzero(fold_of != fold)
-            seen = _scaled_without(rows, ~is_fault, held) if rescale else rows
+            seen = _scaled_without(rows, ~is_fault, held) if self.rescale else rows
             train = train[sample_rows(is_fault[train], self.max_rows)]
             fit = detector.fit(seen[train], is_fault[train])
             fresh[held] = fit.scorer.score(seen[held]) + fit.offset
@@ -92,7 +94,9 @@ def _scaled_without(rows: Floats, normal: Bools, held: Bools) -> Floats:
     """The rows as they would be had the scaling been fitted without the held ones."""
     everything, seen = rows[normal], rows[normal & ~held]
     deviation = seen.std(axis=0)
-    stretch = np.divide(everything.std(axis=0), deviation, out=np.ones(len(deviation)), where=deviation > 1e-9)
+    stretch = np.divide(
+        everything.std(axis=0), deviation, out=np.ones(len(deviation)), where=deviation > 1e-9
+    )
     return (rows - seen.mean(axis=0)) * stretch + everything.mean(axis=0)
 
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Hashable, Iterator
 
-import numpy as np
-
 from faultbench.arrays import Floats
 from faultbench.config.detection import FalseAlarm, LimitRule, Weights
 from faultbench.detection.grid import Grid
-from faultbench.detectors.base import FoldPlan, FoldScores
+from faultbench.detectors.base import FoldPlan, FoldScores, out_of_fold
 from faultbench.detectors.limits import count_errors, false_alarm_limit, own_limit, weighted_limit
 from faultbench.search.space import Candidate
 
@@ -44,11 +42,8 @@ class CrossValidation:
             yield self._f1(false_alarms, misses)
 
     def _at_false_alarm_rate(self, folds: Iterator[FoldScores], rate: float) -> float:
-        plan, ceiling = self._plan, np.inf
-        fresh = np.empty(plan.rows)
-        for fold, (scores, _, _) in enumerate(folds):
-            np.copyto(fresh, scores[: plan.rows], where=plan.fold_of == fold)
-            ceiling = min(ceiling, scores[-1])
+        plan = self._plan
+        fresh, ceiling = out_of_fold(folds, plan)
         alarms = fresh > false_alarm_limit(fresh[: plan.normals], rate, ceiling)
         return self._f1(int(alarms[: plan.normals].sum()), int((~alarms[plan.normals :]).sum()))
 

@@ -28,8 +28,8 @@ def fit_unlabelled(data: Dataset, config: DetectionConfig) -> tuple[Fitted, Floa
     max_rows = config.optimizer.max_rows
     [(denoiser, _)] = denoising_variants(config.denoise, scaled, data.sequences, np.arange(1), tune=False)
     rows = denoiser.apply(scaled, data.sequences, selected) if denoiser else scaled[:, selected]
-    calibration = Calibration(config.limit_rule(False), config.weights, max_rows)
     settings = config.dynamics_for(data.ordered)
+    calibration = Calibration(config.limit_rule(False), config.weights, max_rows, rescale=settings is None)
     grid = Grid.by_rule(config.classifier, len(sample_rows(data.is_fault, max_rows)))
     detector, dynamics = grid.detector(0, 0, len(selected)), None
     chosen = grid.values(0, 0, len(selected)) | describe(denoiser)

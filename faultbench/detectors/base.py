@@ -31,8 +31,8 @@ class FoldPlan:
         self.folds = max(int(self.fold_of.max()) + 1, 1)
         # +1 for a normal training row, -1 for a training fault, 0 for a row that is only scored
         self.roles = np.zeros((self.folds, self.width))
-        for fold, role in enumerate(self.roles):
-            role[: self.rows] = np.where(is_fault[self.order], -1, 1) * (self.fold_of != fold)
+        self.roles[:, : self.rows] = self.fold_of != np.arange(self.folds)[:, None]
+        self.roles[:, self.normals :] *= -1
         self.training_normals: list[int] = (self.roles > 0).sum(axis=1).tolist()
         self.space = workspace(self.width)
 
@@ -47,6 +47,15 @@ class FoldScores(NamedTuple):
     scores: Floats  # of every row of the plan, up to a constant; valid until the next fold is asked for
     boundary: float  # the detector's own limit: R^2, or 1 for the classical limits
     band: float  # scores closer than this cannot be told apart
+
+
+def out_of_fold(folds: Iterator[FoldScores], plan: FoldPlan) -> tuple[Floats, float]:
+    """Each row's score from the fold that held it out, in the plan's order, and the lowest ceiling."""
+    fresh, ceiling = np.zeros(plan.rows), np.inf
+    for fold, (scores, _, _) in enumerate(folds):
+        np.copyto(fresh, scores[: plan.rows], where=plan.fold_of == fold)
+        ceiling = min(ceiling, scores[-1])
+    return fresh, ceiling
 
 
 @dataclass(frozen=True)

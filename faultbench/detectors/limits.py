@@ -18,7 +18,10 @@ def own_limit(boundary: float, band: float, ceiling: float) -> float:
 
 def false_alarm_limit(fresh_scores: Floats, rate: float, ceiling: float) -> float:
     """The i-th largest of n scores is exceeded by i / (n + 1) of new rows, which is Weibull's quantile."""
-    return own_limit(float(np.quantile(fresh_scores, 1 - rate, method="weibull")), 0.0, ceiling)
+    n = len(fresh_scores)
+    return own_limit(
+        float(np.interp((1 - rate) * (n + 1), np.arange(1, n + 1), np.sort(fresh_scores))), 0.0, ceiling
+    )
 
 
 @compiled

@@ -156,7 +156,9 @@ def _coefficients(moments: Floats, p: int, ridge: float) -> Floats:
     if order:
         # Lift the penalty from each variable's own lags: a small update of the shared inverse (Woodbury).
         own = 1 + np.arange(p)[:, None] + p * np.arange(order)
-        small = np.diag(1 / (penalties - _OWN_LAGS * penalties[0])) - inverse[own[:, :, None], own[:, None, :]]
+        small = (
+            np.diag(1 / (penalties - _OWN_LAGS * penalties[0])) - inverse[own[:, :, None], own[:, None, :]]
+        )
         lift = np.linalg.solve(small, coefficients[own, np.arange(p)[:, None]][..., None])[..., 0]
         coefficients += np.einsum("ipl,pl->ip", inverse[:, own], lift)
     return coefficients

@@ -86,7 +86,7 @@ def test_tag_numbers_above_readings_are_a_header(load):
         ("melt temp  speed\n1.5 2\n2.5 3\n", {}, "has 3 names, but the rows have 2"),
         ("a,b\nx,y\nz,w\n", {}, "no column of readings"),
         ("a,b\n1,2\n", {"column_names": ["p"]}, "2 columns, but dataset.column_names has 1 name"),
-        (gzip.compress(b"a,b\n1,2\n" * 50)[:-12], {}, "damaged or incomplete"),
+        (gzip.compress(b"a,b\n1,2\n" * 50, mtime=0)[:-12], {}, "damaged or incomplete"),
         (b"PK\x03\x04 not a workbook", {}, "cannot be read as a workbook"),
         (b"PAR1\x15 not Parquet", {}, "damaged Parquet"),
     ],

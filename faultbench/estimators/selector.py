@@ -1,0 +1,117 @@
+"""The wrapper search as a scikit-learn feature selector."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from faultbench.arrays import Bools
+from faultbench.config.detection import DetectionConfig
+from faultbench.datasets.dataset import Dataset
+from faultbench.detection.selection import Selection
+from faultbench.estimators.labels import faults_in, normal_labels
+
+
+class WrapperSelector(SelectorMixin, BaseEstimator):
+    """Select the few columns with which a one-class detector best finds the faults.
+
+    The parameters are the config's keys of the same names, and `random_state` is its seed. `keep` holds
+    column names or positions. `normal` is as for SVDD. Columns are scaled inside the search.
+
+    Attributes
+    ----------
+    support_ : the chosen columns, as a mask.
+    best_params_ : C and s of the winner, for scaled columns.
+    objective_, search_error_ : its f and f1. The latter is optimistic; cross-validate the whole pipeline.
+    certified_, lower_bound_ : whether no candidate has a lower f, and the proven bound if there is one.
+    """
+
+    def __init__(
+        self,
+        classifier: str = "svdd",
+        *,
+        kernel: str = "rbf",
+        C: float | Sequence[float] | None = None,
+        s: float | Sequence[float] | None = None,
+        optimizer: str = "auto",
+        population: int = 50,
+        iterations: int = 80,
+        a1: float = 0.5,
+        a2: float = 0.5,
+        beta: float | None = None,
+        min_variables: int = 1,
+        max_variables: int | None = None,
+        keep: Sequence[str | int] = (),
+        max_f1: float | None = None,
+        folds: int = 10,
+        normal: Any = None,
+        random_state: int = 0,
+    ) -> None:
+        self.classifier, self.kernel, self.C, self.s = classifier, kernel, C, s
+        self.optimizer, self.population, self.iterations = optimizer, population, iterations
+        self.a1, self.a2, self.beta = a1, a2, beta
+        self.min_variables, self.max_variables, self.keep, self.max_f1 = (
+            min_variables,
+            max_variables,
+            keep,
+            max_f1,
+        )
+        self.folds, self.normal, self.random_state = folds, normal, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(
+            self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=4
+        )
+        is_fault = faults_in(y, normal_labels(y, self.normal))
+        if not is_fault.any():
+            raise ValueError("y holds one class, and a search needs both normal rows and faults.")
+        names = tuple(getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])]))
+        selection = Selection(Dataset(X, names, is_fault, y.astype(str), source="X"), self._config(names))
+        objective = selection.objective()
+        record = selection.search(objective)
+        if not record.feasible:
+            raise ValueError(
+                f"No subset found meets max_f1={self.max_f1}; the least f1 is {record.error:.4f}."
+            )
+        winner = objective.best.candidate
+        self.support_ = np.isin(np.arange(len(names)), winner.variables)
+        self.best_params_ = selection.grid.values(winner.setting[1], winner.setting[2], len(winner.variables))
+        self.objective_, self.search_error_ = record.objective, record.error
+        self.certified_, self.lower_bound_ = record.certified, record.lower_bound
+        return self
+
+    def _config(self, names: tuple[str, ...]) -> DetectionConfig:
+        def keys(*wanted: str) -> dict[str, Any]:
+            return {key: np.asarray(getattr(self, key)).tolist() for key in wanted}
+
+        known = dict(enumerate(names)) | dict(zip(names, names, strict=True))
+        if unknown := [column for column in self.keep if column not in known]:
+            raise ValueError(f"keep: X has no column {unknown[0]!r}.")
+        return DetectionConfig.model_validate(
+            {
+                "dataset": {},
+                "classifier": {"name": self.classifier, **keys("kernel", "C", "s")},
+                "optimizer": {"name": self.optimizer, **keys("population", "iterations")},
+                "weights": keys("a1", "a2", "beta"),
+                "constraints": {
+                    "keep": [known[c] for c in self.keep],
+                    **keys("min_variables", "max_variables", "max_f1"),
+                },
+                "validation": keys("folds"),
+                "seed": self.random_state or 0,
+            }
+        )
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,160 @@
+"""Real processes and real signals: nothing is lost, nothing is left running, and a rerun resumes."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support import QUICK, files_in, planted, table_of, wait_until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@pytest.fixture
+def study(write_config):
+    table = table_of(planted(rows=200, variables=10, shift=2))
+    config = write_config(
+        table, optimizer={"population": 20, "iterations": 12}, validation={"outer_folds": 2}
+    )
+    return "compare", config, "--optimizers", "ga,gbpso", "--repeats", 10
+
+
+def tables(folder):
+    kept = ("objective", "held_out", "selected_variables", "hyperparameters", "wilcoxon", "convergence")
+    runs = pd.read_csv(f"{folder}/runs.csv").drop(columns="seconds").to_csv()
+    return runs, *(Path(f"{folder}/{name}.csv").read_text() for name in kept)
+
+
+def finished_tasks():
+    return len(list(Path().glob(".out.faultbench-partial/tasks-*/*.zip")))
+
+
+def members(session):
+    """The live processes that a command started, with their command lines."""
+    found = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            state, _, _, its_session = (entry / "stat").read_text().rpartition(")")[2].split()[:4]
+            if int(its_session) == session and state != "Z":
+                found[int(entry.name)] = (entry / "cmdline").read_text()
+        except OSError:
+            continue
+    return found
+
+
+def test_each_way_of_dying_keeps_earlier_results_and_resumes(cli, spawn, study):
+    assert cli(*study, "--out", "unbroken", "--jobs", 1).status == 0
+    assert cli(*study[:-1], 1, "--out", "out", "--jobs", 1).status == 0
+    earlier = files_in(Path("out"))
+    for way in ("ctrl-c", signal.SIGTERM, signal.SIGKILL, "worker"):
+        done, process = finished_tasks(), spawn(*study, "--out", "out", "--jobs", 2)
+        wait_until(lambda done=done: finished_tasks() > done)
+        if way == "worker":
+            os.kill(
+                next(pid for pid, line in members(process.pid).items() if "LokyProcess" in line),
+                signal.SIGKILL,
+            )
+        elif way == "ctrl-c":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            process.send_signal(way)
+        err = process.communicate(timeout=60)[1]
+        assert process.returncode != 0
+        assert "Traceback" not in err
+        assert (way == "worker") == ("worker process was killed" in err)
+        wait_until(lambda process=process: not members(process.pid), seconds=20)
+        assert files_in(Path("out")) == earlier
+    resumed = cli(*study, "--out", "out", "--jobs", 1)
+    assert "Resuming" in resumed.err
+    assert tables("out") == tables("unbroken")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_comparison_killed_at_twenty_random_moments_gives_the_same_tables(cli, study):
+    assert cli(*study, "--out", "unbroken", "--jobs", 1).status == 0
+    for delay in np.random.default_rng(0).uniform(0, 0.02, 20):
+        done = finished_tasks()
+        if (child := os.fork()) == 0:  # a fork spares twenty start-ups
+            try:
+                cli(*study, "--out", "out", "--jobs", 1)
+            finally:
+                os._exit(0)
+        wait_until(lambda done=done: finished_tasks() > done or Path("out").exists())
+        subprocess.run(["sleep", f"{delay:.4f}"], check=True)
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+    assert cli(*study, "--out", "out", "--jobs", 1).status == 0
+    assert tables("out") == tables("unbroken")
+
+
+@pytest.mark.parametrize("change", ["data", "config", "version", None])
+def test_tasks_are_resumed_only_for_the_same_data_config_and_version(cli, write_config, monkeypatch, change):
+    config = write_config(table_of(planted()), optimizer=QUICK)
+    with monkeypatch.context() as patch:
+        patch.setattr("faultbench.runner.write_report", lambda *_: Path("/dev/full").write_text("x"))
+        failed = cli("run", config, "--out", "out")
+    assert (failed.status, "No space left" in failed.err, Path("out").exists()) == (1, True, False)
+    write_config(table_of(planted(seed=int(change == "data"))), optimizer=QUICK, seed=int(change == "config"))
+    if change == "version":
+        monkeypatch.setattr("faultbench.runner.__version__", "99")
+    assert ("Resuming" in cli("run", config, "--out", "out").err) == (change is None)
+
+
+def test_an_interrupted_exact_search_gives_its_best_so_far(cli, spawn, write_config):
+    optimizer = {"name": "exact", "iterations": 2}
+    config = write_config(
+        table_of(planted(variables=60, shift=1.5)), optimizer=optimizer, validation={"outer_folds": 0}
+    )
+    process = spawn("run", config, "--out", "out", "--jobs", 2)
+    wait_until(finished_tasks)  # the correlations
+    process.send_signal(signal.SIGINT)
+    out, err = process.communicate(timeout=60)
+    assert (process.returncode, "Interrupted" in err, "not proven best" in out) == (0, True, True)
+    assert Path("out/model.zip").exists()
+
+
+def test_a_dask_cluster_gives_the_same_tables_though_a_worker_is_killed(cli, spawn, study, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    assert cli(*study, "--out", "local", "--jobs", 1).status == 0
+    # Dask's own HTTP server stays on even without a dashboard, so it is bound to loopback too.
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with distributed.LocalCluster(n_workers=0, processes=True, **local) as cluster:
+        command = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            cluster.scheduler_address,
+            "--nthreads",
+            "1",
+        ]
+        command += [
+            "--no-nanny",
+            "--no-dashboard",
+            "--host",
+            "127.0.0.1",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ]
+        workers = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            wait_until(lambda: len(cluster.scheduler.workers) == 2)
+            process = spawn(*study, "--out", "out", "--scheduler", cluster.scheduler_address)
+            wait_until(lambda: finished_tasks() >= 3 or process.poll() is not None)
+            workers[0].kill()
+            assert not Path("out").exists()
+            err = process.communicate(timeout=120)[1]
+            assert (process.returncode, len(cluster.scheduler.workers)) == (0, 1), err
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert tables("out") == tables("local")

@@ -1,0 +1,110 @@
+import errno
+import os
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from faultbench.errors import InputError
+from faultbench.storage.results_folder import Manifest, ResultsFolder
+from tests.support import files_in
+
+OLD, NEW = {"result.json": "old", "a.csv": "old", "gone.csv": "old"}, {"result.json": "new", "a.csv": "new"}
+
+
+def opened(path, fingerprint="1", name="plant", replace=False):
+    return ResultsFolder(path, Manifest(command="run", name=name, fingerprint=fingerprint), [], replace)
+
+
+def write(path, files, **identity):
+    with opened(path, **identity) as folder:
+        for name, text in files.items():
+            (folder.staging / name).write_text(text)
+        folder.commit()
+    return folder.notes
+
+
+def visible(path):
+    return {file.name: file.read_text() for file in path.iterdir() if file.is_file() and file.name[0] != "."}
+
+
+def test_the_same_experiment_replaces_its_own_files_and_no_others(tmp_path):
+    write(tmp_path / "out", OLD)
+    (tmp_path / "out/notes.txt").write_text("mine")
+    assert write(tmp_path / "out", NEW) == []
+    assert visible(tmp_path / "out") == NEW | {"notes.txt": "mine"}
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_different_results_and_edited_files_are_kept(tmp_path):
+    out = tmp_path / "out"
+    write(out, OLD)
+    [note] = write(out, NEW, fingerprint="2")
+    assert str(out / "earlier/1") in note
+    assert (visible(out), visible(out / "earlier/1")) == (NEW, OLD)
+    (out / "a.csv").write_text("annotated")
+    write(out, NEW, fingerprint="2")
+    assert visible(out / "earlier/2") == {"a.csv": "annotated"}
+
+
+def test_another_experiments_folder_needs_replace(tmp_path):
+    write(tmp_path / "out", OLD)
+    with pytest.raises(InputError, match="another experiment"):
+        write(tmp_path / "out", NEW, name="other", fingerprint="2")
+    write(tmp_path / "out", NEW, name="other", fingerprint="2", replace=True)
+    assert visible(tmp_path / "out/earlier/1") == OLD
+
+
+def test_in_the_working_directory_a_users_file_is_never_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text("mine")
+    with pytest.raises(InputError, match="not written by faultbench"):
+        write(Path(), NEW, replace=True)
+    assert files_in(tmp_path) == {"a.csv": b"mine"}
+    write(Path(), {"result.json": "new"})
+    assert visible(tmp_path) == {"a.csv": "mine", "result.json": "new"}
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with opened(tmp_path / "out"), pytest.raises(InputError, match="another run"):
+        write(tmp_path / "out", NEW)
+
+
+def test_a_full_disk_leaves_the_earlier_results(tmp_path, monkeypatch):
+    write(tmp_path / "out", OLD)
+    before = files_in(tmp_path)
+
+    def no_space(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", no_space)
+    with pytest.raises(OSError, match="No space"):
+        write(tmp_path / "out", NEW, fingerprint="2")
+    assert files_in(tmp_path) == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_kill_at_any_step_of_publishing_loses_nothing_and_is_mended(tmp_path):
+    for step in count():
+        out = tmp_path / str(step) / "out"
+        write(out, OLD)
+        if (child := os.fork()) == 0:
+            calls = count()
+            for name in ("rename", "replace", "unlink", "rmdir"):
+
+                def dying(*paths, real=getattr(os, name), calls=calls, step=step, **options):
+                    return os._exit(9) if next(calls) == step else real(*paths, **options)
+
+                setattr(os, name, dying)
+            try:
+                write(out, NEW, fingerprint="2")
+            finally:
+                os._exit(0)
+        killed = os.waitpid(child, 0)[1] != 0
+        assert visible(out) in (OLD, NEW) or "result.json" not in visible(out)
+        assert visible(out) == OLD or visible(out / "earlier/1") == OLD
+        with opened(out, fingerprint="2"):
+            assert visible(out) in (OLD, NEW)
+        if not killed:
+            break
+    assert step > 5
