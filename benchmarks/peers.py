@@ -35,10 +35,10 @@ def one_class(kernel, linear, total, C):
     return a
 
 
-def best_cut(scores, is_fault):
+def best_cut(scores, is_fault, a1, a2):
     order = np.argsort(scores)
     faults = is_fault[order]
-    errors = faults.cumsum() / faults.sum() + 1 - (~faults).cumsum() / (~faults).sum()
+    errors = a2 * faults.cumsum() / faults.sum() - a1 * (~faults).cumsum() / (~faults).sum()
     at = min(int(errors.argmin()), len(order) - 2)
     return (scores[order[at]] + scores[order[at + 1]]) / 2
 
@@ -79,20 +79,21 @@ class PeerErrors:
     def __init__(self, data, config, grid):
         self._rows = Scaler.fit(data.values, data.is_fault).apply(data.values)
         self._is_fault, self._fold_of, self._grid = data.is_fault, inner_folds(data, config), grid
+        self._weights = config.weights.normalised
         self._scores = mddm_scores if config.classifier.name == "mddm" else svdd_scores
 
     def identity(self, candidate):
         return candidate
 
-    def running(self, candidate):
+    def running(self, candidate, pause_at=0.0):
         is_fault, values = self._is_fault, self._grid.values(*candidate.setting[1:], len(candidate.variables))
         kernel = rbf(self._rows[:, candidate.variables], values["s"])
-        alarm = np.empty(len(is_fault), bool)
+        alarm, (a1, a2) = np.empty(len(is_fault), bool), self._weights
         for fold in range(self._fold_of.max() + 1):
             held, train = self._fold_of == fold, np.flatnonzero(self._fold_of != fold)
             scores = self._scores(kernel, train, is_fault, values["C"])
-            alarm[held] = scores[held] > best_cut(scores[train], is_fault[train])
-        yield (alarm[~is_fault].mean() + (~alarm[is_fault]).mean()) / 2
+            alarm[held] = scores[held] > best_cut(scores[train], is_fault[train], a1, a2)
+        yield a1 * alarm[~is_fault].mean() + a2 * (~alarm[is_fault]).mean()
 
 
 def peer_objective(data, config, selection):

@@ -18,7 +18,7 @@ _PACKAGE = Path(__file__).parent
 @cache
 def cache_folder() -> Path:
     """Named after the solver's sources, as numba misses an edit to a helper in another file."""
-    sources = b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("detectors/solvers/*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("detectors/**/*.py")))
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
     root = os.environ.get("NUMBA_CACHE_DIR") or home
     return Path(root, "faultbench", hashlib.sha256(sources).hexdigest()[:16])

@@ -1,5 +1,7 @@
 """The command line. Commands import their libraries when called, so that --help stays instant."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -47,6 +49,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="replace")  # the terminal's encoding may lack a column name's letters
+    # Imports make a million objects and almost no garbage; collecting it would take a tenth of a short run.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

@@ -76,26 +76,36 @@ def _with_faults(findings: Findings, held_out: Estimate, watch: str) -> list[str
     else:
         measured += ", against"
     measured += f" {findings.constant_answer:.3f} for a constant answer."
-    if held_out.signal == "none":
-        return [
-            "There is no signal: on held-out rows the model cannot be told from chance.",
-            measured,
-            f"Its balanced error is {percent(balanced)}, where guessing gives 50%. Any real effect is too weak "
-            f"to show in these rows, so do not act on the search's choice of {watch}.",
-        ]
-    sentences = [
-        f"Watch {watch}."
-        if held_out.signal == "clear"
-        else f"The signal is weak. The best found is {watch}.",
-        measured,
+    a1, a2 = findings.config.weights.normalised
+    constant = "alarming on every row" if a1 <= a2 else "never alarming"
+    expect = (
         f"Expect false alarms on {percent(held_out.false_alarms)} of normal rows, and to miss "
-        f"{percent(held_out.misses)} of fault rows.",
+        f"{percent(held_out.misses)} of fault rows."
+    )
+    useless = error.value >= findings.constant_answer
+    if held_out.signal != "none":
+        lead = (
+            f"Watch {watch}."
+            if held_out.signal == "clear"
+            else f"The signal is weak. The best found is {watch}."
+        )
+        return [
+            lead,
+            measured,
+            expect,
+            *[f"With these weights the model does not beat {constant}."] * useless,
+        ]
+    no_signal = "There is no signal: on held-out rows the model cannot be told from chance."
+    if a1 != a2:  # such weights can make a constant answer the search's best, even where there is a signal
+        lead = f"With these weights the model does not beat {constant}." if useless else no_signal
+        hint = f"No signal shows at these weights, so do not act on the choice of {watch}. Equal weights may find one."
+        return [lead, measured, expect, hint]
+    return [
+        no_signal,
+        measured,
+        f"Its balanced error is {percent(balanced)}, where guessing gives 50%. Any real effect is too weak "
+        f"to show in these rows, so do not act on the search's choice of {watch}.",
     ]
-    if error.value >= findings.constant_answer:
-        a1, a2 = findings.config.weights.normalised
-        constant = "alarming on every row" if a1 <= a2 else "never alarming"
-        sentences.append(f"With these weights the model does not beat {constant}.")
-    return sentences
 
 
 def _search(findings: Findings) -> list[str]:

@@ -60,7 +60,7 @@ class Calibration:
         def limit_at(span: int) -> float:
             smoothed = smooth(fresh - usual, span) + usual
             return max(
-                false_alarm_limit(smoothed, rate, ceiling), own_limit(_tail(smoothed, rate), 0, ceiling)
+                false_alarm_limit(smoothed, rate, ceiling), own_limit(_tail(smoothed, rate), 0.0, ceiling)
             )
 
         if span is None:

@@ -54,10 +54,12 @@ class Selection:
             early_stop=config.optimizer.early_stop,
         )
 
-    def search(self, objective: Objective, name: str | None = None) -> SearchRecord:
+    def search(self, objective: Objective, name: str | None = None, seed: int | None = None) -> SearchRecord:
         settings = self._config.optimizer
         plan = SearchPlan(settings.population, settings.iterations, settings.transfer, settings.schedule)
-        return minimise(name or settings.name, objective, self.space, plan, self._config.seed)
+        return minimise(
+            name or settings.name, objective, self.space, plan, self._config.seed if seed is None else seed
+        )
 
     def hyperparameters(self, candidate: Candidate) -> dict[str, float]:
         denoising, bound, width = candidate.setting

@@ -87,7 +87,7 @@ def hold_out(data: Dataset, config: DetectionConfig, held: Bools, brief: bool) -
             )
             return model.judge(test.values, test.sequences).alarm
 
-        unselected = searched.selection.objective()
+        unselected = searched.objective.restarted()
         searched.selection.search(unselected, "none")
         everything = alarms(unselected.best.candidate)
         for rank in best_by_size(searched.objective, searched.selection.space):

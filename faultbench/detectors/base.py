@@ -34,6 +34,7 @@ class FoldPlan:
         self.roles[:, : self.rows] = self.fold_of != np.arange(self.folds)[:, None]
         self.roles[:, self.normals :] *= -1
         self.training_normals: list[int] = (self.roles > 0).sum(axis=1).tolist()
+        self.least_bounds = 1 / np.array(self.training_normals)
         self.space = workspace(self.width)
 
     def columns(self, rows: Floats) -> Floats:

@@ -5,12 +5,13 @@ An RBF score levels off far from the data. That level is the `ceiling`, and ever
 
 import numpy as np
 
-from faultbench.arrays import Floats, Ints
-from faultbench.compiled import compiled
+from faultbench.arrays import Floats
+from faultbench.compiled import compiled, inlined
 
 _ROUNDING = 1e-11
 
 
+@compiled
 def own_limit(boundary: float, band: float, ceiling: float) -> float:
     """The detector's own boundary. Rows on it, to within the solver's accuracy, are normal."""
     return min(boundary + band + _ROUNDING * abs(boundary), ceiling - _ROUNDING * abs(ceiling))
@@ -24,40 +25,61 @@ def false_alarm_limit(fresh_scores: Floats, rate: float, ceiling: float) -> floa
     )
 
 
+@inlined
+def _sort(values: Floats, count: int) -> None:
+    """Shell's sort: quicker than numba's own on the usual handful of values, and far quicker to compile."""
+    gap = count // 3 + 1
+    while gap:
+        for i in range(gap, count):
+            at, value = i, values[i]
+            while at >= gap and values[at - gap] > value:
+                values[at] = values[at - gap]
+                at -= gap
+            values[at] = value
+        gap = gap // 3 + 1 if gap > 1 else 0
+
+
 @compiled
 def weighted_limit(scores: Floats, role: Floats, a1: float, a2: float, band: float, ceiling: float) -> float:
     """The cut of the training scores that minimises f1, midway between its two neighbours.
 
     Scores within `band` are tied: rows on the sphere differ only by the solver's error, so no cut parts them.
     """
-    n, normals, faults, size = len(role), 0, 0, 0.0
-    cuts = np.empty(n)
+    n, normals, faults, size, top = len(role), 0, 0, 0.0, -1e300
     for j in range(n):
-        if role[j] > 0:
-            normals += 1
-            size += abs(scores[j])
-        elif role[j] < 0:  # a best cut lies just below a fault; insert it in order
-            at, score = faults, min(scores[j], ceiling)
-            while at > 0 and cuts[at - 1] > score:
-                cuts[at] = cuts[at - 1]
-                at -= 1
-            cuts[at] = score
-            faults += 1
+        normals += role[j] > 0
+        faults += role[j] < 0
+        size += abs(scores[j]) if role[j] > 0 else 0.0
+        top = max(top, scores[j] if role[j] > 0 else -1e300)
     band += _ROUNDING * size / normals
 
-    best_error, best_cut, missed = 2.0, ceiling, 0
-    for f in range(faults + 1):
-        cut = (cuts[f] if f < faults else ceiling) - band
-        while missed < faults and cuts[missed] < cut:
-            missed += 1
-        if a2 * missed / faults > best_error:
-            break
-        alarms = 0
-        for j in range(n):
-            alarms += (role[j] > 0) & (scores[j] >= cut)
+    # A best cut lies just below a fault. Of the faults above every normal row, only the lowest can matter.
+    mixed, count, clear = np.empty(faults + 1), 0, ceiling
+    for j in range(n):
+        if role[j] < 0 and scores[j] > top + band:
+            clear = min(clear, scores[j])
+        elif role[j] < 0:
+            mixed[count] = min(scores[j], ceiling)
+            count += 1
+    mixed[count] = clear
+    _sort(mixed, count + 1)
+    passed = np.zeros(count + 2)  # normal rows by the number of cuts that they reach
+    for j in range(n):
+        if role[j] > 0 and scores[j] >= mixed[0] - band:
+            at, width = 0, count + 1
+            while width > 1:
+                at += (width // 2) * (scores[j] >= mixed[at + width // 2] - band)
+                width -= width // 2
+            passed[at] += 1
+
+    best_error, best_cut, alarms, missed = 2.0, ceiling, 0.0, count
+    for f in range(count, -1, -1):
+        alarms += passed[f]
+        while missed > 0 and mixed[missed - 1] >= mixed[f] - band:
+            missed -= 1
         error = a1 * alarms / normals + a2 * missed / faults
-        if error < best_error + 1e-12:
-            best_error, best_cut = error, cut
+        if error < best_error - 1e-12:
+            best_error, best_cut = error, mixed[f] - band
 
     under, over, lowest, highest = -1e300, ceiling, ceiling, -1e300
     for j in range(n):
@@ -71,14 +93,3 @@ def weighted_limit(scores: Floats, role: Floats, a1: float, a2: float, band: flo
     extent = max(highest - lowest, band)
     under = under if under > -1e300 else lowest - extent
     return (under + min(over, highest + extent)) / 2
-
-
-@compiled
-def count_errors(scores: Floats, limit: float, fold_of: Ints, fold: int, normals: int) -> tuple[int, int]:
-    """False alarms and misses among a fold's rows; the first `normals` rows are the normal ones."""
-    false_alarms = misses = 0
-    for j in range(normals):
-        false_alarms += (fold_of[j] == fold) & (scores[j] > limit)
-    for j in range(normals, len(fold_of)):
-        misses += (fold_of[j] == fold) & (scores[j] <= limit)
-    return false_alarms, misses

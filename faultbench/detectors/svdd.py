@@ -12,6 +12,7 @@ from faultbench.detectors.kernels import Kernel
 from faultbench.detectors.scorers import Sphere
 from faultbench.detectors.solvers import smo
 from faultbench.detectors.solvers.distances import Distances, distances
+from faultbench.detectors.solvers.fold_loop import FOLDS_DONE, Scoring, solve_folds
 
 Solver = Literal["smo", "osqp"]
 
@@ -61,6 +62,15 @@ class Svdd:
 
     def fold_scores(self, columns: Floats, plan: FoldPlan) -> Iterator[FoldScores]:
         return self._solve(columns, plan, np.zeros(plan.width), smo.SEARCH_TOLERANCE)
+
+    def fold_errors(
+        self, columns: Floats, plan: FoldPlan, scoring: Scoring, pause_at: float
+    ) -> Iterator[float]:
+        """As counting the errors of `fold_scores`, but silent until f1 reaches `pause_at`."""
+        d, bounds = distances(self.kernel, columns, plan.space), np.maximum(self.C, plan.least_bounds)
+        state, counts = np.zeros((2, plan.width)), np.zeros(3, np.int64)
+        while counts[FOLDS_DONE] < plan.folds:
+            yield solve_folds(d, scoring, bounds, float(self.C2 or self.C), state, counts, pause_at)
 
     def _solve(self, columns: Floats, plan: FoldPlan, b: Floats, tolerance: float) -> Iterator[FoldScores]:
         d, reach = distances(self.kernel, columns, plan.space), np.zeros(plan.width)

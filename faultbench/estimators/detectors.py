@@ -16,6 +16,12 @@ from faultbench.estimators.labels import faults_in, normal_labels
 _FOLDS = 10
 
 
+def _is_clean(X: Any) -> bool:
+    """Already what scikit-learn's check would return; on a few hundred rows that check outlasts the solver."""
+    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
+    return plain and len(X) > 1 and X.size > 0 and bool(np.isfinite(X).all())
+
+
 class _OneClass(OutlierMixin, BaseEstimator):
     kernel: str
     C: float | None
@@ -34,7 +40,7 @@ class _OneClass(OutlierMixin, BaseEstimator):
         """Learn from normal rows, and from the faults if `y` marks any."""
         self.normal_, self._answers = [1], np.array([1, -1])  # for a normal row, and for a fault
         if y is None:
-            X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+            X = validate_data(self, X, skip_check_array=_is_clean(X), dtype=np.float64, ensure_min_samples=2)
             is_fault = np.zeros(len(X), bool)
         else:
             X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)

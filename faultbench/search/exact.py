@@ -16,6 +16,7 @@ from faultbench.search.plan import SearchPlan
 from faultbench.search.space import Candidate, Setting, Space
 
 _FAVOUR = 5  # the variable ranked i-th is drawn with weight 1 / (i + _FAVOUR)
+_FIRST_RESTARTS, _NEARLY = 3, 3  # after these, enumerate if the budget covers a third of what is left
 _FRUITLESS_RESTARTS = 200  # in a row with nothing new to try: the space is all but exhausted
 
 
@@ -117,15 +118,17 @@ class _Search:
 
     def _restart_until_provable(self) -> None:
         """Climb from other starts, until what is left of the budget can finish the proof."""
-        objective, fruitless = self._objective, 0
+        objective, fruitless, restarts = self._objective, 0, 0
         while fruitless < _FRUITLESS_RESTARTS:
             left = objective.budget - objective.evaluations
             costs = [self._space.count(size) for size in self._open_sizes()]
-            if sum(costs) <= left:
+            # Enumeration meets the promising subsets first, and its tight cut-off makes it far cheaper.
+            if sum(costs) <= left * (_NEARLY if restarts >= _FIRST_RESTARTS else 1):
                 return
-            if costs[0] <= left / 4:
+            if costs[0] <= left / 2:
                 self.enumerate(self._open_size)
                 continue
+            restarts += 1
             spent, best = objective.evaluations, objective.best
             pool = self._draw(min(len(self._order), 8))
             pool += [v for v in best.candidate.variables if v not in pool and v not in self._space.keep]

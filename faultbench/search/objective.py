@@ -1,9 +1,9 @@
 """f = beta f1 + (1 - beta) k / p, with the memo, the budget and the trace that all optimizers share."""
 
 from collections.abc import Hashable, Iterator
-from itertools import chain
+from copy import copy
 from math import inf
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from faultbench import progress
 from faultbench.search.space import Candidate
@@ -12,8 +12,8 @@ _REPORT_EVERY = 64
 
 
 class Errors(Protocol):
-    def running(self, candidate: Candidate) -> Iterator[float]:
-        """Lower bounds on f1 that rise with each fold; the last is f1."""
+    def running(self, candidate: Candidate, pause_at: float) -> Iterator[float]:
+        """Lower bounds on f1 that rise with each fold; the last is f1. Those below `pause_at` may be skipped."""
 
     def identity(self, candidate: Candidate) -> Hashable:
         """Equal for candidates that pose the same problem."""
@@ -49,10 +49,16 @@ class Objective:
         self._max_f1 = inf if max_f1 is None else max_f1
         self._early_stop = early_stop
         self._memo: dict[Hashable, tuple[float, bool]] = {}  # f1 or a bound on it, and whether it is final
-        self._seen: set[Candidate] = set()
+        self.visited: set[Candidate] = set()
         self.budget = budget
         self.evaluations = 0
         self.improvements: list[tuple[int, Rank]] = []  # each new best, and the evaluation that found it
+
+    def restarted(self) -> Self:
+        """For another search of the same problem: a fresh budget and trace, and the same memo."""
+        fresh = copy(self)
+        fresh.visited, fresh.evaluations, fresh.improvements = set(), 0, []
+        return fresh
 
     @property
     def best(self) -> Rank:
@@ -60,7 +66,7 @@ class Objective:
 
     @property
     def unique_evaluations(self) -> int:
-        return len(self._seen)
+        return len(self.visited)
 
     def rank(self, candidate: Candidate, f1: float) -> Rank:
         size = len(candidate.variables)
@@ -77,7 +83,7 @@ class Objective:
         if self.evaluations >= self.budget:
             raise BudgetSpent
         self.evaluations += 1
-        self._seen.add(candidate)
+        self.visited.add(candidate)
         rank = self.measure(candidate, cutoff)
         if rank and (not self.improvements or rank < self.best):
             self.improvements.append((self.evaluations, rank))
@@ -91,7 +97,9 @@ class Objective:
         f1, final = self._memo.get(key, (0.0, False))
         if not final:
             doubtful = self._doubtful_from(candidate, cutoff)
-            for bound in chain([f1], self._errors.running(candidate)):
+            if cutoff and f1 >= doubtful and self.rank(candidate, f1) >= cutoff:
+                return None
+            for bound in self._errors.running(candidate, doubtful):
                 if cutoff and bound >= doubtful and self.rank(candidate, bound) >= cutoff:
                     self._memo[key] = bound, False
                     return None
@@ -102,6 +110,6 @@ class Objective:
     def _doubtful_from(self, candidate: Candidate, cutoff: Rank | None) -> float:
         """An f1 below this surely beats the cut-off, which spares the full comparison after every fold."""
         if cutoff is None or not self._early_stop:
-            return inf
+            return 2.0
         even = (cutoff.f - 1e-9 - self._price * len(candidate.variables)) / (self._beta or 1e-300)
         return min(even, self._max_f1)

@@ -69,7 +69,7 @@ def test_an_example_comes_with_its_data(monkeypatch):
     for name, text in {"configs/demo.yaml": "dataset:\n  path: ../data/p.csv\n", "data/p.csv": PLANT}.items():
         Path("shipped", name).parent.mkdir(parents=True)
         Path("shipped", name).write_text(text)
-    monkeypatch.setattr(starter, "_examples_folder", lambda: Path("shipped"))
+    monkeypatch.setattr(starter, "examples_folder", lambda: Path("shipped"))
     init("--example", "demo", "--out", "trial")
     assert loaded("trial/demo.yaml").source == str(Path("trial/data/p.csv").absolute())
     with pytest.raises(InputError, match="Did you mean 'demo'"):

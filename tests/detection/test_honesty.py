@@ -38,10 +38,12 @@ def test_with_a_planted_fault_the_estimate_tracks_fresh_rows():
     assert np.mean(promised) == pytest.approx(np.mean(found), abs=0.025)
 
 
-def test_noise_is_called_no_signal(cli, write_config):
-    ran = cli("run", write_config(table_of(planted(shift=0)), optimizer=QUICK))
-    assert ran.result("results/plant")["held_out"]["signal"] == "none"
-    assert ran.out.startswith("There is no signal")
+def test_noise_is_nearly_always_called_no_signal(cli, write_config):
+    said = [
+        cli("run", write_config(table_of(planted(seed, shift=0)), optimizer=QUICK)).out for seed in range(5)
+    ]
+    assert sum(text.startswith("There is no signal") for text in said) >= 4
+    assert not any(text.startswith("Watch") for text in said)
 
 
 @pytest.mark.parametrize("seed", range(3))

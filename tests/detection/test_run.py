@@ -10,9 +10,7 @@ import pytest
 import faultbench
 from tests.support import QUICK, files_in, planted, table_of
 
-CASES = sorted(
-    path for path in (Path(__file__).parents[1] / "datasets/cases").iterdir() if path.suffix != ".md"
-)
+CASES = sorted(path for path in (Path(__file__).parents[1] / "datasets/cases").iterdir() if path.suffix)
 
 
 def without_times(result):
@@ -132,7 +130,8 @@ def test_an_error_limit_that_cannot_be_met_is_the_first_thing_said(cli, write_co
 
 
 def test_the_trade_off_says_which_beta_picks_which_size(cli, write_config):
-    config = write_config(table_of(planted(shift=7, faults=40, columns=(1, 4))))
+    table = table_of(planted(shift=7, faults=40, columns=(1, 4)))
+    config = write_config(table, alarm={"guard": False})  # which would catch the other fault type
     assert cli("run", config).result("results/plant")["stability"]["v4"] == 1
     sizes = pd.read_csv("results/plant/trade_off.csv").set_index("size")
     assert sizes["held_out_error"][1] > sizes["held_out_error"][2] + 0.1

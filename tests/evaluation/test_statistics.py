@@ -14,7 +14,7 @@ def test_correlations_match_scipy_with_ties_holes_and_odd_units():
     values = (rng.normal(size=(1200, 4)) + 0.2 * rng.normal(size=(1200, 1))).round(1) * [1, 1e-9, 1e9, 1]
     values[:, 3] = rng.normal(size=1200) + 1e6
     values[rng.random(values.shape) < 0.05] = np.nan
-    for pair in correlate(values).table("abcd").itertuples():
+    for pair in correlate(values).table(list("abcd")).itertuples():
         x, y = pd.DataFrame(values, columns=list("abcd"))[[pair.first, pair.second]].dropna().to_numpy().T
         assert (pair.pearson, pair.pearson_p) == pytest.approx(tuple(stats.pearsonr(x, y)), rel=1e-6)
         assert (pair.kendall, pair.kendall_p) == pytest.approx(tuple(stats.kendalltau(x, y)), rel=1e-9)

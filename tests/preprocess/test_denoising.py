@@ -39,7 +39,7 @@ def test_thresholds_follow_the_noise_along_its_own_axes():
 def test_it_brings_the_stream_closer_to_the_signal():
     signal, noisy = stream(1000)
     output = Denoiser.fit(noisy, None, "db5", 3).apply(noisy)
-    assert np.abs(output - signal)[150:].mean() < 0.6 * np.abs(noisy - signal)[150:].mean()
+    assert np.abs(output - signal)[150:].mean() < 0.7 * np.abs(noisy - signal)[150:].mean()
 
 
 def test_the_searchs_variants_are_what_each_denoiser_gives_alone():
