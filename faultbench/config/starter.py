@@ -95,9 +95,11 @@ def example_files(name: str, config: Path) -> tuple[dict[Path, bytes], list[str]
         destination, origin = waiting.popitem()
         text = origin.read_text(encoding="utf-8")
         settings = re.sub(r"(?m)(^|\s)#.*", "", text)
+        # A comment may name a file too, such as new rows to monitor.
+        patterns = dict.fromkeys(re.findall(r"\.\./(data/[^\s,'\"}\]]*\w)", text))
         text = re.sub(r"(?m)^# yaml-language-server:.*\n", "", text).replace("../data/", "data/")
         files[destination] = ((_SCHEMA_LINE if is_experiment(text) else "") + text).encode()
-        for pattern in re.findall(r"\.\./(data/[^\s,'\"}\]]+)", settings):
+        for pattern in patterns:
             found = [path for path in root.glob(pattern) if path.is_file()]
             files |= {config.parent / path.relative_to(root): path.read_bytes() for path in found}
             if not found:

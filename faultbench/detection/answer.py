@@ -110,9 +110,12 @@ def _with_faults(findings: Findings, held_out: Estimate, watch: str) -> list[str
 
 def _search(findings: Findings) -> list[str]:
     record = findings.full.record
-    settings = ", ".join(
-        f"{name} = {as_text(value)}" for name, value in findings.full.hyperparameters.items()
-    )
+    chosen = dict(findings.full.hyperparameters)
+    if chosen.get("C_used") == chosen.get("C"):
+        chosen.pop("C_used", None)
+    if not findings.config.denoise:
+        del chosen["denoise_level"]
+    settings = ", ".join(f"{name} = {as_text(value)}" for name, value in chosen.items())
     if record is None:
         return [f"Settings: {settings}."]
     text = f"In the search, f = {record.objective:.4f} and f1 = {record.error:.4f}, which is optimistic ({settings})."

@@ -1,0 +1,64 @@
+"""The commands and programs in the docs run as written, and their links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from faultbench.config.detection import DetectionConfig
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
+
+
+def run_commands(cli, page):
+    """Blocks marked `sh` run offline. Those that need a download or a cluster are marked `bash`."""
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if line.startswith("faultbench "):
+            ran = cli(*shlex.split(line, comments=True)[1:])
+            assert ran.status == 0, (line, ran.err)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_commands_run(cli, page):
+    if page.name == "data-files.md":  # it speaks of the reader's own file
+        assert cli("simulate", "injection", "--out", "plant.csv").status == 0
+    run_commands(cli, page)
+    if page.name == "monitoring.md":
+        last = pd.read_csv("results/monitor_tennessee_fault4/episodes.csv").iloc[-1]
+        assert (last["start"], last["length"]) == (161, 160)
+        assert last["cause"].startswith("reactor_coolant_valve")
+
+
+def test_programs_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for program in blocks(ROOT / "docs/python.md", "python"):
+        exec(program, {})
+    first, second = capsys.readouterr().out.splitlines()
+    assert first.startswith("['petal_length']")
+    assert float(second) > 0.85
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_every_detection_key_is_in_the_reference():
+    text = "".join(
+        (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("config.md", "data-files.md")
+    )
+    schema = DetectionConfig.model_json_schema()
+    keys = {key for block in (schema, *schema["$defs"].values()) for key in block["properties"]}
+    assert [key for key in sorted(keys - {"kind"}) if not re.search(rf"[`{{]{key}[`:]", text)] == []
