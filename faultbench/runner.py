@@ -76,7 +76,10 @@ def run(config: BaseConfig, path: Path, options: Options) -> Finished:
     name = path.resolve().parent.name if own else path.stem
     options = replace(options, out=options.out or Path("results", name), replace=options.replace or bool(own))
     work = experiment_for(config, data)
-    return execute(work, "run", name, dump_config(work.config), [data.sha256], options, read, config)
+    # New rows must be put in time order as these were, also when the reader found that column by itself.
+    found = {key: data.reading.get(key) for key in ("time", "day_first") if getattr(config.dataset, key) is None}
+    saved = SavedModel(config.kind, None, config.dataset.model_copy(update=found))
+    return execute(work, "run", name, dump_config(work.config), [data.sha256], options, read, saved)
 
 
 def execute(
@@ -87,7 +90,7 @@ def execute(
     inputs: Sequence[str],
     options: Options,
     timing: dict[str, float],
-    config: BaseConfig | None = None,
+    saved: SavedModel | None = None,
 ) -> Finished:
     """`inputs` are whatever else the results depend on, such as the data's hash."""
     out = options.out or Path("results", name)
@@ -101,8 +104,8 @@ def execute(
         timing = timing | {"load_code_s": prepared - began, "all_tasks_s": time.perf_counter() - prepared}
         outcome = work.summarise(results)
         (folder.staging / _CONFIG_FILE).write_text(config_text, encoding="utf-8")
-        if config and outcome.model is not None:
-            save_model(folder.staging / MODEL_FILE, SavedModel(config.kind, outcome.model, config.dataset))
+        if saved and outcome.model is not None:
+            save_model(folder.staging / MODEL_FILE, replace(saved, model=outcome.model))
         report = replace(outcome.report, title=f"{outcome.report.title}: {name}")
         summary = outcome.summary | {"timing": timing | outcome.summary.get("timing", {})}
         summary = write_report(folder.staging, report, summary, options.started, config_text)

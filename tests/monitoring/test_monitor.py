@@ -166,7 +166,7 @@ def test_newest_first_files_and_sequences_are_judged_in_their_own_time(cli, writ
         stamp=pd.date_range("2026-03-13", periods=900, freq="min"), batch=np.arange(900) // 100
     )
     config = write_config(
-        stamped[:500], dataset={"time": "stamp", "sequence": "batch"}, validation={"outer_folds": 0}
+        stamped[:500], dataset={"ordered": True, "sequence": "batch"}, validation={"outer_folds": 0}
     )
     assert cli("run", config, "--out", "model").status == 0
     forward = watch(stamped[500:])[1]
