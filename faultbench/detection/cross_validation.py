@@ -24,11 +24,14 @@ class CrossValidation:
         )
         # Every C up to 1/n is raised to 1/n, so those values share one answer.
         floor = 1 / max(plan.training_normals)
-        self._effective_bounds = [max(C, floor) for C in grid.bounds]
+        self._effective_bounds = [
+            [max(grid.bound(bound, width), floor) for width in range(len(grid.widths))]
+            for bound in range(len(grid.bounds))
+        ]
 
     def identity(self, candidate: Candidate) -> Hashable:
         denoising, bound, width = candidate.setting
-        return candidate.variables, denoising, self._effective_bounds[bound], width
+        return candidate.variables, denoising, self._effective_bounds[bound][width], width
 
     def running(self, candidate: Candidate, pause_at: float = 0.0) -> Iterator[float]:
         plan, (denoising, bound, width) = self._plan, candidate.setting

@@ -72,17 +72,22 @@ class Grid:
         settings = self.classifier
         kernel = Kernel(self.kernel, self._width(width, variables), settings.degree)
         if settings.name == "svdd":
-            return Svdd(kernel, self.bounds[bound], settings.C2, settings.solver)
+            return Svdd(kernel, self.bound(bound, width), settings.C2, settings.solver)
         if settings.name == "mddm":
-            return Mddm(kernel, self.bounds[bound], settings.ridge, settings.solver)
+            return Mddm(kernel, self.bound(bound, width), settings.ridge, settings.solver)
         return Pca(settings.components)
 
     def values(self, bound: int, width: int, variables: int) -> dict[str, float]:
         if self.classifier.name == "pca":
             return {}
-        return {"C": self.bounds[bound]} | (
+        return {"C": self.bound(bound, width)} | (
             {} if self.kernel == "linear" else {"s": self._width(width, variables)}
         )
+
+    def bound(self, index: int, width: int) -> float:
+        # A narrow kernel with a large C only learns the faults by heart, and takes the solver longest.
+        is_narrow = not (self.classifier.C or self.classifier.s) and self.widths[width] == min(WIDTHS)
+        return self.bounds[0 if is_narrow else index]
 
     def _width(self, index: int, variables: int) -> float:
         return self.widths[index] * (1 if self.classifier.s else sqrt(variables))

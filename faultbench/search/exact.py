@@ -147,7 +147,7 @@ class _Search:
             old if rng.random() < 0.5 else int(rng.integers(values))
             for old, values in zip(best.setting, space.grid, strict=True)
         )
-        return local.retune(self._evaluate, space, self._rank(Candidate(space.subset(chosen), setting)))
+        return self._rank(Candidate(space.subset(chosen), setting))
 
     def _draw(self, count: int) -> list[int]:
         """Variables at random, the promising ones more often."""
