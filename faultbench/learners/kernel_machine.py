@@ -1,0 +1,76 @@
+"""A support-vector expansion: f(x) = sum_i w_i K(x, x_i) + b, for one output or many."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from faultbench.arrays import Floats, in_blocks
+
+
+@dataclass(frozen=True)
+class KernelMachine:
+    """rbf: exp(-gamma |x - y|^2). poly: (gamma x.y + coef0)^degree. linear: x.y."""
+
+    kernel: Literal["rbf", "poly", "linear"]
+    support: Floats
+    weights: Floats  # support vectors x outputs
+    intercepts: Floats
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+    type: Literal["kernel_machine"] = "kernel_machine"
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.degree <= 10:
+            raise ValueError(f"the degree must be from 1 to 10, not {self.degree}")
+
+    @classmethod
+    def from_svm(cls, fitted: Any) -> Self:
+        """An SVR's prediction, or an SVC's `decision_function` in its one-against-one shape."""
+        weights = _pairwise_weights(fitted) if len(fitted.dual_coef_) > 1 else fitted.dual_coef_.T
+        return cls(
+            fitted.kernel,
+            fitted.support_vectors_,
+            np.ascontiguousarray(weights),
+            fitted.intercept_,
+            float(fitted._gamma),  # the only place that holds what "scale" came to
+            int(fitted.degree),
+            float(fitted.coef0),
+        )
+
+    def predict(self, rows: Floats) -> Floats:
+        if self.kernel == "linear":
+            return rows @ (self.support.T @ self.weights) + self.intercepts
+        scaled_support = self.gamma * self.support.T
+        support_norms = np.einsum("ij,ji->i", self.support, scaled_support)
+
+        def expand(block: Floats) -> Floats:
+            products = block @ scaled_support
+            if self.kernel == "poly":
+                products += self.coef0
+                kernel = products.copy()
+                for _ in range(self.degree - 1):  # several times faster than pow
+                    kernel *= products
+            else:
+                products *= 2
+                products -= support_norms
+                products -= self.gamma * np.einsum("ij,ij->i", block, block)[:, None]
+                # The floor spares exp its slow path for results too small to matter.
+                kernel = np.exp(np.clip(products, -200, 0, out=products), out=products)
+            return kernel @ self.weights + self.intercepts
+
+        return in_blocks(expand, rows, width=len(self.support))
+
+
+def _pairwise_weights(fitted: Any) -> Floats:
+    """libsvm packs each vector's weight against every other class; unpack to one column a pair of classes."""
+    class_of = np.repeat(np.arange(len(fitted.n_support_)), fitted.n_support_)
+    packed = fitted.dual_coef_
+    return np.column_stack(
+        [
+            (class_of == first) * packed[second - 1] + (class_of == second) * packed[first]
+            for first, second in combinations(range(len(fitted.n_support_)), 2)
+        ]
+    )
