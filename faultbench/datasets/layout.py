@@ -14,6 +14,7 @@ from faultbench.datasets.numerals import is_no_reading, is_number
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.times import looks_like_time
 from faultbench.errors import InputError
+from faultbench.section import as_list
 
 Item = TypeVar("Item")
 
@@ -200,7 +201,7 @@ def _first_data_row(rows: Rows, occupied: list[int], body: _Body) -> int:
 
 def _mentioned(spec: DatasetSpec) -> set[str]:
     """Names that the config expects in the header."""
-    names = [spec.label, spec.time, spec.target, spec.group, *spec.ignore, *(spec.variables or ())]
+    names = [spec.label, spec.time, spec.target, *as_list(spec.group), *spec.ignore, *(spec.variables or ())]
     return {folded(name) for name in names if name and not is_number(name)}
 
 

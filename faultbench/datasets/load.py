@@ -25,6 +25,7 @@ from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.timeline import arrange
 from faultbench.datasets.variables import CLOCK, TIMESTAMP
 from faultbench.errors import InputError
+from faultbench.section import as_list
 
 _BUILTIN_LABELS = {"iris": ("species", "setosa"), "breast_cancer": ("class", "benign")}
 
@@ -77,7 +78,10 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
     for position, column in enumerate(variables.values()):
         values[:, position] = column[order]
     values[np.isinf(values)] = np.nan
-    group_parts = [texts_of(file.column(spec.group, "group")) for file in files if spec.group]
+    group_codes = [
+        value_codes(in_order([texts_of(file.column(name, "group")) for file in files]))
+        for name in (as_list(spec.group) if spec.group else [])
+    ]
     digests = [file.sha256 for file in files]
     return Dataset(
         values=values,
@@ -86,7 +90,7 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
         labels=labels,
         ordered=bool(spec.time) if spec.ordered is None else spec.ordered,
         time=timeline.time,
-        groups=value_codes(in_order(group_parts)) if group_parts else None,
+        groups=np.unique(group_codes, axis=1, return_inverse=True)[1].ravel() if group_codes else None,
         sequences=timeline.sequences,
         target=in_order(target_parts) if target_parts else None,
         source=source,
@@ -124,7 +128,7 @@ def _roles(files: list[WholeFile], spec: DatasetSpec) -> dict[str, str]:
     available = list(dict.fromkeys(name for file in files for name in file.columns))
     given = {"ignore": spec.ignore, "label_columns": spec.label_columns or []}
     for key in ("time", "group", "sequence", "label", "target"):
-        given[key] = [] if getattr(spec, key) is None else [getattr(spec, key)]
+        given[key] = [name] if isinstance(name := getattr(spec, key), str) else []
     roles: dict[str, str] = {}
     for key, wanted in given.items():
         in_first = match_columns(wanted, files[0].columns)

@@ -48,8 +48,9 @@ class DatasetSpec(Section):
     variables: Names | None = Field(default=None, description="The only columns that are variables.")
     time: Name | None = Field(default=None, description="The column of dates, times or elapsed time.")
     ordered: bool | None = Field(default=None, description="Rows are in time order; implied by time.")
-    group: Name | None = Field(
-        default=None, description="Rows with one value here are never split by validation."
+    group: Name | Annotated[list[Name], Field(min_length=1)] | None = Field(
+        default=None,
+        description="Rows with one value here are never split by validation. Columns in a list stay variables.",
     )
     sequence: Name | None = Field(default=None, description="Windows start afresh where this column changes.")
     transpose: bool = Field(default=False, description="Each line of the file is a variable.")
