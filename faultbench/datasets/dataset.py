@@ -22,6 +22,8 @@ class Dataset:
     groups: Ints | None = None  # rows with one code are never split by validation
     sequences: Ints | None = None  # windows and filters start afresh where the code changes
     target: Floats | None = None
+    # With a target, a variable may be text: `values` then holds positions among its levels.
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     source: str = "the data"  # how messages name it
     sha256: str = ""
     reading: dict[str, Any] = field(default_factory=dict)  # every guess of the reader, ready for JSON

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from faultbench.arrays import Bools, Floats
+from faultbench.datasets.categories import level_codes, levels_of
 from faultbench.datasets.cells import Texts, sample_of, texts_of
 from faultbench.datasets.dataset import Dataset
 from faultbench.datasets.files import WholeFile, read_files
@@ -23,7 +24,7 @@ from faultbench.datasets.readings import (
 from faultbench.datasets.row_labels import check_labels, labelled_rows, labels_of, normal_values
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.timeline import arrange
-from faultbench.datasets.variables import CLOCK, TIMESTAMP
+from faultbench.datasets.variables import CLOCK, TEXT, TIMESTAMP
 from faultbench.errors import InputError
 from faultbench.section import as_list
 
@@ -52,6 +53,7 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
         raise InputError(f"{source} has no column of readings: {reasons}. Run `faultbench inspect` on it.")
     for file, numbers, rows in zip(files, readings, kept, strict=True):
         note_missing_cells(file, numbers, variables, rows)
+    levels = _add_categories(files, candidates, kept, variables, excluded) if spec.target else {}
 
     time_name = files[0].name_of(spec.time, "time") if spec.time else None
     if time_name is None and spec.ordered and (time_name := likely_time_column(excluded)):
@@ -93,6 +95,7 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
         groups=np.unique(group_codes, axis=1, return_inverse=True)[1].ravel() if group_codes else None,
         sequences=timeline.sequences,
         target=in_order(target_parts) if target_parts else None,
+        levels=levels,
         source=source,
         sha256=digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
         reading={
@@ -175,6 +178,25 @@ def _targets(files: list[WholeFile], kept: list[Bools], name: str) -> list[Float
         file.leave_out(rows & ~known, "no target")
         rows &= known
     return parts
+
+
+def _add_categories(
+    files: list[WholeFile],
+    candidates: list[dict[str, str]],
+    kept: list[Bools],
+    variables: dict[str, Floats],
+    excluded: dict[str, str],
+) -> dict[str, tuple[str, ...]]:
+    """Move the columns that name a few states from `excluded` to `variables`, and return their levels."""
+    found = {}
+    for name, reason in list(excluded.items()):
+        if reason.startswith(TEXT) and all(name in own for own in candidates):
+            parts = zip(files, candidates, kept, strict=True)
+            texts = np.concatenate([texts_of(file.columns[own[name]])[rows] for file, own, rows in parts])
+            if levels := levels_of(texts):
+                found[name], variables[name] = levels, level_codes(texts, levels)
+                del excluded[name]
+    return found
 
 
 def _file_guesses(file: WholeFile) -> dict[str, object]:

@@ -32,7 +32,7 @@ class Readings:
 def read_numbers(file: WholeFile, own_names: dict[str, str], spec: DatasetSpec) -> Readings:
     reasons = (
         {}
-        if spec.variables
+        if spec.variables and not spec.target
         else {name: why_not_numbers(file.columns[own]) for name, own in own_names.items()}
     )
     names = [name for name in own_names if not reasons.get(name)]
@@ -73,7 +73,7 @@ def choose_variables(
             for file, one in zip(files, readings, strict=True):
                 _require_one_decimal_mark(file, one, name)
             reason: str | None = wordy[0] if wordy else EMPTY
-            if spec.variables and (shown := sample_of(files[0].columns[name], 1)):
+            if spec.variables and not (wordy and spec.target) and (shown := sample_of(files[0].columns[name], 1)):
                 raise InputError(
                     f"{files[0].source}: column '{name}' holds text such as {listed(shown)}, not numbers. "
                     "Remove it from dataset.variables."

@@ -11,6 +11,7 @@ from faultbench.datasets.numerals import is_no_reading, is_number
 from faultbench.datasets.times import looks_like_time
 
 EMPTY = "empty"
+TEXT = "text"
 TIMESTAMP = "dates or times"
 CLOCK = "elapsed time"
 COUNTER = "a row counter"
@@ -47,7 +48,7 @@ def why_not_numbers(column: Column) -> str | None:
         readings = sum(map(is_number, distinct_texts(column)[0]))
         if readings > max(9, 3 * len(words)):
             return None
-    return f"text, such as '{next(cell for cell in cells if cell in words)[:40]}'"
+    return f"{TEXT}, such as '{next(cell for cell in cells if cell in words)[:40]}'"
 
 
 def why_not_a_measurement(name: str, values: Floats, *, is_first: bool, is_named: bool) -> str | None:
