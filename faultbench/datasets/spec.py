@@ -81,6 +81,7 @@ class DatasetSpec(Section):
     missing: Names = Field(default=[], description="Values that stand for a missing reading, such as -9999.")
     day_first: bool | None = Field(default=None, description="01/02/2024 is the first of February.")
     time_format: str | None = Field(default=None, description="A strptime pattern, such as %d.%m.%Y %H:%M.")
+    wall_clock: bool = Field(default=False, description="Read times as written, ignoring their UTC offsets.")
     newest_first: bool | None = Field(default=None, description="The file runs backward in time.")
 
     @model_validator(mode="before")

@@ -70,21 +70,21 @@ def _runs_one_way(time: Times) -> bool:
 
 def _read_all_times(files: list[WholeFile], spec: DatasetSpec, name: str) -> tuple[list[Times], bool | None]:
     """Read together, so that any file can settle whether the day comes first."""
-    column = pa.concat_arrays([_with_its_other_half(file, file.name_of(name, "time")) for file in files])
+    column = pa.concat_arrays([with_its_other_half(f.columns, f.name_of(name, "time")) for f in files])
     where = f"{files[0].source}, column '{name}'"
     times, day_first = read_times(column, spec, where if spec.time else None)
     return np.split(times, np.cumsum([len(file) for file in files[:-1]], dtype=int)), day_first
 
 
-def _with_its_other_half(file: WholeFile, name: str) -> Column:
+def with_its_other_half(columns: dict[str, Column], name: str) -> Column:
     """Date and time of day are often neighbouring columns, and either may be the one named."""
-    names = list(file.columns)
+    names = list(columns)
     position = names.index(name)
-    halves = {_half_in(file.columns[other]): other for other in names[max(0, position - 1) : position + 2]}
+    halves = {_half_in(columns[other]): other for other in names[max(0, position - 1) : position + 2]}
     if name in (halves.get("date"), halves.get("clock")) and {"date", "clock"} <= set(halves):
-        dates, clocks = (texts_of(file.columns[halves[half]]).tolist() for half in ("date", "clock"))
+        dates, clocks = (texts_of(columns[halves[half]]).tolist() for half in ("date", "clock"))
         return column_of([f"{date} {clock}" for date, clock in zip(dates, clocks, strict=True)])
-    return file.columns[name].cast(pa.string())
+    return columns[name].cast(pa.string())
 
 
 def _half_in(column: Column) -> str:

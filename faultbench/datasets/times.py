@@ -52,7 +52,8 @@ def read_times(column: Column, spec: DatasetSpec, where: str | None = None) -> t
     """
     if spec.time_format and spec.time_format not in _COUNTED_FROM:
         texts, codes = distinct_texts(column)
-        return _moments(np.array([_seconds(text.strip(), [spec.time_format]) for text in texts])[codes]), None
+        seconds = [_seconds(text.strip(), [spec.time_format], spec.wall_clock) for text in texts]
+        return _moments(np.array(seconds)[codes]), None
     sample = sample_of(column, 50)
     if spec.time_format or 2 * sum(map(is_number, sample)) >= len(sample):
         decimal = spec.decimal or ("," if any("," in cell for cell in sample) else ".")
@@ -67,7 +68,7 @@ def read_times(column: Column, spec: DatasetSpec, where: str | None = None) -> t
         pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFKC"))), _STAMP
     )
     fields = dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
-    clock = _clock_seconds(fields)
+    clock = _clock_seconds(fields, spec.wall_clock)
     dates, codes = distinct_texts(fields["date"])
     has_clock = flags_of(pc.match_substring_regex(fields["hour"], "."))
     if 2 * np.sum(has_clock & (np.array([not date for date in dates])[codes])) > has_clock.sum():
@@ -78,7 +79,7 @@ def read_times(column: Column, spec: DatasetSpec, where: str | None = None) -> t
     return _moments(days[codes] + clock), day_first
 
 
-def _clock_seconds(fields: dict[str, Column]) -> Floats:
+def _clock_seconds(fields: dict[str, Column], wall_clock: bool) -> Floats:
     def each(name: str, convert: Any) -> Floats:
         texts, codes = distinct_texts(fields[name])
         return np.array([convert(text) if text else np.nan for text in texts])[codes]
@@ -90,7 +91,7 @@ def _clock_seconds(fields: dict[str, Column]) -> Floats:
     zone = each(
         "zone", lambda text: int(text[0] + "1") * (int(text[1:3]) * 60 + int(text[3:].strip(":") or 0))
     )
-    if (known := ~np.isnan(zone)).any():
+    if not wall_clock and (known := ~np.isnan(zone)).any():
         # One clock for the whole column, that of its first row, so that the hour of day stays local.
         minute -= np.nan_to_num(zone - zone[known][0])
     return hour * 3600 + minute * 60 + second
@@ -134,13 +135,14 @@ def _date_words(date: str) -> list[str]:
     return re.findall(r"\d+|[a-z]+", re.sub(_WEEKDAY, "", date))
 
 
-def _seconds(text: str, formats: Sequence[str]) -> float:
+def _seconds(text: str, formats: Sequence[str], wall_clock: bool = False) -> float:
     for pattern in formats:
         try:
             moment = datetime.strptime(text, pattern)
         except (ValueError, re.error):
             continue
-        return (moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or timedelta())).total_seconds()
+        offset = None if wall_clock else moment.utcoffset()
+        return (moment.replace(tzinfo=None) - _EPOCH - (offset or timedelta())).total_seconds()
     return np.nan
 
 
