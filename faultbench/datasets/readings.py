@@ -73,7 +73,11 @@ def choose_variables(
             for file, one in zip(files, readings, strict=True):
                 _require_one_decimal_mark(file, one, name)
             reason: str | None = wordy[0] if wordy else EMPTY
-            if spec.variables and not (wordy and spec.target) and (shown := sample_of(files[0].columns[name], 1)):
+            if (
+                spec.variables
+                and not (wordy and spec.target)
+                and (shown := sample_of(files[0].columns[name], 1))
+            ):
                 raise InputError(
                     f"{files[0].source}: column '{name}' holds text such as {listed(shown)}, not numbers. "
                     "Remove it from dataset.variables."

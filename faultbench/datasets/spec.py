@@ -50,7 +50,7 @@ class DatasetSpec(Section):
     ordered: bool | None = Field(default=None, description="Rows are in time order; implied by time.")
     group: Name | Annotated[list[Name], Field(min_length=1)] | None = Field(
         default=None,
-        description="Rows with one value here are never split by validation. Columns in a list stay variables.",
+        description="Rows alike here are never split by validation. Columns in a list stay variables.",
     )
     sequence: Name | None = Field(default=None, description="Windows start afresh where this column changes.")
     transpose: bool = Field(default=False, description="Each line of the file is a variable.")
