@@ -20,6 +20,7 @@ class KernelMachine:
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
+    stretch: Floats | None = None  # a factor for each input, which the support vectors already have
     type: Literal["kernel_machine"] = "kernel_machine"
 
     def __post_init__(self) -> None:
@@ -40,7 +41,15 @@ class KernelMachine:
             float(fitted.coef0),
         )
 
+    @classmethod
+    def from_kernel_ridge(cls, fitted: Any) -> Self:
+        weights = fitted.dual_coef_.reshape(len(fitted.X_fit_), -1)
+        gamma = fitted.gamma or 1 / fitted.n_features_in_
+        shape = (float(gamma), int(fitted.degree), float(fitted.coef0))
+        return cls(fitted.kernel, fitted.X_fit_, weights, np.zeros(weights.shape[1]), *shape)
+
     def predict(self, rows: Floats) -> Floats:
+        rows = rows if self.stretch is None else rows * self.stretch
         if self.kernel == "linear":
             return rows @ (self.support.T @ self.weights) + self.intercepts
         scaled_support = self.gamma * self.support.T
