@@ -54,8 +54,7 @@ def monitor(
     spec = saved.spec_for_new_rows({key: value for key, value in given.items() if value}, overrides or [])
     if label and not spec.normal:
         raise InputError("--label needs --normal, the label of the normal rows.")
-    source = None if str(data) == "-" else data
-    out = out or Path("results", f"monitor_{source.name.partition('.')[0] if source else 'stdin'}")
+    source, out = options.source_and_out("monitor", data, out)
     request = session.Request(saved, source, spec, out, follow, replace)
     if follow:
         with LiveChart() as chart:

@@ -20,5 +20,11 @@ Replace = Annotated[
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A results folder, or its model.zip.")]
 
 
+def source_and_out(command: str, data: Path, out: Path | None) -> tuple[Path | None, Path]:
+    """The file to read, or None for standard input, and the results folder."""
+    source = None if str(data) == "-" else data
+    return source, out or Path("results", f"{command}_{source.name.partition('.')[0] if source else 'stdin'}")
+
+
 def with_seed(overrides: list[str] | None, seed: int | None) -> list[str]:
     return [*(overrides or []), *([] if seed is None else [f"seed={seed}"])]

@@ -1,18 +1,15 @@
 """alarms.csv and episodes.csv, written as the rows come."""
 
-import csv
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
 from faultbench.monitoring.causes import causes
 from faultbench.monitoring.episodes import Episode
 from faultbench.monitoring.stream import Judged
+from faultbench.report.line_files import append_lines, start_file, text_cells
 from faultbench.report.text_tables import defused
 
 ALARMS, EPISODES = "alarms.csv", "episodes.csv"
@@ -32,43 +29,32 @@ class LineFiles:
             (ALARMS, ["row", *time, *_VERDICT_COLUMNS, *fault]),
             (EPISODES, self.episode_columns),
         ):
-            line = io.StringIO()
-            csv.writer(line, lineterminator="\n").writerow(defused(pa.array(header)).to_pylist())
-            (folder / file).write_bytes(line.getvalue().encode())
+            start_file(folder / file, header)
 
     def add_rows(self, block: Judged, backward: bool = False) -> None:
         verdicts, unjudged = block.verdicts, ~block.verdicts.judged
         cause_at = pa.array(verdicts.alarm.cumsum() - 1, mask=~verdicts.alarm)
         columns = [
             pa.array(block.rows),
-            *([] if block.times is None else [_text(block.times)]),
+            *([] if block.times is None else [text_cells(block.times)]),
             pa.array(verdicts.score, from_pandas=True),
             pa.repeat(verdicts.limit, len(block.rows)),
             pa.array(verdicts.alarm.astype(np.int8), mask=unjudged),
             pa.array(verdicts.novel.astype(np.int8), mask=unjudged),
             defused(causes(verdicts.contributions, self._names)).take(cause_at),
-            *([] if verdicts.fault is None else [_text(verdicts.fault)]),
+            *([] if verdicts.fault is None else [text_cells(verdicts.fault)]),
         ]
-        self._append(ALARMS, [column[::-1] for column in columns] if backward else columns)
+        append_lines(self.folder / ALARMS, [column[::-1] for column in columns] if backward else columns)
 
     def add_episodes(self, episodes: list[Episode]) -> None:
         if episodes:
             columns = zip(*map(self.episode_line, episodes), strict=True)
-            self._append(EPISODES, [_text(c) if isinstance(c[0], str) else pa.array(c) for c in columns])
+            append_lines(
+                self.folder / EPISODES,
+                [text_cells(c) if isinstance(c[0], str) else pa.array(c) for c in columns],
+            )
 
     def episode_line(self, episode: Episode) -> tuple[int | str, ...]:
         time = [] if episode.time is None else [episode.time]
         fault = [name for name, _ in episode.faults.most_common(1)]
         return episode.start, *time, episode.length, int(episode.novel), episode.cause, *fault
-
-    def _append(self, file: str, columns: list[pa.Array]) -> None:
-        table = pa.table(columns, names=[str(position) for position in range(len(columns))])
-        lines = pa.BufferOutputStream()
-        arrow_csv.write_csv(table, lines, arrow_csv.WriteOptions(include_header=False))
-        with (self.folder / file).open("ab") as handle:  # in one write, as others may read while it grows
-            handle.write(lines.getvalue())
-
-
-def _text(cells: Sequence[str] | np.ndarray) -> pa.Array:
-    texts = defused(pa.array(cells.tolist() if isinstance(cells, np.ndarray) else cells, pa.string()))
-    return pc.if_else(pc.equal(texts, ""), None, texts)
