@@ -50,6 +50,9 @@ class Trial:
     certified: bool | None = None
     unique_evaluations: int | None = None
     curve: Floats | None = None  # the best objective after each iteration
+    # Where the test rows vary, the errors on them are what is paired. Equal keys mean the same rows.
+    split_errors: dict[str, float] = field(default_factory=dict)
+    overlap: float = 0.0  # held-out rows over training rows, if the splits share rows
 
 
 class Work(Protocol):

@@ -32,19 +32,19 @@ def study_of(
         study, folder = validate(ComparisonConfig, tree, str(paths[0])), paths[0].parent
     else:
         study, folder = ComparisonConfig(configs=list(paths)), Path()
-    methods = study.methods
+    methods, first = study.methods, load_config(folder / study.configs[0], [*study.overrides, *overrides])
+    usual_repeats = None if "repeats" in study.model_fields_set else first.compared_repeats
     if not methods or optimizers or classifiers:
         optimizers = optimizers or study.optimizers or [m.optimizer for m in methods if m.optimizer]
         classifiers = classifiers or study.classifiers or [m.classifier for m in methods if m.classifier][:1]
         if not optimizers and not classifiers:
-            first = load_config(folder / study.configs[0], [*study.overrides, *overrides])
             optimizers, classifiers = first.compared_optimizers, first.compared_learners
         pairs = product(optimizers or [""], classifiers or [""])
         methods = [Method(optimizer=o or None, classifier=c or None) for o, c in pairs]
     return ComparisonConfig(
         configs=list(dict.fromkeys((folder / path).resolve() for path in study.configs)),
         methods=list(dict.fromkeys(methods)),
-        repeats=repeats or study.repeats,
+        repeats=repeats or usual_repeats or study.repeats,
         overrides=[*study.overrides, *overrides],
     )
 
@@ -61,7 +61,8 @@ def entries_of(study: ComparisonConfig) -> list[Entry]:
             config = load_config(path, [*study.overrides, *changes])
             learner = getattr(config, key).name
             optimizer = getattr(getattr(config, "optimizer", None), "name", None)
-            label = f"{optimizer}-{learner}" if optimizer else learner
+            searches = optimizer and (method.optimizer or config.compared_optimizers)
+            label = f"{optimizer}-{learner}" if searches else learner
             for repeat in range(study.repeats):
                 seeded = config.model_copy(update={"seed": config.seed + repeat})
                 entries[case, label, repeat] = Entry(case, label, learner, repeat, seeded)

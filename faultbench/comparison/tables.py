@@ -8,7 +8,7 @@ import pandas as pd
 
 from faultbench.arrays import Floats
 from faultbench.comparison.plan import Entry
-from faultbench.comparison.ranking import significance
+from faultbench.comparison.ranking import paired_by_split, significance
 from faultbench.evaluation.significance import blocks_needed
 from faultbench.experiment import Outcome, Trial
 from faultbench.report import plots, style
@@ -28,7 +28,7 @@ def outcome(entries: list[Entry], trials: list[Trial], notes: list[str]) -> Outc
     tables = [table for table in _summaries(runs) if table.frame.iloc[:, 2].replace("", np.nan).notna().any()]
     tests = significance(runs)
     sections: list[Table | Chart | Bars] = [*tables, *_convergence(entries, trials), *tests]
-    sections.append(Table("runs", "", runs, places=("csv",)))
+    sections.append(Table("runs", "", runs.drop(columns=["split_errors", "overlap"]), places=("csv",)))
     report = Report("Comparison", _answer(runs), {}, sections, notes)
     written = {
         table.name: table.frame.to_dict("records") for table in [*tables, *tests] if "csv" in table.places
@@ -52,6 +52,8 @@ def _runs(entries: list[Entry], trials: list[Trial]) -> pd.DataFrame:
             "hyperparameters": ", ".join(f"{k}={as_text(v)}" for k, v in trial.hyperparameters.items()),
             "unique_evaluations": trial.unique_evaluations,
             "seconds": trial.seconds,
+            "split_errors": trial.split_errors,
+            "overlap": trial.overlap,
         }
         for entry, trial in zip(entries, trials, strict=True)
     ).astype(dict.fromkeys(("held_out_error", "objective", "search_error", "unique_evaluations"), float))
@@ -157,6 +159,6 @@ def _answer(runs: pd.DataFrame) -> list[str]:
         if parts:
             findings.append(f"On {case}, {', and '.join(parts)}.")
     scope = f"{counted(methods, 'method')} on {counted(runs['config'].nunique(), 'config')}, {counted(seeds, 'seed')} each."
-    if methods > 1 and seeds < (needed := blocks_needed(methods)):
+    if methods > 1 and not paired_by_split(runs) and seeds < (needed := blocks_needed(methods)):
         findings.append(f"That is too few seeds to tell these methods apart; use --repeats {needed} or more.")
     return [scope, *findings]

@@ -22,6 +22,7 @@ class BaseConfig(Section):
     learner_key: ClassVar[str] = "classifier"
     compared_optimizers: ClassVar[tuple[str, ...]] = ()
     compared_learners: ClassVar[tuple[str, ...]] = ()
+    compared_repeats: ClassVar[int | None] = None
 
     kind: str
     dataset: DatasetSpec

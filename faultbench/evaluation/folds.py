@@ -60,10 +60,16 @@ def fault_episodes(data: Dataset) -> list[slice]:
 
 
 def sample_rows(is_fault: Bools, most: int) -> Ints:
-    """At most `most` rows, spread evenly within each class. The rarer class keeps up to half of the places."""
+    """At most `most` rows, spread evenly within each class. The rarer class keeps up to half of the "
+    "places."""
     rare, common = sorted((np.flatnonzero(is_fault), np.flatnonzero(~is_fault)), key=len)
     rare = _evenly(rare, most // 2)
     return np.sort(np.concatenate([rare, _evenly(common, most - len(rare))]))
+
+
+def even_sample(rows: int, most: int) -> Ints:
+    """At most `most` of so many rows, spread evenly."""
+    return _evenly(np.arange(rows), most)
 
 
 def _evenly(rows: Ints, most: int) -> Ints:

@@ -24,21 +24,46 @@ def holm(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def friedman(scores: pd.DataFrame) -> float | None:
-    """The p-value for blocks x methods; None when there are too few of either."""
-    if scores.shape[1] < 3 or len(scores) < 2:
+def friedman(scores: pd.DataFrame, overlap: float = 0.0) -> float | None:
+    """The p-value for blocks x methods; None when there are too few of either.
+
+    `overlap` is held-out rows over training rows, for blocks that are splits of one table. The statistic is
+    then taken in Iman and Davenport's F form, and shrunk as in `_resampled_t_p`.
+    """
+    blocks, methods = scores.shape
+    if methods < 3 or blocks < 2:
         return None
     if (scores.nunique(axis=1) == 1).all():
         return 1.0
-    return float(stats.friedmanchisquare(*scores.to_numpy().T).pvalue)
+    test = stats.friedmanchisquare(*scores.to_numpy().T)
+    if not overlap:
+        return float(test.pvalue)
+    unexplained = max(blocks * (methods - 1) - test.statistic, 1e-12)
+    f = (blocks - 1) * test.statistic / unexplained / (1 + blocks * overlap)
+    # A clean sweep makes F infinite, so the plain test is the floor.
+    return float(max(stats.f.sf(f, methods - 1, (methods - 1) * (blocks - 1)), test.pvalue))
 
 
-def wilcoxon_pairs(scores: pd.DataFrame, unit: str = "seeds") -> pd.DataFrame:
-    """One line for each pair of methods, on blocks x methods where lower is better."""
+def friedman_verdict(p: float | None, scores: pd.DataFrame, unit: str = "seeds") -> str:
+    if scores.shape[1] < 3:
+        return "needs 3 methods"
+    # Friedman's p is a large-sample one. It is trusted from where a single pair could be told apart.
+    if p is None or len(scores) < blocks_needed(2):
+        return f"too few {unit} to tell"
+    return "they differ" if p <= ALPHA else "no clear difference"
+
+
+def wilcoxon_pairs(scores: pd.DataFrame, unit: str = "seeds", overlap: float = 0.0) -> pd.DataFrame:
+    """One line for each pair of methods, on blocks x methods where lower is better.
+
+    With `overlap`, as for `friedman`, a pair must also pass the corrected t-test.
+    """
     pairs = list(combinations(scores.columns, 2))
     differences = [(scores[a] - scores[b]).to_numpy().round(12) for a, b in pairs]
-    p_values = np.array([_signed_rank_p(d[d != 0]) for d in differences])
-    adjusted, needed = holm(p_values), blocks_needed(scores.shape[1])
+    p_values = {"p": np.array([_signed_rank_p(d[d != 0]) for d in differences])}
+    if overlap:
+        p_values["p_overlap"] = np.maximum(p_values["p"], [_resampled_t_p(d, overlap) for d in differences])
+    adjusted, needed = holm(p_values["p_overlap" if overlap else "p"]), blocks_needed(scores.shape[1])
 
     def verdict(a: str, b: str, d: Floats, p: float) -> str:
         if len(scores) < needed:
@@ -47,13 +72,19 @@ def wilcoxon_pairs(scores: pd.DataFrame, unit: str = "seeds") -> pd.DataFrame:
             return "no clear difference" if d.any() else "same results"
         return f"{a if np.sign(d) @ stats.rankdata(np.abs(d)) < 0 else b} is better"
 
-    return pd.DataFrame(
-        [
-            (a, b, float(np.median(d)), p, corrected, verdict(a, b, d[d != 0], corrected))
-            for (a, b), d, p, corrected in zip(pairs, differences, p_values, adjusted, strict=True)
-        ],
-        columns=["first", "second", "median_difference", "p", "p_holm", "verdict"],
+    verdicts = [verdict(*pair, d[d != 0], p) for pair, d, p in zip(pairs, differences, adjusted, strict=True)]
+    return pd.DataFrame(pairs, columns=["first", "second"]).assign(
+        median_difference=np.median(differences, axis=1), **p_values, p_holm=adjusted, verdict=verdicts
     )
+
+
+def _resampled_t_p(differences: Floats, overlap: float) -> float:
+    """Nadeau and Bengio: splits share rows, so the variance of their mean is s^2 (1 / J + overlap)."""
+    count = len(differences)
+    if count < 2 or not differences.any():
+        return 1.0
+    error = np.sqrt(differences.var(ddof=1) * (1 / count + overlap))
+    return float(2 * stats.t.sf(abs(differences.mean()) / error, count - 1)) if error else 0.0
 
 
 def _signed_rank_p(differences: Floats) -> float:
