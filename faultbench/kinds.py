@@ -15,4 +15,14 @@ KINDS = {
         "faultbench.detection.experiment:DetectionExperiment",
         "faultbench.detection.model:DetectionModel",
     ),
+    "regression": Kind(
+        "faultbench.config.regression:RegressionConfig",
+        "faultbench.regression.experiment:RegressionExperiment",
+        "faultbench.regression.model:RegressionModel",
+    ),
+    "forecast": Kind(
+        "faultbench.config.forecast:ForecastConfig",
+        "faultbench.forecast.experiment:ForecastExperiment",
+        "faultbench.forecast.model:ForecastModel",
+    ),
 }

@@ -15,7 +15,7 @@ from faultbench import __version__
 from faultbench.cli.console import say_error
 from faultbench.errors import InputError, RunError
 
-COMMANDS = ("run", "compare", "monitor", "simulate", "init", "inspect", "schema")
+COMMANDS = ("run", "compare", "monitor", "predict", "simulate", "init", "inspect", "schema")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name in COMMANDS:

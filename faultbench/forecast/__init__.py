@@ -1,0 +1,1 @@
+"""Forecast demand, bill it, and try out ways to save."""

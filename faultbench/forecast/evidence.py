@@ -1,0 +1,100 @@
+"""A forecast's findings as a report."""
+
+from functools import partial
+
+import pandas as pd
+
+from faultbench.evaluation.significance import blocks_needed
+from faultbench.forecast import charts
+from faultbench.forecast.billing import bill_tables, wide_tables
+from faultbench.forecast.clock import span_text
+from faultbench.forecast.findings import BASELINE, Findings
+from faultbench.regression.evidence import Sections, interval_sentence
+from faultbench.regression.scores import EVERYWHERE, ranking_tables, settings_table
+from faultbench.report.document import Chart, Report, Table, as_text, counted
+
+
+def report(findings: Findings) -> Report:
+    sections = [
+        *(_held_out_sections(findings) if findings.folds else []),
+        *_cost_sections(findings),
+        settings_table(findings.hyperparameters),
+    ]
+    figures = {}
+    if held_out := findings.held_out:
+        figures = {
+            "Held-out MAE": as_text(held_out["mae"]),
+            BASELINE.capitalize(): as_text(held_out["baseline_mae"]),
+            f"Inside the {findings.study.config.interval:.0%} interval": f"{held_out['coverage']:.1%}",
+        }
+    notes = [*findings.study.notes, *(findings.savings.notes if findings.savings else [])]
+    return Report("Forecast", [*_accuracy(findings), *_savings(findings)], figures, sections, notes)
+
+
+def _accuracy(findings: Findings) -> list[str]:
+    config, held_out, step = findings.study.config, findings.held_out, findings.study.series.clock.step
+    what = f"{config.target} is forecast {span_text(config.horizon * step)} ahead"
+    if held_out is None:
+        return [f"{what}. Nothing was held out, so the error is unknown."]
+    period, skill = span_text(held_out["forecasts"] * config.horizon * step), held_out["skill"]
+    verdict = f"so the model is {skill:.0%} better" if skill > 0 else "and the model does no better"
+    return [
+        f"{what} with an MAE of {as_text(held_out['mae'])}, over "
+        f"{counted(held_out['forecasts'], 'forecast')} in the last {period}.",
+        f'"{BASELINE.capitalize()}" has an MAE of {as_text(held_out["baseline_mae"])}, {verdict}.',
+        interval_sentence(config.interval, held_out),
+    ]
+
+
+def _savings(findings: Findings) -> list[str]:
+    tariff, sentences = findings.study.tariff, []
+    for line in findings.savings.table[1:].itertuples() if findings.savings else ():
+        cost = f", cost by {line.cost_change:+,.0f} {tariff.currency}".rstrip() if tariff else ""
+        sentences.append(
+            f"Simulated, '{line.scenario}' changes energy by {line.energy_kwh_change:+,.0f} kWh{cost} and "
+            f"the peak by {line.peak_kw_change:+,.0f} kW."
+        )
+    return sentences
+
+
+def _held_out_sections(findings: Findings) -> Sections:
+    config, clock, rows = findings.study.config, findings.study.series.clock, findings.rows
+    last = rows.tail(max(clock.week, config.horizon, 90))
+    draw = partial(charts.over_time, name=config.target, measured=last, forecast=last)
+    weekly = findings.weekly_mae
+    by_lead = findings.errors.abs().groupby(rows["lead"]).mean()
+    lead_chart = Chart("error_by_lead", "Error by lead", partial(charts.by_lead, errors=by_lead))
+    skill = "skill is the share by which the MAE is below the baseline's. The first model is the saved one."
+    months = "Held-out forecasts, joined end to end. covered is the share of the month that they span."
+    return [
+        Table("models", "Held-out errors", findings.models, skill, EVERYWHERE),
+        Chart("forecast", "The last held-out forecasts", draw),
+        *([lead_chart] if config.horizon > 1 else []),
+        *wide_tables("months", "Monthly totals and peaks", findings.months, months),
+        *(ranking_tables(weekly, "weeks") if len(weekly) >= blocks_needed(weekly.shape[1]) else []),
+        Table("held_out", "", rows, places=("csv",)),
+    ]
+
+
+def _cost_sections(findings: Findings) -> Sections:
+    sections: Sections = []
+    if findings.bills is not None:
+        sections += bill_tables("bills", "Bills for the measured demand", findings.bills)
+    if findings.forecast_bills is not None:
+        sections += bill_tables("forecast_bills", "Bills for the held-out forecasts", findings.forecast_bills)
+    if savings := findings.savings:
+        caption = "Simulated over the whole recorded period."
+        sections += [
+            Table("scenarios", "Scenarios", savings.table, caption, ("page", "csv", "paper")),
+            Chart(
+                "scenarios", "Load in each scenario", partial(charts.scenarios, loads=savings.loads), caption
+            ),
+        ]
+    if plant := findings.plant:
+        gains = pd.DataFrame({"input": findings.scenarios.input_names, "gain": plant.gains})
+        caption = (
+            f"The lasting change in {findings.study.config.target} for one more unit of an input. The model "
+            f"has order {len(plant.denominator) - 1}, and explains {plant.r2:.1%} of the recorded variance."
+        )
+        sections.append(Table("identification", "Identified model", gains, caption))
+    return sections

@@ -1,0 +1,1 @@
+"""Apply a saved regression or forecast model to new rows."""

@@ -1,0 +1,1 @@
+"""Predict a measured property from process variables."""
