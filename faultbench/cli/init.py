@@ -15,6 +15,12 @@ def init(
     data: Annotated[list[Path] | None, typer.Argument(help="Your data file, or several.")] = None,
     label: Label = None,
     normal: Normal = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="In place of a label: the column to predict.")
+    ] = None,
+    horizon: Annotated[
+        int | None, typer.Option(min=1, metavar="ROWS", help="With --target: forecast this far ahead.")
+    ] = None,
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="In place of DATA: a shipped example, such as iris.")
     ] = None,
@@ -26,16 +32,20 @@ def init(
     """Write a commented config that fits a data file, or an example with its data."""
     from faultbench.config.starter import example_files, fit_to_data, is_experiment, starter_files
 
-    if example is not None and not (data or label or normal or settings):
+    if example is not None and not (data or label or normal or target or horizon or settings):
         name = example.removesuffix(".yaml")
         config = _config_path(destination, name)
         files, notes = example_files(name, config)
     elif data and example is None:
         stem = Path(data[0].name.removesuffix(".gz")).stem
         config = _config_path(destination, "data" if "*" in stem or not stem else stem)
-        spec, dataset, notes = fit_to_data(spec_from_options(data, label, normal, settings))
-        files = starter_files(spec, dataset, config)
-        if dataset.labels is None:
+        spec = spec_from_options(data, label, normal, settings)
+        spec, dataset, notes = fit_to_data(spec.model_copy(update={"target": target}) if target else spec)
+        if horizon and not (spec.target and spec.time):
+            lacking = "a column of times; name it with --set time=COLUMN" if spec.target else "--target"
+            raise InputError(" ".join([f"--horizon needs {lacking}.", *notes]))
+        files = starter_files(spec, dataset, config, horizon)
+        if dataset.labels is None and not spec.target:
             notes.append("Without --label, every row is taken to be normal.")
     else:
         raise InputError(

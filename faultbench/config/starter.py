@@ -23,14 +23,26 @@ _COMMENTS = {
     "time": "rows are put in this order",
     "ordered": "rows are in time order",
 }
-_OPTIONAL_BLOCKS = """
-# Everything below is optional; `faultbench schema` lists every key.
+_OPTIONAL = "\n# Everything below is optional; `faultbench schema` lists every key."
+_DETECTION_BLOCKS = """
 # classifier: svdd               # or mddm, pca
 # optimizer: auto                # or gbpso, bpso, ga, exact, none (all variables)
 # weights: {a1: 0.5, a2: 0.5}    # what a false alarm costs, and what a miss costs
 # denoise: {wavelet: db5}        # for noisy rows in time order
 # validation: {folds: 10, outer_folds: 5}
 # seed: 0
+"""
+_REGRESSION_BLOCKS = """
+# model: auto                    # or svr, kernel_ridge, mlp, trees, linear
+# rivals: [linear, svr]          # scored on the same splits
+# optimizer: none                # or auto, gbpso, bpso, ga, to choose variables
+# validation: {splits: 30}       # random 80/20 splits in place of 5 folds
+"""
+_FORECAST_BLOCKS = """
+# known: []                      # columns known in advance; no others are used
+# model: auto                    # or trees, mlp, linear
+# timezone: Europe/Berlin        # to foresee clock changes
+# tariff: tariff.yaml
 """
 
 
@@ -50,9 +62,16 @@ def fit_to_data(spec: DatasetSpec) -> tuple[DatasetSpec, Dataset, list[str]]:
     return timed, data, list(data.notes)
 
 
-def starter_files(spec: DatasetSpec, data: Dataset, config: Path) -> dict[Path, bytes]:
+def starter_files(
+    spec: DatasetSpec, data: Dataset, config: Path, horizon: int | None = None
+) -> dict[Path, bytes]:
     given = _with_paths_from(config.parent, spec.model_dump(exclude_unset=True))
-    lines = [f"# Run it with: faultbench run {config.name}", "dataset:"]
+    kind, blocks = [], _DETECTION_BLOCKS
+    if horizon:
+        kind, blocks = ["kind: forecast", f"horizon: {horizon}"], _FORECAST_BLOCKS
+    elif spec.target:
+        kind, blocks = ["kind: regression"], _REGRESSION_BLOCKS
+    lines = [f"# Run it with: faultbench run {config.name}", *kind, "dataset:"]
     for key, value in given.items():
         comment = _label_counts(data) if key == "label" else _COMMENTS.get(key)
         first, *rest = write_yaml({key: value}).splitlines()
@@ -64,7 +83,7 @@ def starter_files(spec: DatasetSpec, data: Dataset, config: Path) -> dict[Path, 
         "ignore": ("[]", "columns to leave out, such as results known only after a fault"),
         "group": ("batch", "rows of one batch are never split by validation"),
     }
-    if data.labels is None:
+    if data.labels is None and not spec.target:
         hints["label"] = ("quality", "without a label, every row is taken to be normal")
         hints["normal"] = ("ok", _COMMENTS["normal"])
     if not data.ordered:
@@ -79,7 +98,7 @@ def starter_files(spec: DatasetSpec, data: Dataset, config: Path) -> dict[Path, 
     unused = list(data.reading["not_variables"].items())
     lines += [f"# Not a variable: '{name}' is {' '.join(reason.split())}" for name, reason in unused[:20]]
     text = "".join(filter(lambda letter: letter.isprintable() or letter == "\n", "\n".join(lines)))
-    return {config: f"{_SCHEMA_LINE}{text}\n{_OPTIONAL_BLOCKS}".encode()} | _schema_beside(config)
+    return {config: f"{_SCHEMA_LINE}{text}\n{_OPTIONAL}{blocks}".encode()} | _schema_beside(config)
 
 
 def example_files(name: str, config: Path) -> tuple[dict[Path, bytes], list[str]]:
