@@ -18,6 +18,9 @@ Seed = Annotated[int, typer.Option(min=0, metavar="S", help="Each seed gives oth
 Rows = Annotated[
     int | None, typer.Option(min=20, max=2_000_000, metavar="N", help="By default the thesis's.")
 ]
+Size = Annotated[
+    int | None, typer.Option(min=20, max=2_000_000, metavar="N", help="By default the example's.")
+]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite FILE if it exists.")]
 
 
@@ -51,3 +54,19 @@ def save(table: "pd.DataFrame", path: Path, replace: bool) -> None:
             raise InputError(f"{path} exists and holds other data. Use another --out, or --replace.")
         draft.replace(path)
     console.out.print(f"Wrote {len(table):,} simulated rows to {path}", soft_wrap=True)
+
+
+@simulate.command()
+def curing(out: File, seed: Seed = 0, rows: Size = None, replace: Replace = False) -> None:
+    """Strength of cured resin parts, for regression."""
+    from faultbench.datasets.simulated.curing import simulate_curing
+
+    save(simulate_curing(seed, rows), out, replace)
+
+
+@simulate.command()
+def foundry(out: File, seed: Seed = 0, rows: Size = None, replace: Replace = False) -> None:
+    """A foundry's production plan and 15-minute demand, for a forecast."""
+    from faultbench.datasets.simulated.foundry import simulate_foundry
+
+    save(simulate_foundry(seed, rows), out, replace)
