@@ -7,7 +7,10 @@ from importlib import import_module
 # One thread for us and for every peer.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
-SUITES = {"speed": ("search_speed", "commands", "stages"), "accuracy": ("selection", "monitoring")}
+SUITES = {
+    "speed": ("search_speed", "commands", "stages"),
+    "accuracy": ("selection", "monitoring", "prediction"),
+}
 
 suite, *wanted = sys.argv[1:]
 tables = {

@@ -1,0 +1,204 @@
+"""`run`, `predict`, `compare` and `init` for a regression, as users call them."""
+
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+from faultbench.datasets.simulated.curing import simulate_curing
+
+ONE_FIT = {"model": {"name": "linear", "ridge": 0.001}, "validation": {"outer_folds": 0}}
+
+
+def line(rows=120, seed=0):
+    """y = 3a - 2b + 30 for grade x, and 5 more for grade y, with noise of 0.1."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(rows, 4)), columns=list("abcd"))
+    table["grade"] = rng.choice(["x", "y"], rows)
+    signal = 3 * table["a"] - 2 * table["b"] + 30 + 5 * (table["grade"] == "y")
+    return table.assign(y=signal + rng.normal(0, 0.1, rows))
+
+
+@pytest.fixture
+def run(cli, write_config):
+    def run(table, dataset=None, **blocks):
+        config = write_config(table, dataset={"target": "y", **(dataset or {})}, kind="regression", **blocks)
+        return cli("run", config, "--out", "model", "--jobs", 1)
+
+    return run
+
+
+@pytest.fixture
+def predict(cli):
+    def predict(table):
+        table.to_csv("new.csv", index=False)
+        assert cli("predict", "model", "new.csv", "--out", "new").result("new")["rows"] == len(table)
+        return pd.read_csv("new/predictions.csv")
+
+    return predict
+
+
+def test_default_model_on_fresh_batches(run, predict):
+    table = simulate_curing(1).rename(columns={"strength_mpa": "y"})
+    run(table, {"group": "batch"}, validation={"outer_folds": 0}).result("model")
+    fresh = simulate_curing(2, 3000)
+    found, actual = predict(fresh), fresh["strength_mpa"]
+    assert np.sqrt(np.mean((found["prediction"] - actual) ** 2)) < 3  # the noise alone is 1.9
+    assert 0.85 <= actual.between(found["lower"], found["upper"]).mean() <= 0.95
+    assert found["outside"].mean() < 0.05
+    assert {name.rpartition(".")[2] for name in zipfile.ZipFile("model/model.zip").namelist()} == {
+        "json",
+        "npy",
+    }
+
+
+def test_svr_with_a_logarithm_is_scikit_learns(run, predict):
+    table, fresh = (
+        line(seed=seed).drop(columns="grade").assign(a=lambda t: np.exp(t["a"])) for seed in (0, 1)
+    )
+    svr = {"name": "svr", "kernel": "poly", "C": 10, "epsilon": 0.1, "gamma": 1}
+    run(table, model=svr, transforms={"A": "log"}, validation={"outer_folds": 0}).result("model")
+    plain = make_pipeline(StandardScaler(), SVR(kernel="poly", C=10, epsilon=0.1, gamma=1 / 4, coef0=1))
+    inputs = [t.assign(a=np.log(t["a"])).drop(columns="y") for t in (table, fresh)]
+    expected = plain.fit(inputs[0], table["y"]).predict(inputs[1])
+    np.testing.assert_allclose(predict(fresh)["prediction"], expected, atol=0.3)
+
+
+def test_a_transformed_target_is_predicted_in_its_own_unit(run, predict):
+    table, fresh = (line(seed=seed).assign(y=lambda t: np.exp(t["y"] / 5)) for seed in (0, 1))
+    run(table, transforms={"y": "log"}, **ONE_FIT).result("model")
+    np.testing.assert_allclose(predict(fresh)["prediction"], fresh["y"], rtol=0.08)
+
+
+def test_each_input_row_gets_a_line_and_strange_rows_a_flag(run, predict):
+    table = line(300).assign(d=lambda t: t["c"] + 0.01 * t["d"])
+    run(table, **ONE_FIT).result("model")
+    usual = {"GRADE": "Y ", "d": 0, "c": 0, "b": 0, "a": 1, "remark": "=1+1"}
+    changes = [{}, {"a": 40}, {"GRADE": "z"}, {"c": 2, "d": -2}, {"b": None}, dict.fromkeys(list(usual)[:5])]
+    found = predict(pd.DataFrame([usual | change for change in changes]))
+    assert found["prediction"][0] == pytest.approx(38, abs=0.1)
+    assert found["cause"].fillna("").tolist() == ["", "a", "grade", "a new combination of values", "", ""]
+    assert found["outside"].tolist()[:5] == [0, 1, 1, 1, 0]
+    assert found["missing"].tolist() == [0, 0, 0, 0, 1, 5]
+    assert found["prediction"].isna().tolist() == [False] * 5 + [True]
+
+
+def test_many_variables_do_not_make_ordinary_rows_strange(run, predict):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 100))).add_prefix("v")
+    run(table[:150].assign(y=table["v0"]), **ONE_FIT).result("model")
+    assert predict(table[150:])["outside"].mean() < 0.08
+
+
+def test_search_finds_the_variables_that_matter(run, predict):
+    result = run(line(), optimizer="auto", **ONE_FIT).result("model")
+    assert result["selected_variables"] == ["a", "b", "grade"]
+    fresh = line(seed=1)
+    np.testing.assert_allclose(predict(fresh[["a", "b", "grade"]])["prediction"], fresh["y"], atol=0.5)
+
+
+def test_held_out_rows_do_not_reach_the_search(run):
+    def predictions(table):
+        run(table, model="linear", optimizer="auto", validation={"splits": 1}).result("model")
+        return pd.read_csv("model/held_out.csv")
+
+    table = line()
+    before = predictions(table)
+    table.loc[before["row"] - 1, "y"] = 1000 * table["c"]
+    columns = ["prediction", "lower", "upper"]
+    pd.testing.assert_frame_equal(predictions(table)[columns], before[columns])
+
+
+@pytest.mark.parametrize("together", ["batch", ["a", "b"], "copies", "time"])
+def test_memorising_earns_nothing(run, together):
+    """The target is noise that is constant over each run of equal rows."""
+    table = line(30).drop(columns="grade").assign(y=np.random.default_rng(5).normal(size=30))
+    table = table.rename_axis("batch").reset_index().loc[np.repeat(range(30), 5)]
+    dataset = {} if together in ("copies", "time") else {"group": together}
+    if together != "copies":
+        table["c"] += np.linspace(0, 1e-3, len(table))
+    if together == "time":
+        table["made"] = pd.date_range("2024-01-13", periods=len(table), freq="h")
+    memory = {"name": "kernel_ridge", "gamma": 10, "ridge": 1e-4}
+    assert run(table, dataset, model=memory).result("model")["held_out"]["r2"] < 0.3
+
+
+def test_rivals_are_ranked_on_the_same_splits(run):
+    rivals = [{"name": "trees", "trees": 5, "leaves": 2}, {"name": "linear", "ridge": 100, "label": "stiff"}]
+    result = run(line(), model="linear", rivals=rivals, validation={"splits": 8}).result("model")
+    rows = pd.read_csv("model/held_out.csv")
+    assert rows.groupby("split").size().tolist() == [24] * 8
+    by_split = ((rows["prediction"] - rows["actual"]) ** 2).groupby(rows["split"]).mean() ** 0.5
+    assert result["held_out"]["rmse"] == pytest.approx(by_split.mean())
+    assert pd.read_csv("model/friedman.csv")["ranked_first"].item() == "linear"
+    assert pd.read_csv("model/wilcoxon.csv")["verdict"].tolist()[:2] == ["linear is better"] * 2
+
+
+def test_init_and_compare(cli):
+    line().to_csv("parts.csv", index=False)
+    assert cli("init", "parts.csv", "--target", "y").status == 0
+    options = ["--classifiers", "linear,svr", "--set", "validation.splits=6", "--set", "model.gamma=6"]
+    result = cli("compare", "parts.yaml", *options, "--out", "both", "--jobs", 1).result("both")
+    [pair] = result["tables"]["wilcoxon"]
+    assert pair["verdict"] == "linear is better"
+    assert pair["p_overlap"] >= pair["p"]
+
+
+@pytest.mark.parametrize(
+    ("table", "dataset", "blocks", "message"),
+    [
+        (line(), {"target": None}, {}, "add `target`"),
+        (line(12), {}, {}, "needs 20 or more"),
+        (line().assign(y=1.0), {}, {}, "always 1"),
+        (line()[["y"]], {}, {}, "no input that varies"),
+        (line(), {"group": "grade"}, {}, "2 groups"),
+        (line(), {}, {"transforms": {"a": "log"}}, "has no log"),
+        (line(), {}, {"transforms": {"grade": "sqrt"}}, "holds text"),
+        (line(), {}, {"transforms": {"grad": "log"}}, "Did you mean 'grade'"),
+        (line(), {}, {"rivals": ["svr", "svr"]}, "give each a `label`"),
+    ],
+)
+def test_what_cannot_run_is_explained(run, table, dataset, blocks, message):
+    ran = run(table, dataset, **blocks)
+    assert ran.status == 2
+    assert message in ran.err
+
+
+def test_predict_explains_what_it_cannot_do(run, cli):
+    run(line(), **ONE_FIT).result("model")
+    line().drop(columns="b").to_csv("short.csv", index=False)
+    line(0).to_csv("empty.csv", index=False)
+    with zipfile.ZipFile("model/model.zip") as good, zipfile.ZipFile("damaged.zip", "w") as damaged:
+        for name in good.namelist():
+            damaged.writestr(name, good.read(name).replace(b'"weights": [\n    1.0', b'"weights": [1.0, 1.0'))
+    for arguments, message in [
+        (("predict", "model", "short.csv"), "no column 'b'"),
+        (("predict", "model", "empty.csv"), "no rows"),
+        (("predict", "model", "plant.csv", "--plan", "plant.csv"), "--plan is for a forecast"),
+        (("predict", "damaged.zip", "plant.csv"), "is damaged"),
+        (("monitor", "model", "plant.csv"), "faultbench predict"),
+    ]:
+        ran = cli(*arguments)
+        assert (ran.status, message in ran.err) == (2, True), ran.err
+
+
+def test_predict_refuses_a_detection_model(cli, write_config):
+    config = write_config(line(), classifier="pca", optimizer="none", validation={"outer_folds": 0})
+    cli("run", config, "--out", "model", "--jobs", 1).result("model")
+    ran = cli("predict", "model", "plant.csv")
+    assert ran.status == 2
+    assert "faultbench monitor" in ran.err
+
+
+def test_creep(cli, project, real_data):
+    """Two of the thirty splits; benchmarks/prediction.py runs them all."""
+    changes = ["--set", f"dataset.path={real_data / 'creep/creep.csv'}", "--set", "validation.splits=2"]
+    result = cli("run", project / "configs/creep.yaml", *changes, "--out", "creep", "--jobs", 1).result(
+        "creep"
+    )
+    errors = {model["model"]: model["rmse"] for model in result["models"]}
+    assert errors["auto"] < min(11.5, errors["cubic SVR"])
+    assert errors["cubic SVR"] == pytest.approx(12.47, abs=2.5)
