@@ -2,7 +2,6 @@
 
 import glob
 import hashlib
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 from faultbench.arrays import Bools
 from faultbench.datasets.cells import Column
 from faultbench.datasets.limits import require_within
-from faultbench.datasets.names import listed, require_columns
+from faultbench.datasets.names import listed, natural_order, require_columns
 from faultbench.datasets.sources import opened
 from faultbench.datasets.spec import DataFile, DatasetSpec
 from faultbench.datasets.table import Table, read_table
@@ -85,7 +84,7 @@ def _matching(pattern: Path) -> list[Path]:
     # Brackets in the names of folders that exist are not part of the pattern.
     root = next((folder for folder in pattern.parents if _exists(folder)), Path())
     found = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-    paths = [root / name for name in sorted(found, key=_natural_order)]
+    paths = [root / name for name in sorted(found, key=natural_order)]
     paths = [path for path in paths if path.is_file() and not path.name.startswith("~$")]  # Excel's locks
     if not paths:
         raise InputError(f"No file matches {pattern}. Check dataset.path; it starts at the config's folder.")
@@ -97,11 +96,6 @@ def _exists(path: Path) -> bool:
         return path.exists()
     except OSError:
         return False
-
-
-def _natural_order(name: str) -> list[str | int]:
-    """run2 comes before run10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def _read_whole(entry: DataFile, spec: DatasetSpec, notes: list[str], cells_before: int) -> WholeFile:

@@ -32,7 +32,7 @@ class Guard:
     @classmethod
     def for_residuals(cls, fresh: Floats, values: Floats, sequences: Ints | None) -> Self:
         """A residual cannot show a sensor or valve that stops moving, so repeats are counted too."""
-        after = np.maximum(_STUCK_MARGIN * _repeats(values, sequences).max(axis=0), _LEAST_STUCK)
+        after = np.maximum(_STUCK_MARGIN * repeats(values, sequences).max(axis=0), _LEAST_STUCK)
         # A column that rests for long in normal rows says nothing by resting.
         after[after > min(max(len(values) // 10, _LEAST_STUCK), _MOST_STUCK)] = 0
         squares = fresh**2
@@ -63,7 +63,7 @@ class Guard:
         if not suspects.any():
             return None
         stuck = np.zeros(values.shape, bool)
-        stuck[:, suspects] = _repeats(values[:, suspects], sequences) >= self.stuck_after[suspects]
+        stuck[:, suspects] = repeats(values[:, suspects], sequences) >= self.stuck_after[suspects]
         return stuck
 
 
@@ -71,7 +71,7 @@ def _limit(statistic: Floats) -> float:
     return float(np.clip(_MARGIN * np.quantile(statistic, _QUANTILE), _LEAST_SQUARE, _MOST_SQUARE))
 
 
-def _repeats(values: Floats, sequences: Ints | None) -> Floats:
+def repeats(values: Floats, sequences: Ints | None) -> Floats:
     """How many equal readings in a row end at each cell."""
 
     def count(part: Floats) -> Floats:

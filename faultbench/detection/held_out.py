@@ -38,11 +38,9 @@ class Estimate:
         )
 
 
-def pooled(fold_of: Ints, by_fold: list[Bools]) -> Bools:
+def pooled(fold_of: Ints, by_fold: list[np.ndarray]) -> np.ndarray:
     """Each fold's verdicts, put back in row order."""
-    verdicts = np.empty(len(fold_of), bool)
-    verdicts[np.argsort(fold_of, kind="stable")] = np.concatenate(by_fold)
-    return verdicts
+    return np.concatenate(by_fold)[np.argsort(np.argsort(fold_of, kind="stable"))]
 
 
 def estimate(alarm: Bools, data: Dataset, weights: Weights) -> Estimate:
