@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,18 @@ from faultbench.datasets.variables import CLOCK, TEXT, TIMESTAMP
 from faultbench.errors import InputError
 from faultbench.section import as_list
 
-_BUILTIN_LABELS = {"iris": ("species", "setosa"), "breast_cancer": ("class", "benign")}
+_BUILTIN_LABELS = {
+    "iris": ("species", "setosa"),
+    "breast_cancer": ("class", "benign"),
+    "wind_turbine": ("fault", "normal"),
+}
 
 
 def load_dataset(spec: DatasetSpec) -> Dataset:
+    if spec.builtin == "wind_turbine":
+        return _load_wind_turbine(spec)
     if spec.builtin:
-        return _load_builtin(spec, spec.builtin)
+        return _load_builtin(spec, spec.builtin, Path(__file__).parent / "builtin" / f"{spec.builtin}.csv")
     notes: list[str] = []
     files = read_files(spec, notes)
     source = files[0].source + (f" and {len(files) - 1} more" if len(files) > 1 else "")
@@ -115,9 +122,20 @@ def likely_time_column(not_variables: dict[str, str]) -> str | None:
     )
 
 
-def _load_builtin(spec: DatasetSpec, name: str) -> Dataset:
+def _load_wind_turbine(spec: DatasetSpec) -> Dataset:
+    """Too large to ship, so it is simulated. It passes through a file so that every dataset key applies."""
+    from faultbench.datasets.simulated.wind_turbine import training_table
+
+    with TemporaryDirectory() as folder:
+        training_table().to_parquet(path := Path(folder, "runs.parquet"), compression=None)
+        timed = spec.model_copy(update={"time": spec.time or "time", "sequence": spec.sequence or "run"})
+        data = _load_builtin(timed, "wind_turbine", path)
+    return replace(data, notes=("The data of wind_turbine is simulated.", *data.notes))
+
+
+def _load_builtin(spec: DatasetSpec, name: str, path: Path) -> Dataset:
     label, normal = _BUILTIN_LABELS[name]
-    filled: dict[str, object] = {"builtin": None, "path": Path(__file__).parent / "builtin" / f"{name}.csv"}
+    filled: dict[str, object] = {"builtin": None, "path": path}
     if not (spec.faults_from_row or spec.target):
         filled |= {"label": spec.label or label, "normal": spec.normal or [normal]}
     data = load_dataset(spec.model_copy(update=filled))

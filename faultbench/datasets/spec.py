@@ -36,7 +36,9 @@ class DatasetSpec(Section):
     path: Path | Annotated[list[Path | DataFile], Field(min_length=1)] | None = Field(
         default=None, description="A file, a pattern such as runs/*.csv, or a list of them."
     )
-    builtin: Literal["iris", "breast_cancer"] | None = Field(default=None, description="In place of path.")
+    builtin: Literal["iris", "breast_cancer", "wind_turbine"] | None = Field(
+        default=None, description="In place of path."
+    )
     label: Name | None = Field(default=None, description="The column that tells faults from normal rows.")
     label_columns: Names | None = Field(
         default=None, description="In place of label: one 0/1 column a class."
