@@ -8,6 +8,7 @@ import numpy as np
 from faultbench.arrays import Bools, Floats, Ints, by_sequence
 
 MAX_MEMORY = 200_000  # rows
+UNKNOWN = "unknown"  # the name of a fault unlike any in training
 
 
 @dataclass(frozen=True)

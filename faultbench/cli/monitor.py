@@ -52,7 +52,7 @@ def monitor(
     saved = _with_rule(load_model(model), rule)
     given = {"label": label, "normal": normal, "faults_from_row": faults_from_row}
     spec = saved.spec_for_new_rows({key: value for key, value in given.items() if value}, overrides or [])
-    if label and not spec.normal:
+    if label and not spec.normal and saved.kind != "isolation":  # which may have no normal class
         raise InputError("--label needs --normal, the label of the normal rows.")
     source, out = options.source_and_out("monitor", data, out)
     request = session.Request(saved, source, spec, out, follow, replace)

@@ -10,6 +10,7 @@ from faultbench.datasets.names import require_columns
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.stream import open_rows
 from faultbench.errors import InputError
+from faultbench.evaluation.naming import NamingTally
 from faultbench.monitoring.episodes import Episode
 from faultbench.monitoring.files import ALARMS, EPISODES, LineFiles
 from faultbench.monitoring.stream import Judged, Monitor
@@ -45,11 +46,14 @@ def monitor(request: Request, started: float, on_block: OnBlock | None = None) -
         if (label := request.spec.label) and label != request.saved.dataset.label:
             require_columns([label], rows.columns, source, "--label")
         stream = Monitor(model, request.spec, rows, source, request.follow)
-        files = LineFiles(folder.staging, model.names, stream.time_column, request.saved.kind == "isolation")
+        names_faults = request.saved.kind == "isolation"
+        files = LineFiles(folder.staging, model.names, stream.time_column, names_faults)
+        scored = names_faults and stream.has_label_column
+        naming = NamingTally(request.spec.normal or [], ordered=model.memory > 0) if scored else None
         if request.follow:
             folder.go_live()
             files.folder = folder.path
-        tally, held_back = Tally(model.names, files, stream.labelled), []
+        tally, held_back = Tally(model.names, files, stream.labelled, naming), []
         try:
             for block in stream:
                 if stream.newest_first:

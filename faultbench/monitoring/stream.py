@@ -45,6 +45,7 @@ class Monitor:
         self._texts = match_columns(named, rows.columns)
         self.time_column = self._texts.get(spec.time or "")
         self.labelled = bool(spec.faults_from_row or (spec.label in self._texts and spec.normal))
+        self.has_label_column = spec.label in self._texts and not spec.faults_from_row
         self.newest_first = False
 
     @property
@@ -75,7 +76,7 @@ class Monitor:
             labels = self._text(block, spec.label)
             if spec.faults_from_row:
                 is_fault, has_label = numbers >= spec.faults_from_row, np.ones(len(block), bool)
-            elif labels is not None and spec.normal:
+            elif labels is not None:
                 is_fault, has_label = fault_flags(labels, spec.normal)
             else:
                 is_fault = has_label = np.zeros(len(block), bool)
@@ -129,12 +130,13 @@ def _from_row(verdicts: Verdicts, first: int) -> Verdicts:
     """Without the earlier rows, and with no verdict that rests on a filled-in value."""
     alarm = verdicts.alarm & (verdicts.judged | verdicts.novel)
     alarm[:first] = False
+    judged = (verdicts.judged | alarm)[first:]
     return replace(
         verdicts,
         score=np.where(verdicts.judged, verdicts.score, np.nan)[first:],
-        judged=(verdicts.judged | alarm)[first:],
+        judged=judged,
         alarm=alarm[first:],
         novel=verdicts.novel[first:],
         contributions=verdicts.contributions[alarm[verdicts.alarm]],
-        fault=None if verdicts.fault is None else verdicts.fault[first:],
+        fault=None if verdicts.fault is None else np.where(judged, verdicts.fault[first:], ""),
     )

@@ -1,6 +1,7 @@
 """What a stream of verdicts adds up to, and its report."""
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from faultbench.evaluation.naming import NamingTally
 from faultbench.monitoring.causes import causes
 from faultbench.monitoring.episodes import Episode, Episodes
 from faultbench.monitoring.files import LineFiles
@@ -15,7 +17,8 @@ from faultbench.monitoring.scorecard import Scorecard
 from faultbench.monitoring.stream import Judged
 from faultbench.monitoring.trace import Trace
 from faultbench.report import plots, style
-from faultbench.report.document import Bars, Chart, Report, Table, counted
+from faultbench.report.document import Bars, Chart, Report, Table, counted, listed
+from faultbench.report.naming import naming_sections, naming_sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,9 +27,13 @@ _EPISODES_SHOWN, _VARIABLES_SHOWN = 20, 10
 
 
 class Tally:
-    def __init__(self, names: Sequence[str], files: LineFiles, labelled: bool) -> None:
+    def __init__(
+        self, names: Sequence[str], files: LineFiles, labelled: bool, naming: NamingTally | None = None
+    ) -> None:
         self._names, self._files = names, files
         self._scorecard = Scorecard() if labelled else None
+        self._naming = naming
+        self._named: Counter[str] = Counter()
         self._trace = Trace()
         self._longest: list[Episode] = []
         self._contributions = np.zeros(len(names))
@@ -46,6 +53,11 @@ class Tally:
         self._trace.add(block)
         if self._scorecard:
             self._scorecard.add(block)
+        if verdicts.fault is not None:
+            self._named.update(verdicts.fault[verdicts.alarm].tolist())
+            if self._naming and block.labels is not None:
+                labels = np.where(block.has_label, block.labels, "")
+                self._naming.add(labels, verdicts.fault, verdicts.alarm, block.starts)
         begun, ended = self.episodes.add(block)
         self.episode_count += len(begun)
         self._record(ended)
@@ -68,6 +80,8 @@ class Tally:
             "limit": self.limit,
             "contributions": self._leading_shares(),
             "against_labels": self._scorecard and self._scorecard.summary(),
+            **({"faults_named": dict(self._named.most_common())} if self._named else {}),
+            **({"naming": self._naming.summary()} if self._naming else {}),
         }
 
     def report(self, title: str, notes: list[str]) -> Report:
@@ -77,6 +91,8 @@ class Tally:
             "Episodes": f"{self.episode_count:,}",
         }
         sections: list[Table | Chart | Bars] = [self._control_chart()] if self.rows else []
+        if self._naming:
+            sections += naming_sections(self._naming.summary(), "these rows")
         if self.alarms:
             lines = [self._files.episode_line(e) for e in sorted(self._longest, key=lambda e: e.start)]
             frame = pd.DataFrame(lines, columns=self._files.episode_columns)
@@ -115,6 +131,9 @@ class Tally:
             ]
         else:
             sentences = [f"No alarms in {counted(judged, 'row')}." if judged else "No row could be judged."]
+        if self._named:
+            named = (f"{name} ({counted(rows, 'row')})" for name, rows in self._named.most_common())
+            sentences.insert(1, f"Faults named: {listed(named, 6)}.")
         if self.novel:
             sentences.append(
                 f"On {counted(self.novel, 'row')} only the guard fired, which may be a new kind of fault."
@@ -123,6 +142,9 @@ class Tally:
             sentences.append(
                 f"Not judged, for lack of a value that the model needs: {counted(self.not_judged, 'row')}."
             )
+        if self._naming and (naming := self._naming.summary())["accuracy"] is not None:
+            right = f"{naming['accuracy']:.1%} of the labelled rows are named correctly."
+            return [*sentences, right, *naming_sentences(naming)]
         return sentences + (_against_labels(self._scorecard.summary()) if self._scorecard else [])
 
     def _control_chart(self) -> Chart:
