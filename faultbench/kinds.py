@@ -25,4 +25,9 @@ KINDS = {
         "faultbench.forecast.experiment:ForecastExperiment",
         "faultbench.forecast.model:ForecastModel",
     ),
+    "isolation": Kind(
+        "faultbench.config.isolation:IsolationConfig",
+        "faultbench.isolation.experiment:IsolationExperiment",
+        "faultbench.isolation.model:IsolationModel",
+    ),
 }

@@ -1,0 +1,119 @@
+"""What an isolation config may say."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+
+from faultbench.config import detection
+from faultbench.config.common import BaseConfig, Named
+from faultbench.config.detection import Constraints, Grid, Share
+from faultbench.datasets.spec import Names
+from faultbench.section import Section, as_list
+
+Counts = Annotated[list[PositiveInt], BeforeValidator(as_list), Field(min_length=1, max_length=64)]
+Window = Annotated[int, Field(ge=2, le=50_000)]
+
+
+class Hull(Section):
+    space: Literal["kernel", "input"] = Field("kernel", description="Where distances to the hull are taken.")
+    tolerance: float = Field(
+        0.01, ge=0, le=1, description="Squared distance that a dropped row may lie outside the hull."
+    )
+    max_share: float = Field(0.3, gt=0, le=1, description="Share of the rows that may be kept.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_space(cls, given: Any) -> Any:
+        return {"space": given} if isinstance(given, str) else {} if given is True else given
+
+
+class IsolationClassifier(Named):
+    name: Literal["trees", "boosting", "knn", "bayes", "gmm", "svm", "mlp", "svdd"] = "trees"
+    trees: int = Field(100, ge=1, le=10_000, description="Extra trees, or rounds of boosting.")
+    neighbours: Counts = Field([5], description="Of knn: one value, or a list to search.")
+    components: Counts = Field([2], description="Gaussians a class, of gmm: one value, or a list to search.")
+    hidden: Counts = Field([100], description="Units in each hidden layer of mlp.")
+    kernel: Literal["rbf", "linear", "poly"] = Field("rbf", description="Of svm and svdd.")
+    C: Grid | None = Field(None, description="Bound on each multiplier; by default 10 for svm, 0.1 for svdd.")
+    s: Grid | None = Field(None, description="Kernel width; by default the root of the number of features.")
+    degree: int = Field(2, ge=1, le=6, description="Degree of the polynomial kernel.")
+    hull: Hull | None = Field(None, description="Train svm on each class's convex hull: kernel, or input.")
+    max_rows: int = Field(30_000, ge=100, description="With more rows, it learns from a sample of this size.")
+
+
+class Residual(Section):
+    of: Names = Field(min_length=1, description="The variable to predict, or redundant sensors to average.")
+    inputs: Names = Field(min_length=1, description="The variables that predict it.")
+    lags: int | None = Field(None, ge=0, le=10_000, description="Earlier rows of the inputs; by default 8.")
+    units: int = Field(30, ge=0, le=1000, description="Gaussian units of the network; 0 makes it linear.")
+
+
+class Features(Section):
+    windows: Annotated[list[Window], BeforeValidator(as_list), Field(max_length=16)] | None = Field(
+        None, description="Trailing windows, in rows; by default 4, 16, 64... up to half a fault's length."
+    )
+    redundant: list[Annotated[Names, Field(min_length=2)]] = Field(
+        [], description="Groups of sensors that measure the same thing."
+    )
+    residuals: Literal["auto"] | list[Residual] | None = Field(
+        None, description="Models of normal rows. auto, the default with windows, relates all variables."
+    )
+    levels: bool = Field(True, description="Use the readings themselves, besides differences and residuals.")
+
+
+class IsolationAlarm(Section):
+    k: PositiveInt | None = Field(None, description="Alarm when k of the last n rows are flagged.")
+    n: int | None = Field(None, ge=1, le=50_000, description="By default 2 of 3 with windows, else 1 of 1.")
+    steady: int | None = Field(
+        None, ge=1, le=50_000, description="Rows that vote on the name; by default the longest window."
+    )
+    false_alarm: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="Share of normal rows that may be flagged; by default 0.01 with windows.",
+    )
+    lead: float = Field(0, ge=0, lt=1, description="The least lead of a fault's belief over normal's.")
+    unknown: bool = Field(True, description="Call a row unknown when it is unlike its class in training.")
+
+    @model_validator(mode="after")
+    def _k_fits_in_n(self) -> Self:
+        if self.k and self.n and self.k > self.n:
+            raise ValueError(f"k is {self.k} but n is {self.n}, so nothing could alarm; raise n")
+        return self
+
+
+class IsolationOptimizer(detection.Optimizer):
+    """Smaller than detection's, as each evaluation trains a classifier."""
+
+    name: Literal["auto", "exact", "gbpso", "bpso", "ga", "random", "none"] = "none"
+    population: int = Field(12, ge=2, le=100_000)
+    iterations: int = Field(12, ge=1, le=1_000_000, description="The budget is population x iterations.")
+
+
+class IsolationWeights(Section):
+    beta: Share | None = Field(None, description="Weight of the error against the number of variables.")
+
+    def beta_for(self, variables: int) -> float:
+        return detection.Weights(beta=self.beta).beta_for(variables)
+
+
+class IsolationValidation(detection.Validation):
+    folds: int = Field(3, ge=2, le=1000, description="Folds inside the search, and for the alarm's limits.")
+
+
+class IsolationConfig(BaseConfig):
+    compared_learners = ("trees", "knn", "bayes", "gmm", "svm", "mlp", "svdd")
+
+    kind: Literal["isolation"] = "isolation"
+    features: Features = Features()
+    classifier: IsolationClassifier = IsolationClassifier()
+    alarm: IsolationAlarm = IsolationAlarm()
+    optimizer: IsolationOptimizer = IsolationOptimizer()
+    weights: IsolationWeights = IsolationWeights()
+    constraints: Constraints = Constraints()
+    validation: IsolationValidation = IsolationValidation()
+
+    @property
+    def shuffle_seed(self) -> int | None:
+        return self.seed if self.validation.shuffle else None

@@ -1,0 +1,1 @@
+"""Fault isolation: detect a fault, then say which one it is."""

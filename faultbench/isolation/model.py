@@ -1,0 +1,162 @@
+"""An isolation model. Its first level says whether a row is faulty, and its second names the fault."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints, by_sequence, complete_rows
+from faultbench.isolation.beliefs import Believer
+from faultbench.isolation.envelopes import Envelopes
+from faultbench.isolation.features import FeatureMap
+from faultbench.isolation.signals import Source
+from faultbench.isolation.windows import trailing_sum
+from faultbench.verdicts import MAX_MEMORY, UNKNOWN, AlarmRule, Verdicts
+
+_DOUBT = 0.25  # the vote for unknown of a row that only the guard flags: a known fault may be just beginning
+_NOISE = 3.0**2  # hundreds of small departures would otherwise outweigh the one that is the cause
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """Features in spreads of the normal rows."""
+
+    centre: Floats
+    spread: Floats
+    compress: bool  # so that a fault of 1,000 spreads does not hide one of 5
+
+    def departures(self, features: Floats) -> Floats:
+        return (features - self.centre) / self.spread
+
+    def inputs(self, features: Floats) -> Floats:
+        return np.arcsinh(self.departures(features) / 2) if self.compress else self.departures(features)
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """What each row says by itself, before any filter."""
+
+    beliefs: Floats
+    strange: Bools
+    blame: Floats
+
+
+@dataclass(frozen=True)
+class IsolationModel:
+    names: tuple[str, ...]
+    labels: tuple[str, ...]
+    has_normal: bool  # it is then the first label
+    features: FeatureMap
+    gauge: Gauge
+    used: Ints  # the features that the classifier sees
+    classifier: Believer
+    leads: Floats  # for each fault, the lead over normal that its belief needs
+    envelopes: Envelopes | None
+    rule: AlarmRule
+    steady: int  # rows that vote on the name
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return self.features.sources(self.names)
+
+    @cached_property
+    def reads(self) -> Ints:
+        return np.array(
+            sorted(set().union(*{self.sources[feature].reads for feature in self.used})), np.int64
+        )
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return tuple(self.names[column] for column in self.reads)
+
+    @property
+    def memory(self) -> int:
+        return 2 * self.features.memory + self.rule.n + max(self.rule.n, self.steady) - 1
+
+    def check(self) -> None:
+        """Raise ValueError unless the parts fit together, as those of a damaged file may not."""
+        spans = (
+            self.steady,
+            self.rule.k,
+            *self.features.windows,
+            *(m.lags + 1 for m in self.features.signals.models),
+        )
+        if min(spans) < 1 or self.rule.k > self.rule.n or self.memory > MAX_MEMORY:
+            raise ValueError("its windows are out of range")
+        median = self.features.signals.scaler.median
+        if len(self.names) != len(median) or len(self.labels) != self.classifier.classes:
+            raise ValueError("its names do not match its columns")
+        if self.envelopes and not (
+            self.envelopes.low.shape == self.envelopes.high.shape == (len(self.labels), len(self.sources))
+        ):
+            raise ValueError("its envelopes do not match its classes")
+        if not self.required or not np.isfinite(self.judge(np.stack([median, median + 1e9])).score).all():
+            raise ValueError("it gives no scores")
+
+    def judge(self, values: Floats, sequences: Ints | None = None, guarded: bool = True) -> Verdicts:
+        complete = complete_rows(values, self.reads)
+        seen = self._evidence(values, sequences, guarded)
+        scores = self._scores(seen.beliefs)
+        score, limit = scores.max(axis=1), float(self.has_normal)
+        detected, strange = score > limit, seen.strange
+        if max(self.rule.n, self.steady) > 1:  # a row with a hole casts no vote on the rows after it
+            detected, strange = detected & complete, strange & complete
+        if (
+            reach := self.features.memory
+        ):  # the features still hold a fault that has ended, which is nothing new
+            recognised = self.rule.apply(detected & ~strange, sequences)
+            strange = strange & (detected | ~AlarmRule(1, reach + 1).apply(recognised, sequences))
+        flagged = detected | strange
+        if self.has_normal:
+            alarm = self.rule.apply(flagged, sequences)
+            novel = alarm & ~self.rule.apply(detected, sequences)
+        else:
+            alarm, novel = np.ones(len(values), bool), np.zeros(len(values), bool)
+
+        ballots = (
+            np.column_stack([scores, np.where(strange, np.where(detected, 1, _DOUBT), -1)]) * flagged[:, None]
+        )
+        window = max(self.steady, self.rule.n)  # an alarm that the rule holds must still have its voters
+        votes = by_sequence(partial(_count, window=window), ballots, sequences if window > 1 else None)
+        names = np.array([*self.labels, UNKNOWN])
+        named = np.where(votes[:, -1] > 0, len(self.labels), votes[:, :-1].argmax(axis=1) + self.has_normal)
+        shares = seen.blame[alarm] + np.finfo(float).tiny
+        shares /= shares.sum(axis=1, keepdims=True)
+        return Verdicts(score, limit, complete, alarm, novel, shares, names[named * alarm])
+
+    def _scores(self, beliefs: Floats) -> Floats:
+        """For each fault. With a normal class, 1 is where the fault's lead is just enough."""
+        return (1 + beliefs[:, 1:] - beliefs[:, :1]) / (1 + self.leads) if self.has_normal else beliefs
+
+    def _evidence(self, values: Floats, sequences: Ints | None, guarded: bool) -> _Evidence:
+        seen = _Evidence(
+            np.empty((len(values), len(self.labels))), np.zeros(len(values), bool), np.empty(values.shape)
+        )
+        signals = self.features.signals.apply(values, sequences)
+        for part, features in self.features.chunks(values, signals, sequences):
+            seen.beliefs[part] = self.classifier.beliefs(self.gauge.inputs(features)[:, self.used])
+            seen.blame[part] = (
+                np.clip(self.gauge.departures(features) ** 2 - _NOISE, 1e-9, 1e100) @ self._owners
+            )
+            if self.envelopes and guarded:
+                scores = self._scores(seen.beliefs[part])
+                detected, strange = scores.max(axis=1) > self.has_normal, seen.strange[part]
+                likeliest = scores[detected].argmax(axis=1) + self.has_normal
+                belief = seen.beliefs[part][detected, likeliest]
+                strange[detected] = self.envelopes.unlike(features[detected], likeliest, belief)
+                strange[~detected] = self.envelopes.abnormal(features[~detected])
+        return seen
+
+    @cached_property
+    def _owners(self) -> Floats:
+        """Features x columns."""
+        owners = np.zeros((len(self.sources), len(self.names)))
+        for row, source in zip(owners, self.sources, strict=True):
+            row[list(source.owners)] = 1
+        return owners
+
+
+def _count(ballots: Floats, window: int) -> Floats:
+    """The newest quarter of the window weighs as much again, so that a new fault soon outvotes the last."""
+    recent = min(max(window // 4, 4), window)
+    return trailing_sum(ballots, window) / window + trailing_sum(ballots, recent) / recent
