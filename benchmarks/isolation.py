@@ -1,0 +1,178 @@
+"""How well faults are named: on the simulated wind turbine, on published sets, and with hull reduction.
+
+Run `python -m benchmarks.isolation`, or add the names of some tables.
+"""
+
+import sys
+import time
+
+import numpy as np
+from sklearn.datasets import make_classification, make_moons
+
+from benchmarks.common import PROJECT, data_folder, load, show
+from faultbench.config.isolation import Hull, IsolationConfig
+from faultbench.config.loader import load_config
+from faultbench.datasets.load import load_dataset
+from faultbench.datasets.simulated.turbine_faults import BENCHMARK
+from faultbench.datasets.simulated.wind_turbine import Scenario, simulate
+from faultbench.detectors.kernels import Kernel
+from faultbench.evaluation.naming import NamingTally
+from faultbench.isolation.checks import checked
+from faultbench.isolation.experiment import IsolationExperiment
+from faultbench.isolation.hull import load_compiled
+from faultbench.isolation.svm import Svm
+from faultbench.isolation.training import train
+
+LIMITS = dict(zip("123456789", (10, 10, 10, 10, 10, 8, 600, 5, None), strict=True))  # samples
+OTHER_WINDS = (None, None, (20, 8, 23, 16, 5, 17, 21), (16, 18, 20, 17, 10, 7))
+
+
+def model_for(config, data):
+    config, problem = checked(config, data)
+    return train(problem, config).model
+
+
+def held_out_accuracy(data, seed, folds, classifier):
+    validation = {"shuffle": True, "outer_folds": folds}
+    config = IsolationConfig(dataset={}, seed=seed, validation=validation, classifier=classifier)
+    experiment = IsolationExperiment(config, data, brief=True)
+    return (
+        1
+        - experiment.trial(
+            {task.name: task.function(*task.arguments) for task in experiment.tasks()}
+        ).held_out
+    )
+
+
+def wind_turbine(runs=12):
+    config = load_config(PROJECT / "configs/wind_turbine.yaml")
+    model, tally = model_for(config, load_dataset(config.dataset)), NamingTally(["normal"])
+    late = {fault.label: [] for fault in BENCHMARK[:5]}
+    for seed in range(1, runs + 1):
+        run = simulate(Scenario(wind=OTHER_WINDS[seed % 4], random_times=seed % 4 > 0), seed)
+        verdicts, labels = (
+            model.judge(run.table[list(model.names)].to_numpy()),
+            run.table["fault"].to_numpy(str),
+        )
+        tally.add(labels, verdicts.fault, verdicts.alarm, np.arange(len(labels)) == 0)
+        for label, delays in late.items():
+            if (plain := (labels == label) & (run.misreading >= 6)).any():
+                named = (labels == label) & (verdicts.fault == label)
+                delays.append(max(int(named.argmax() - plain.argmax()), 0) if named.any() else np.inf)
+    naming = tally.summary()
+    lines = [
+        {
+            "fault": line["fault"],
+            "missed": f"{line['missed']} of {line['episodes']}",
+            "rows named": line["named"],
+            "mean delay": line["delay_rows"],
+            "longest": line["longest_delay_rows"],
+            "longest after 6 deviations": max(late.get(line["fault"], []), default=None),
+            "limit": LIMITS[line["fault"]],
+            "false alarms": line["false_alarms"],
+        }
+        for line in naming["faults"]
+        if line["rows"]
+    ]
+    counts = ("normal_rows", "false_alarms", "false_alarm_rows", "lingering_rows")
+    show(
+        f"Wind turbine, {runs} simulated runs", lines, ", ".join(f"{key}: {naming[key]:,}" for key in counts)
+    )
+
+
+def tennessee(seeds=3):
+    if not (folder := data_folder()):
+        return
+    folder = folder / "tennessee_eastman"
+    files = [{"path": folder / f"d{c:02}.dat.gz", "label": c, "transpose": c == 0} for c in range(22)]
+    data = load(path=files, normal=0, ordered=True)
+    tests = [load(path=folder / f"d{c:02}_te.dat.gz").values for c in range(22)]
+    models = (model_for(IsolationConfig(dataset={}, seed=seed), data) for seed in range(seeds))
+    right = np.array(
+        [[(m.judge(rows).fault[160:] == str(c)).mean() for c, rows in enumerate(tests)] for m in models]
+    )
+    by_seed = ", ".join(f"{share:.1%}" for share in right.mean(axis=1))
+    lines = [{str(c): round(100 * share) for c, share in enumerate(right.mean(axis=0))}]
+    show("Tennessee Eastman: test rows from 161 on that are named correctly, %", lines, f"By seed: {by_seed}")
+
+
+def classifiers(seeds=5):
+    if not (folder := data_folder()):
+        return
+    names = folder / "steel_plates/Faults27x7_var"
+    lenses = load(path=folder / "road_lenses/data.csv", label="quality", normal=3)
+    plates = load(
+        path=folder / "steel_plates/Faults.NNA",
+        column_names=names,
+        label_columns=names.read_text().split()[-7:],
+    )
+    lines = []
+    for name in ("trees", "boosting", "svm", "mlp", "knn", "svdd", "gmm", "bayes"):
+        lines.append({"classifier": name})
+        for title, data, folds in (("road lenses", lenses, 5), ("steel plates", plates, 10)):
+            shares = [
+                held_out_accuracy(data, seed, folds, name) for seed in range(seeds if name == "trees" else 1)
+            ]
+            spread = f" ({min(shares):.1%} to {max(shares):.1%})" * (len(shares) > 1)
+            lines[-1][title] = f"{np.mean(shares):.1%}{spread}"
+    show(
+        "Accuracy on shuffled folds",
+        lines,
+        f"trees is the mean and range of {seeds} seeds; the others use one.",
+    )
+
+
+def hull(rows=20_000):
+    def clouds(variables, classes, apart):
+        rng = np.random.default_rng(1)
+        labels, points = rng.integers(classes, size=2 * rows), rng.normal(size=(2 * rows, variables))
+        return points + apart * np.outer(labels, np.arange(variables) == 0), labels
+
+    sets = {
+        "2 moons, 2 variables": ("rbf", *make_moons(2 * rows, noise=0.25, random_state=1)),
+        "2 clouds, 2 variables, linear": ("linear", *clouds(2, 2, 3)),
+        "3 clouds, 5 variables": ("rbf", *clouds(5, 3, 3)),
+        "2 clouds, 10 variables": ("rbf", *clouds(10, 2, 3)),
+        "4 clusters, 20 variables": (
+            "rbf",
+            *make_classification(2 * rows, 20, n_informative=12, random_state=1),
+        ),
+        "2 clouds far apart, 3 variables, linear": ("linear", *clouds(3, 2, 10)),
+    }
+    load_compiled()
+    lines = []
+    for name, (kernel, points, labels) in sets.items():
+        points = (points - points[:rows].mean(axis=0)) / points[:rows].std(axis=0)
+        svm, training = Svm(Kernel(kernel, points.shape[1] ** 0.5), 10.0), (points[:rows], labels[:rows])
+        began = time.process_time()
+        whole = svm.fit(*training)
+        middle = time.process_time()
+        reduced, kept, exact = svm.fit_on_hulls(*training, Hull())
+        seconds = middle - began, time.process_time() - middle
+        accuracy = [
+            (vote.predict(points[rows:]).argmax(axis=1) == labels[rows:]).mean() for vote in (whole, reduced)
+        ]
+        lines.append(
+            {
+                "simulated set": name,
+                "rows kept": len(kept),
+                "exact": exact,
+                "margin": f"{whole.margin:.4f}, {reduced.margin:.4f}",
+                "accuracy": "{:.2%}, {:.2%}".format(*accuracy),
+                "CPU seconds": "{:.3f}, {:.3f}".format(*seconds),
+                "times faster": round(seconds[0] / seconds[1], 1),
+            }
+        )
+    show(
+        f"Hull reduction of {rows:,} rows",
+        lines,
+        "Each pair is on all rows, then with the reduction counted in.",
+    )
+
+
+TABLES = (wind_turbine, tennessee, classifiers, hull)
+
+if __name__ == "__main__":
+    for table in TABLES:
+        if table.__name__ in (sys.argv[1:] or [table.__name__]):
+            table()
