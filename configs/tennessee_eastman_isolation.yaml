@@ -1,5 +1,5 @@
 # The simulated Tennessee Eastman plant (Downs and Vogel, 1993): normal operation and 21 faults.
-# The files are the training files of Chiang, Russell and Braatz (2001), which the Braatz group publishes; gzipped.
+# These are the training files of Chiang, Russell and Braatz (2001). data/README.md says where to get them.
 kind: isolation
 dataset:
   normal: 0
