@@ -1,4 +1,4 @@
-"""How good the chosen variables are: against other optimizers, against scikit-learn, and against the truth."""
+"""How good the chosen variables are: against other optimizers, scikit-learn, and the truth."""
 
 import numpy as np
 from joblib import Parallel, delayed

@@ -12,6 +12,7 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_ARITHMETIC: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parent
 
 
@@ -26,24 +27,25 @@ def cache_folder() -> Path:
 
 def compiled(function: Function, **options: bool) -> Function:
     """Compile on first use. The code releases the GIL, and must be given no NaN or infinity."""
-    dispatcher = numba.njit(nogil=True, fastmath=True, error_model="numpy", **options)(function)
+    settings: dict[str, Any] = {"nogil": True, **_ARITHMETIC, **options}
+    dispatcher = numba.njit(**settings)(function)
     shared = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache_folder())  # type: ignore[attr-defined]
     # numba raises when no folder is writable; every run then compiles afresh.
     with suppress(RuntimeError):
         dispatcher.enable_caching()
     numba.config.CACHE_DIR = shared  # type: ignore[attr-defined]
-    return dispatcher  # type: ignore[return-value]
+    return dispatcher
 
 
 def allocation_free(function: Function) -> Function:
-    """For a loop that makes no array. It then counts no references, which costs more than a short loop does."""
+    """For code that makes no array. It skips reference counting, which costs more than a short loop."""
     return compiled(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
     """A scalar helper, pasted into its callers so that their loops vectorise."""
-    return numba.njit(inline="always", fastmath=True, error_model="numpy")(function)  # type: ignore[return-value]
+    return numba.njit(inline="always", **_ARITHMETIC)(function)
 
 
 def is_cached(function: Any) -> bool:

@@ -14,11 +14,12 @@ from faultbench.config.loader import dump_config, load_config
 from faultbench.datasets.load import load_dataset
 from faultbench.dispatch import finished_tasks
 from faultbench.experiment import Work, experiment_for
-from faultbench.report.document import Report, counted
+from faultbench.report.document import Report
 from faultbench.report.files import PAGE, write_report
 from faultbench.storage.model_file import MODEL_FILE, SavedModel, save_model
 from faultbench.storage.results_folder import Manifest, ResultsFolder
 from faultbench.storage.task_store import TaskStore
+from faultbench.wording import counted
 
 _CONFIG_FILE = "config.yaml"
 

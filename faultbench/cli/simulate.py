@@ -116,6 +116,7 @@ def foundry(out: File, seed: Seed = 0, rows: Size = None, replace: Replace = Fal
 
     save(simulate_foundry(seed, rows), out, replace)
 
+
 def _write_csv(table: "pd.DataFrame", path: Path) -> None:
     if len(table) < _MANY_ROWS or path.suffix != ".csv":  # pandas also compresses, by the file's ending
         table.to_csv(path, index=False, lineterminator="\n")

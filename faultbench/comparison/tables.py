@@ -12,7 +12,8 @@ from faultbench.comparison.ranking import paired_by_split, significance
 from faultbench.evaluation.significance import blocks_needed
 from faultbench.experiment import Outcome, Trial
 from faultbench.report import plots, style
-from faultbench.report.document import Bars, Chart, Report, Table, as_text, counted, listed
+from faultbench.report.document import Bars, Chart, Report, Table, as_text
+from faultbench.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,8 +101,8 @@ def _summaries(runs: pd.DataFrame) -> list[Table]:
             "objective",
             "Objective",
             objective,
-            "Means over the seeds; f1 is the search's own, optimistic error. gap is the distance from the best f "
-            "known for that config and classifier, and reached is the share of seeds that got there.",
+            "Means over the seeds; f1 is the search's own, optimistic error. gap is the distance from the "
+            "best f known for that config and classifier, and reached is the share of seeds that got there.",
         ),
         Table("selected_variables", "", variables, places=("csv",)),
         Table("selected_variables", "Selected variables", brief, most_often, ("page", "terminal", "paper")),
@@ -149,7 +150,8 @@ def _answer(runs: pd.DataFrame) -> list[str]:
     for case, of_case in runs.groupby("config", sort=False):
         means = of_case.groupby("method", sort=False)[["held_out_error", "objective"]].mean()
         parts = [
-            f"the lowest mean {measure} is {column.min():.4g} ({listed(column.index[column <= column.min() + _SAME])})"
+            f"the lowest mean {measure} is {column.min():.4g} "
+            f"({listed(column.index[column <= column.min() + _SAME])})"
             for measure, column in (
                 ("held-out error", means["held_out_error"]),
                 ("objective", means["objective"]),
@@ -158,7 +160,8 @@ def _answer(runs: pd.DataFrame) -> list[str]:
         ]
         if parts:
             findings.append(f"On {case}, {', and '.join(parts)}.")
-    scope = f"{counted(methods, 'method')} on {counted(runs['config'].nunique(), 'config')}, {counted(seeds, 'seed')} each."
+    cases = counted(runs["config"].nunique(), "config")
+    scope = f"{counted(methods, 'method')} on {cases}, {counted(seeds, 'seed')} each."
     if methods > 1 and not paired_by_split(runs) and seeds < (needed := blocks_needed(methods)):
         findings.append(f"That is too few seeds to tell these methods apart; use --repeats {needed} or more.")
     return [scope, *findings]

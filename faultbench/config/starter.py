@@ -11,9 +11,9 @@ from faultbench.config.yaml_text import write_yaml
 from faultbench.datasets.dataset import Dataset
 from faultbench.datasets.labels import label_counts
 from faultbench.datasets.load import likely_time_column, load_dataset
-from faultbench.datasets.names import counted, listed
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
+from faultbench.wording import counted, quoted
 
 SCHEMA_NAME = "faultbench.schema.json"
 _SCHEMA_LINE = f"# yaml-language-server: $schema={SCHEMA_NAME}\n"
@@ -93,7 +93,7 @@ def starter_files(
     ]
     lines += [
         "",
-        f"# {counted(len(data), 'row')} of {counted(len(data.names), 'variable')}: {listed(data.names, 6)}",
+        f"# {counted(len(data), 'row')} of {counted(len(data.names), 'variable')}: {quoted(data.names, 6)}",
     ]
     unused = list(data.reading["not_variables"].items())
     lines += [f"# Not a variable: '{name}' is {' '.join(reason.split())}" for name, reason in unused[:20]]

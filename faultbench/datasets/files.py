@@ -11,11 +11,12 @@ import pyarrow as pa
 from faultbench.arrays import Bools
 from faultbench.datasets.cells import Column
 from faultbench.datasets.limits import require_within
-from faultbench.datasets.names import listed, natural_order, require_columns
+from faultbench.datasets.names import natural_order, require_columns
 from faultbench.datasets.sources import opened
 from faultbench.datasets.spec import DataFile, DatasetSpec
 from faultbench.datasets.table import Table, read_table
 from faultbench.errors import InputError
+from faultbench.wording import quoted
 
 
 @dataclass
@@ -48,7 +49,7 @@ class WholeFile:
             self.table.notes.append(f"{self.source}: left out row {numbers[0]} ({reason}).")
         elif numbers:
             self.table.notes.append(
-                f"{self.source}: left out {len(numbers):,} rows ({reason}): {listed(numbers, 5)}."
+                f"{self.source}: left out {len(numbers):,} rows ({reason}): {quoted(numbers, 5)}."
             )
 
 
@@ -117,7 +118,7 @@ def _read_whole(entry: DataFile, spec: DatasetSpec, notes: list[str], cells_befo
         digest = hashlib.file_digest(file, "sha256")
     if not rows:
         raise InputError(
-            f"{table.source} has a header ({listed(table.names, 4)}) but no rows. Export it again."
+            f"{table.source} has a header ({quoted(table.names, 4)}) but no rows. Export it again."
         )
     columns = {name: pa.concat_arrays([b.columns[i] for b in batches]) for i, name in enumerate(table.names)}
     return WholeFile(entry, table, columns, damaged, batches[-1].unfinished, digest.hexdigest())

@@ -14,7 +14,7 @@ from faultbench.datasets.cells import Texts, sample_of, texts_of
 from faultbench.datasets.dataset import Dataset
 from faultbench.datasets.files import WholeFile, read_files
 from faultbench.datasets.labels import fault_flags, in_one_spelling, value_codes
-from faultbench.datasets.names import listed, match_columns, require_columns
+from faultbench.datasets.names import match_columns, require_columns
 from faultbench.datasets.readings import (
     candidate_columns,
     choose_variables,
@@ -28,6 +28,7 @@ from faultbench.datasets.timeline import arrange
 from faultbench.datasets.variables import CLOCK, TEXT, TIMESTAMP
 from faultbench.errors import InputError
 from faultbench.section import as_list
+from faultbench.wording import quoted
 
 _BUILTIN_LABELS = {
     "iris": ("species", "setosa"),
@@ -172,7 +173,7 @@ def _labels(
     if all(part is None for part in parts):
         if normal:
             raise InputError(
-                f"dataset.normal is {listed(normal)}, but no column is named. Add dataset.label."
+                f"dataset.normal is {quoted(normal)}, but no column is named. Add dataset.label."
             )
         return []
     for file, part, rows in zip(files, parts, kept, strict=True):
@@ -190,7 +191,7 @@ def _targets(files: list[WholeFile], kept: list[Bools], name: str) -> list[Float
         parts += file.table.numerals.read([column])
         if not (known := np.isfinite(parts[-1])).any():
             raise InputError(
-                f"{file.source}: column '{name}' holds {listed(sample_of(column, 3)) or 'nothing'}, "
+                f"{file.source}: column '{name}' holds {quoted(sample_of(column, 3)) or 'nothing'}, "
                 "not numbers. Set dataset.target to a measured quantity."
             )
         file.leave_out(rows & ~known, "no target")

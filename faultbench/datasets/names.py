@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from faultbench.errors import InputError
+from faultbench.wording import quoted
 
 
 def tidy(text: str) -> str:
@@ -63,18 +64,9 @@ def require_columns(wanted: Sequence[str], available: Sequence[str], source: str
             hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
             cited = f" (dataset.{key})" if key else ""
             raise InputError(
-                f"{source} has no column '{name}'{cited}.{hint} Its columns are {listed(available, 30)}."
+                f"{source} has no column '{name}'{cited}.{hint} Its columns are {quoted(available, 30)}."
             )
     return [matches[name] for name in wanted]
-
-
-def listed(names: Iterable[object], most: int = 8) -> str:
-    shown = [f"'{name[:60]}'" if isinstance(name, str) else str(name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def natural_order(name: str) -> list[str | int]:

@@ -10,10 +10,11 @@ import numpy as np
 from faultbench.arrays import Bools, Floats
 from faultbench.datasets.cells import distinct_texts, is_text, sample_of, texts_of
 from faultbench.datasets.files import WholeFile
-from faultbench.datasets.names import counted, listed, match_columns
+from faultbench.datasets.names import match_columns
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.variables import EMPTY, why_not_a_measurement, why_not_numbers
 from faultbench.errors import InputError
+from faultbench.wording import counted, quoted
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|avg|mean|median|min|max|std ?dev|count):?", re.I)
 _MOST_SUMMARY_ROWS = 6
@@ -79,7 +80,7 @@ def choose_variables(
                 and (shown := sample_of(files[0].columns[name], 1))
             ):
                 raise InputError(
-                    f"{files[0].source}: column '{name}' holds text such as {listed(shown)}, not numbers. "
+                    f"{files[0].source}: column '{name}' holds text such as {quoted(shown)}, not numbers. "
                     "Remove it from dataset.variables."
                 )
         elif spec.variables:
@@ -146,16 +147,16 @@ def note_missing_cells(file: WholeFile, readings: Readings, names: Collection[st
                 words.update(filter(None, map(str.strip, texts_of(column)[gaps].tolist())))
     if gappy:
         spelled = (
-            f"; {words.total():,} of them held {listed([w for w, _ in words.most_common()], 3)}"
+            f"; {words.total():,} of them held {quoted([w for w, _ in words.most_common()], 3)}"
             if words
             else ""
         )
         file.table.notes.append(
-            f"{file.source}: {counted(sum(gappy.values()), 'missing cell')} in {listed(gappy, 4)}{spelled}."
+            f"{file.source}: {counted(sum(gappy.values()), 'missing cell')} in {quoted(gappy, 4)}{spelled}."
         )
     if infinite:
         file.table.notes.append(
-            f"{file.source}: {counted(sum(infinite.values()), 'infinite value')} in {listed(infinite, 4)}, "
+            f"{file.source}: {counted(sum(infinite.values()), 'infinite value')} in {quoted(infinite, 4)}, "
             "read as missing."
         )
 

@@ -8,9 +8,9 @@ from faultbench.arrays import Bools
 from faultbench.datasets.cells import Texts, texts_of
 from faultbench.datasets.files import WholeFile
 from faultbench.datasets.labels import fault_flags, label_counts, label_key
-from faultbench.datasets.names import listed
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
+from faultbench.wording import quoted
 
 NORMAL, FAULT = "normal", "fault"  # the labels that faults_from_row gives
 
@@ -60,12 +60,12 @@ def check_labels(labels: Texts, normal: list[str], source: str, notes: list[str]
     absent = [value for value in normal if label_key(value) not in present]
     if absent:
         raise InputError(
-            f"{source}: no row has the label {listed(absent)}. Set dataset.normal to values that are there: "
-            f"{listed(values, 12)}."
+            f"{source}: no row has the label {quoted(absent)}. Set dataset.normal to values that are there: "
+            f"{quoted(values, 12)}."
         )
     faults = list(compress(values, fault_flags(list(values), normal)[0]))
     if len(faults) > 1 and (lone := [value for value in faults if values[value] == 1]):
-        notes.append(f"Labels that occur once count as faults too; check their spelling: {listed(lone)}.")
+        notes.append(f"Labels that occur once count as faults too; check their spelling: {quoted(lone)}.")
 
 
 def _from_one_hot(file: WholeFile, wanted: list[str], normal: list[str] | None) -> Texts:
@@ -75,7 +75,7 @@ def _from_one_hot(file: WholeFile, wanted: list[str], normal: list[str] | None) 
     wrong[-1] &= len(file) < 3 or wrong[:-1].any()  # a row of totals is left out, not refused
     if wrong.any():
         raise InputError(
-            f"{file.source}: row {wrong.argmax() + 1} has {listed(marks[wrong.argmax()].tolist())} in "
+            f"{file.source}: row {wrong.argmax() + 1} has {quoted(marks[wrong.argmax()].tolist())} in "
             "dataset.label_columns. They must hold 0 or 1, with at most one 1 in a row."
         )
     # A normal value that is not a column names the rows that have no 1.

@@ -21,11 +21,12 @@ from faultbench.datasets.delimited import (
 )
 from faultbench.datasets.layout import SAMPLE_ROWS, Layout, guess_layout, has_data, is_value
 from faultbench.datasets.limits import require_within
-from faultbench.datasets.names import counted, distinct_names, listed, tidy
+from faultbench.datasets.names import distinct_names, tidy
 from faultbench.datasets.numerals import Numerals
 from faultbench.datasets.sources import arriving_chunks, finished_chunks, kind_of, opened
 from faultbench.datasets.spec import SEPARATOR_NAMES, DatasetSpec
 from faultbench.errors import InputError
+from faultbench.wording import counted, quoted
 
 _PARQUET_BATCH_CELLS = 1_000_000
 _ENCODING_SAMPLE_BYTES = 1 << 20
@@ -202,7 +203,7 @@ def _name_columns(table: Table, layout: Layout, spec: DatasetSpec) -> None:
         new for old, new in zip(map(tidy, written), table.names, strict=True) if old and old != new
     ]:
         table.notes.append(
-            f"{table.source}: some columns share a name; the later ones are called {listed(renamed)}."
+            f"{table.source}: some columns share a name; the later ones are called {quoted(renamed)}."
         )
     if layout.header is None and layout.skip_rows and spec.skip_rows is None:
         table.notes.append(
@@ -212,7 +213,7 @@ def _name_columns(table: Table, layout: Layout, spec: DatasetSpec) -> None:
     numbers = [name for name in layout.header or () if is_value(name)]
     if spec.header is None and table.guesses["format"] != "parquet" and 2 * len(numbers) > layout.width:
         table.notes.append(
-            f"{table.source}: {listed(numbers, 3)} are read as column names. If they are data, "
+            f"{table.source}: {quoted(numbers, 3)} are read as column names. If they are data, "
             "set dataset.header: false."
         )
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints
-from faultbench.datasets.names import counted
 from faultbench.datasets.times import DAY, Times
+from faultbench.wording import counted
 
 HOUR = 3600
 

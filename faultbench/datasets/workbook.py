@@ -10,9 +10,10 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 from faultbench.datasets.cells import Rows
 from faultbench.datasets.layout import is_value
 from faultbench.datasets.limits import require_within
-from faultbench.datasets.names import folded, listed, match_columns
+from faultbench.datasets.names import folded, match_columns
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
+from faultbench.wording import quoted
 
 _ROWS_JUDGED = 100
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
@@ -59,7 +60,7 @@ def _named_sheet(book: CalamineWorkbook, wanted: str, source: str) -> str:
     name = match_columns([wanted], book.sheet_names).get(wanted) or by_number.get(wanted)
     if name is None:
         raise InputError(
-            f"{source} has no sheet '{wanted}'. Set dataset.sheet to one of {listed(book.sheet_names)}."
+            f"{source} has no sheet '{wanted}'. Set dataset.sheet to one of {quoted(book.sheet_names)}."
         )
     return name
 
@@ -84,7 +85,7 @@ def _likeliest_sheet(book: CalamineWorkbook, spec: DatasetSpec, source: str, not
     name = max(merits, key=merits.__getitem__, default=book.sheet_names[0])
     if others := [other for other in merits if other != name and merits[other][0]]:
         notes.append(
-            f"{source}: read the sheet '{name}'. Set dataset.sheet to read {listed(others)} instead."
+            f"{source}: read the sheet '{name}'. Set dataset.sheet to read {quoted(others)} instead."
         )
     return name
 

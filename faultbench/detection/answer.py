@@ -4,7 +4,8 @@ from faultbench.detection.findings import Findings
 from faultbench.detection.held_out import Estimate
 from faultbench.evaluation.folds import fault_episodes
 from faultbench.evaluation.rates import Rate
-from faultbench.report.document import as_text, counted, listed
+from faultbench.report.document import as_text
+from faultbench.wording import counted, listed
 
 
 def answer(findings: Findings) -> list[str]:
@@ -54,8 +55,8 @@ def notes(findings: Findings) -> list[str]:
         split = any(findings.fold_of[run.start] != findings.fold_of[run.stop - 1] for run in episodes)
         if split or len(episodes) < len(findings.folds):
             said.append(
-                f"The faults come in {counted(len(episodes), 'episode')}, too few to hold out whole in every fold. "
-                "The estimate covers only the episodes seen, and a new one may be harder."
+                f"The faults come in {counted(len(episodes), 'episode')}, too few to hold out whole in "
+                "every fold. The estimate covers only the episodes seen, and a new one may be harder."
             )
     missed = [label for label, share in findings.detection_by_label.items() if share < 0.5]
     if 0 < len(missed) < len(findings.detection_by_label):
@@ -98,8 +99,8 @@ def _with_faults(findings: Findings, held_out: Estimate, watch: str) -> list[str
     no_signal = "There is no signal: on held-out rows the model cannot be told from chance."
     if a1 != a2:  # such weights can make a constant answer the search's best, even where there is a signal
         lead = f"With these weights the model does not beat {constant}." if useless else no_signal
-        hint = f"No signal shows at these weights, so do not act on the choice of {watch}. Equal weights may find one."
-        return [lead, measured, expect, hint]
+        hint = f"No signal shows at these weights, so do not act on the choice of {watch}."
+        return [lead, measured, expect, f"{hint} Equal weights may find one."]
     return [
         no_signal,
         measured,
@@ -118,7 +119,8 @@ def _search(findings: Findings) -> list[str]:
     settings = ", ".join(f"{name} = {as_text(value)}" for name, value in chosen.items())
     if record is None:
         return [f"Settings: {settings}."]
-    text = f"In the search, f = {record.objective:.4f} and f1 = {record.error:.4f}, which is optimistic ({settings})."
+    text = f"In the search, f = {record.objective:.4f} and f1 = {record.error:.4f}, which is optimistic"
+    text += f" ({settings})." if settings else "."
     if record.certified:
         text += " No other subset or grid value has a lower f."
     elif record.lower_bound is not None:

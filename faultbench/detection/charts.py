@@ -53,7 +53,7 @@ def boundary(findings: Findings) -> Chart:
         plots.dots(axes, x[data.is_fault], y[data.is_fault], style.FAULT, "fault", "D")
         plots.legend(figure, axes)
 
-    caption = f"The training rows{', denoised' if pipeline.denoiser else ''}. The detector alarms in the shaded region."
+    caption = f"The {'denoised ' * bool(pipeline.denoiser)}training rows. The shaded region alarms."
     if len(pipeline.selected) > 2:
         caption += (
             " This is a slice with the other variables at their medians; a row may alarm through those."

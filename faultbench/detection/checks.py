@@ -11,13 +11,13 @@ from faultbench.datasets.dataset import Dataset
 from faultbench.datasets.names import match_columns
 from faultbench.detection.variants import usable_level
 from faultbench.errors import InputError
-from faultbench.report.document import counted, listed
+from faultbench.wording import counted, listed
 
 _LEAST_NORMAL, _LEAST_UNLABELLED = 4, 20
 
 
 def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Dataset]:
-    """The config with the defaults that depend on the data, and the data with its order settled and notes added."""
+    """The config with its data-dependent defaults, and the data with its order settled and notes added."""
     _require_classes(config, data)
     notes = list(data.notes)
     if data.is_fault.any():
@@ -64,8 +64,8 @@ def _require_classes(config: DetectionConfig, data: Dataset) -> None:
         )
     if faults and faults < (3 if config.validation.outer_folds else 2):
         raise InputError(
-            f"{data.source} has only {counted(faults, 'fault row')}. A search needs 2, and its held-out estimate 3. "
-            "Add faults, or train on the normal rows alone, with no dataset.label."
+            f"{data.source} has only {counted(faults, 'fault row')}. A search needs 2, and its held-out "
+            "estimate 3. Add faults, or train on the normal rows alone, with no dataset.label."
         )
 
 
@@ -97,7 +97,8 @@ def _with_defaults(config: DetectionConfig, data: Dataset) -> DetectionConfig:
     found = match_columns(config.constraints.keep, data.names)
     if unknown := [name for name in config.constraints.keep if name not in found]:
         raise InputError(
-            f"constraints.keep: {data.source} has no variable '{unknown[0]}'. It has {listed(data.names, 12)}."
+            f"constraints.keep: {data.source} has no variable '{unknown[0]}'. "
+            f"It has {listed(data.names, 12)}."
         )
     faults = bool(data.is_fault.any())
     kernel = config.classifier.kernel or (

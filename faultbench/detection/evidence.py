@@ -6,7 +6,8 @@ import pandas as pd
 from faultbench.detection import answer, charts
 from faultbench.detection.findings import Findings
 from faultbench.evaluation.correlation import STRONG
-from faultbench.report.document import Bars, Chart, Place, Report, Table, listed
+from faultbench.report.document import Bars, Chart, Place, Report, Table
+from faultbench.wording import listed
 
 _SHOWN = 20
 _EVERYWHERE: tuple[Place, ...] = ("page", "terminal", "csv")
@@ -48,9 +49,10 @@ def _held_out(findings: Findings) -> list[Table | Bars]:
     if held_out.error:
         a1, a2 = findings.config.weights.normalised
         lines.append(("always alarm", a1, 1.0, 0.0) if a1 <= a2 else ("never alarm", a2, 0.0, 1.0))
-    caption = f"The whole procedure was repeated {len(findings.folds)} times, each time scoring rows it had not seen."
+    caption = f"The whole procedure was repeated {len(findings.folds)} times, and scored on unseen rows."
     if guard := findings.guard_alone:
-        caption += f" The guard's alarms are included: it alone fired on {guard.false_alarms.value:.1%} of normal rows."
+        caption += " The guard's alarms are included"
+        caption += f": it alone fired on {guard.false_alarms.value:.1%} of normal rows."
     frame = pd.DataFrame(lines, columns=["model", "error", "false_alarm_rate", "miss_rate"])
     parts: list[Table | Bars] = [Table("held_out", "On held-out rows", frame, caption, _EVERYWHERE)]
     if len(findings.detection_by_label) > 1:
@@ -121,7 +123,9 @@ def _stability(findings: Findings) -> list[Bars | Table]:
     assert record
     lines = [(names[s.chosen], names[s.stand_in], s.correlation, s.error) for s in findings.full.stand_ins]
     frame = pd.DataFrame(lines, columns=["chosen", "stand_in", "pearson", "search_error"])
-    caption = f"The error in the search with a correlated variable in a chosen one's place; it is {record.error:.4g} now."
+    caption = (
+        f"The search's error, now {record.error:.4g}, with a correlated variable in a chosen one's place."
+    )
     if not lines:
         caption = "No other variable is correlated closely enough with a chosen one to stand in for it."
     return [*parts, Table("stand_ins", "Stand-ins", frame, caption)]

@@ -34,8 +34,8 @@ class DetectionExperiment:
             if fold_of is None:
                 raise InputError(
                     f"{data.source}: too few {'rows' if data.groups is None else 'groups'} of a class for a "
-                    "held-out estimate: each training side needs 2 that are normal and 2 with faults. Add data, "
-                    "raise validation.outer_folds, or set it to 0."
+                    "held-out estimate: each training side needs 2 that are normal and 2 with faults. "
+                    "Add data, raise validation.outer_folds, or set it to 0."
                 )
             self._fold_of = fold_of
         self._folds = [f"fold {fold + 1}" for fold in range(self._fold_of.max() + 1)]

@@ -63,8 +63,8 @@ class Grid:
             bounds = [C for C in bounds if C * normals > 1 + 1e-9]
             if not bounds:
                 raise InputError(
-                    f"classifier.limit: radius needs C above 1/{normals}, or every normal row lies outside the "
-                    f"sphere. The smallest usable classifier.C is {1.01 / normals:.3g}."
+                    f"classifier.limit: radius needs C above 1/{normals}, or every normal row lies outside "
+                    f"the sphere. The smallest usable classifier.C is {1.01 / normals:.3g}."
                 )
         return cls(classifier, kernel, tuple(bounds), (1.0,) if kernel == "linear" else tuple(widths))
 

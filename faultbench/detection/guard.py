@@ -17,7 +17,7 @@ _STUCK_MARGIN, _LEAST_STUCK, _MOST_STUCK = 4, 10, 1000
 
 @dataclass(frozen=True)
 class Guard:
-    """Fires on one variable far out, on broken correlations, on a frozen column that moves, or a stuck one."""
+    """Fires on one variable far out, broken correlations, a frozen column that moves, or a stuck one."""
 
     whitener: Dynamics | None  # None when its inputs are residuals, which are white already
     single_limit: float
@@ -47,7 +47,7 @@ class Guard:
         return 0 if self.stuck_after is None else int(self.stuck_after.max())
 
     def contributions(self, rows: Floats, complete: Bools) -> tuple[Bools, Floats]:
-        """Where it fires, and for those rows each column's part. A row with a hole is checked cell by cell."""
+        """Where it fires, and each column's part there. A row with a hole is checked cell by cell."""
         single = rows**2
         joint = self.whitener.residuals(rows) ** 2 if self.whitener else single
         far_out = single.max(axis=1) > self.single_limit

@@ -17,7 +17,7 @@ _FOLDS = 10
 
 
 def _is_clean(X: Any) -> bool:
-    """Already what scikit-learn's check would return; on a few hundred rows that check outlasts the solver."""
+    """Already what scikit-learn's check would return; on a few hundred rows it outlasts the solver."""
     plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
     return plain and len(X) > 1 and X.size > 0 and bool(np.isfinite(X).all())
 
@@ -85,7 +85,7 @@ class _OneClass(OutlierMixin, BaseEstimator):
         return self
 
     def distance(self, X: Any) -> Floats:
-        """Squared distance from the centre in feature space: the score of `monitor`, where higher is worse."""
+        """Squared distance from the centre in feature space, as `monitor` scores: higher is worse."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
         return self._scorer.score((X - self._origin) / self._unit) * self._score_unit

@@ -12,7 +12,7 @@ from faultbench.config.forecast import ForecastConfig, Unit
 from faultbench.config.loader import read_yaml, validate
 from faultbench.config.tariff import Tariff
 from faultbench.datasets.dataset import Dataset
-from faultbench.datasets.names import listed, match_columns, require_columns
+from faultbench.datasets.names import match_columns, require_columns
 from faultbench.errors import InputError
 from faultbench.forecast.billing import Load, load_of
 from faultbench.forecast.clock import Clock, span_text
@@ -20,6 +20,7 @@ from faultbench.forecast.series import Series
 from faultbench.forecast.training import readings_needed
 from faultbench.regression.checks import require_usable_target
 from faultbench.regression.inputs import Variable
+from faultbench.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def checked(config: ForecastConfig, data: Dataset) -> Study:
     series, gaps = Series.of(clock, clock.slots(data.time, data.source), data.target, inputs, data.source)
     notes = [*data.notes, *gaps]
     if unused := [name for name in data.names if name not in names]:
-        notes.append(f"Not used, because they are not listed as `known` in advance: {listed(unused)}.")
+        notes.append(f"Not used, because they are not listed as `known` in advance: {quoted(unused)}.")
     steps = np.diff(series.readings)
     if np.mean(steps > 0) > 0.3 and np.mean(steps < 0) < 0.002:
         problem = f"{data.source}: '{config.target}' only rises, as a meter's running total does."

@@ -11,7 +11,8 @@ from faultbench.forecast.clock import span_text
 from faultbench.forecast.findings import BASELINE, Findings
 from faultbench.regression.evidence import Sections, interval_sentence
 from faultbench.regression.scores import EVERYWHERE, ranking_tables, settings_table
-from faultbench.report.document import Chart, Report, Table, as_text, counted
+from faultbench.report.document import Chart, Report, Table, as_text
+from faultbench.wording import counted
 
 
 def report(findings: Findings) -> Report:

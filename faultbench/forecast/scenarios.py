@@ -7,7 +7,7 @@ import pandas as pd
 
 from faultbench.arrays import Floats
 from faultbench.config.forecast import Scenario
-from faultbench.datasets.names import listed, require_columns
+from faultbench.datasets.names import require_columns
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.forecast.billing import Load, bills
@@ -16,6 +16,7 @@ from faultbench.forecast.identification import Plant
 from faultbench.forecast.rows import read_dated
 from faultbench.forecast.series import Series
 from faultbench.forecast.shifting import capped
+from faultbench.wording import quoted
 
 RECORDED = "as recorded"
 
@@ -107,7 +108,7 @@ class Scenarios:
             )
         touched = (inputs != self._inputs).any(axis=0) & (np.ptp(self._inputs, axis=0) == 0)
         if touched.any():
-            constant = listed(np.array(self.input_names)[touched].tolist())
+            constant = quoted(np.array(self.input_names)[touched].tolist())
             raise InputError(
                 f"{where}: {constant} never varies in the data, so its effect is unknown. Leave it out."
             )

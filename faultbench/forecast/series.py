@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints
-from faultbench.datasets.names import counted
 from faultbench.datasets.time_order import HOUR
 from faultbench.errors import InputError
 from faultbench.forecast.clock import Clock, seconds_of_day, stamp_text
+from faultbench.wording import counted
 
 _LEAST_FILLED = 0.1
 _MOST_CONFLICTS = 0.02

@@ -10,7 +10,7 @@ from faultbench.datasets.names import match_columns
 from faultbench.errors import InputError
 from faultbench.isolation.problem import Problem
 from faultbench.isolation.signals import LEAST_NORMAL
-from faultbench.report.document import counted, listed
+from faultbench.wording import counted, listed
 
 _MOST_CLASSES = 200
 _WINDOWS = (4, 16, 64, 256, 1024)

@@ -9,8 +9,9 @@ import pandas as pd
 from faultbench.detection.answer import percent
 from faultbench.detection.charts import convergence
 from faultbench.isolation.findings import Findings
-from faultbench.report.document import Bars, Chart, Report, Table, counted, listed
+from faultbench.report.document import Bars, Chart, Report, Table
 from faultbench.report.naming import naming_sections, naming_sentences
+from faultbench.wording import counted, listed
 
 _FEW_ROWS = 10
 

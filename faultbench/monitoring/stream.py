@@ -11,8 +11,8 @@ from faultbench.datasets.names import match_columns, require_columns
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.stream import Block, RowStream, fault_flags, parse_times
 from faultbench.errors import InputError
-from faultbench.report.document import listed
 from faultbench.verdicts import Verdicts, Watcher
+from faultbench.wording import listed
 
 _BLOCK_CELLS = 2**17  # a megabyte, so that each pass over a block stays in the processor's cache
 

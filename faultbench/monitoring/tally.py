@@ -17,8 +17,9 @@ from faultbench.monitoring.scorecard import Scorecard
 from faultbench.monitoring.stream import Judged
 from faultbench.monitoring.trace import Trace
 from faultbench.report import plots, style
-from faultbench.report.document import Bars, Chart, Report, Table, counted, listed
+from faultbench.report.document import Bars, Chart, Report, Table
 from faultbench.report.naming import naming_sections, naming_sentences
+from faultbench.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -126,7 +127,8 @@ class Tally:
         if self.alarms:
             cause = causes(self._contributions[None], self._names)[0].as_py()
             sentences = [
-                f"{self.alarms:,} of {counted(judged, 'row')} alarm, in {counted(self.episode_count, 'episode')}.",
+                f"{self.alarms:,} of {counted(judged, 'row')} alarm, "
+                f"in {counted(self.episode_count, 'episode')}.",
                 f"Look first at {cause}.",
             ]
         else:

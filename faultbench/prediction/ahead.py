@@ -20,7 +20,8 @@ from faultbench.forecast.rows import read_dated
 from faultbench.forecast.series import Series
 from faultbench.prediction.request import PREDICTIONS, Request
 from faultbench.regression.inputs import Variable
-from faultbench.report.document import Bars, Chart, Report, Table, as_text, counted, listed
+from faultbench.report.document import Bars, Chart, Report, Table, as_text
+from faultbench.wording import counted, listed
 
 _COLUMNS = ("prediction", "lower", "upper", "expected", "last_week")
 

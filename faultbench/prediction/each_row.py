@@ -18,9 +18,10 @@ from faultbench.regression import charts
 from faultbench.regression.inputs import Variable
 from faultbench.regression.model import Predictions, RegressionModel
 from faultbench.regression.rows import value_blocks
-from faultbench.report.document import Bars, Chart, Report, Table, as_text, counted, listed
+from faultbench.report.document import Bars, Chart, Report, Table, as_text
 from faultbench.report.line_files import append_lines, start_file, text_cells
 from faultbench.report.plots import MAX_POINTS
+from faultbench.wording import counted, listed
 
 _COLUMNS = ("prediction", "lower", "upper", "outside", "cause", "missing")
 _COMBINATION = "a new combination of values"

@@ -8,11 +8,12 @@ from faultbench.arrays import Bools
 from faultbench.config.regression import Learner, RegressionConfig, Transform
 from faultbench.datasets.dataset import Dataset
 from faultbench.datasets.load import likely_time_column
-from faultbench.datasets.names import folded, listed, require_columns
+from faultbench.datasets.names import folded, require_columns
 from faultbench.errors import InputError
 from faultbench.regression.fitting import MOST_ROWS, grids_of
 from faultbench.regression.inputs import can_take
 from faultbench.regression.splits import held_out_rows, with_copies_grouped
+from faultbench.wording import quoted
 
 _FEWEST_ROWS = 20
 _LARGEST = 1e100  # so that sums of squares stay finite
@@ -98,7 +99,7 @@ def _learner_notes(learner: Learner, rows: int) -> list[str]:
     if unused := [
         key for key in learner.model_dump(exclude_defaults=True) if key not in {*used, "name", "label"}
     ]:
-        notes.append(f"The {learner.name} model does not use {listed(unused)}; check model.name.")
+        notes.append(f"The {learner.name} model does not use {quoted(unused)}; check model.name.")
     if rows > MOST_ROWS.get(learner.name, rows):
         notes.append(f"{learner.name} is fitted on an even sample of {MOST_ROWS[learner.name]:,} rows.")
     return notes

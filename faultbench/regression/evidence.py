@@ -8,7 +8,8 @@ from faultbench.regression import charts
 from faultbench.regression.findings import Findings
 from faultbench.regression.scores import EVERYWHERE, ranking_tables, settings_table
 from faultbench.report import plots
-from faultbench.report.document import Bars, Chart, Report, Table, as_text, counted, listed
+from faultbench.report.document import Bars, Chart, Report, Table, as_text
+from faultbench.wording import counted, listed
 
 Sections = list[Table | Chart | Bars]
 

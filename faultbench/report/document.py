@@ -67,15 +67,3 @@ def text_rows(frame: pd.DataFrame) -> list[list[str]]:
 
 def numeric_columns(frame: pd.DataFrame) -> list[bool]:
     return [dtype.kind in "iuf" for dtype in frame.dtypes]
-
-
-def listed(names: Any, most: int = 8) -> str:
-    """a, b and c."""
-    names = list(names)
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from faultbench.report import style
-from faultbench.report.document import Chart, Table, counted, listed
+from faultbench.report.document import Chart, Table
+from faultbench.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,7 +13,7 @@ _REPORT_EVERY = 64
 
 class Errors(Protocol):
     def running(self, candidate: Candidate, pause_at: float) -> Iterator[float]:
-        """Lower bounds on f1 that rise with each fold; the last is f1. Those below `pause_at` may be skipped."""
+        """Rising lower bounds on f1, ending with f1 itself. Those below `pause_at` may be skipped."""
 
     def identity(self, candidate: Candidate) -> Hashable:
         """Equal for candidates that pose the same problem."""

@@ -91,8 +91,9 @@ def test_a_kill_at_any_step_of_publishing_loses_nothing_and_is_mended(tmp_path):
         if (child := os.fork()) == 0:
             calls = count()
             for name in ("rename", "replace", "unlink", "rmdir"):
+                real = getattr(os, name)
 
-                def dying(*paths, real=getattr(os, name), calls=calls, step=step, **options):
+                def dying(*paths, real=real, calls=calls, step=step, **options):
                     return os._exit(9) if next(calls) == step else real(*paths, **options)
 
                 setattr(os, name, dying)

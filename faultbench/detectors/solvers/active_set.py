@@ -31,7 +31,7 @@ _REFINEMENTS = 3
 @inlined
 def _change_in_reach(d: Distances, size: int, n: int) -> None:
     """CHANGE = the members' rows of D, weighted by STEP; four rows a pass."""
-    cache, slots, step, change = d.cache, d.index[FREE_SLOT], d.vectors[STEP], d.vectors[CHANGE]
+    cache, slots, step, change = d.cache, d.ledger[FREE_SLOT], d.vectors[STEP], d.vectors[CHANGE]
     for j in range(n):
         change[j] = 0.0
     for a in range(size, size + 3):
@@ -46,7 +46,7 @@ def _change_in_reach(d: Distances, size: int, n: int) -> None:
 @inlined
 def _step(d: Distances, size: int, b: Floats, reach: Floats, just_joined: bool) -> int:
     """Move to the members' optimum, or to the first bound on the way. Return the member there, or -1."""
-    vectors, free = d.vectors, d.index[FREE]
+    vectors, free = d.vectors, d.ledger[FREE]
     slope, step, change, low, high = (
         vectors[SLOPE],
         vectors[STEP],
@@ -88,13 +88,13 @@ def _step(d: Distances, size: int, b: Floats, reach: Floats, just_joined: bool) 
 @allocation_free
 def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
     """Move until no row violates the optimum by `allowed`. False when it had to give up before that."""
-    n, index, vectors = len(b), d.index, d.vectors
-    rise, fall, counters = vectors[RISE], vectors[FALL], index[COUNTERS]
+    n, ledger, vectors = len(b), d.ledger, d.vectors
+    rise, fall, counters = vectors[RISE], vectors[FALL], ledger[COUNTERS]
     for a in range(counters[BASIS_SIZE] - 1, -1, -1):
-        if rise[index[FREE, a]] + fall[index[FREE, a]] < 0:
-            leave(index, d.basis, vectors, a)
+        if rise[ledger[FREE, a]] + fall[ledger[FREE, a]] < 0:
+            leave(ledger, d.basis, vectors, a)
     for i in range(n):
-        if rise[i] + fall[i] == 0 and not index[PINNED, i] and counters[BASIS_SIZE] < len(d.basis):
+        if rise[i] + fall[i] == 0 and not ledger[PINNED, i] and counters[BASIS_SIZE] < len(d.basis):
             join(d, i, _INDEPENDENT)
 
     # A basis that keeps growing means a narrow kernel, where SMO is the faster of the two.
@@ -105,22 +105,22 @@ def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
         blocked = _step(d, size, b, reach, just_joined) if size > 1 else -1
         just_joined = False
         if blocked >= 0:
-            mark(vectors, b, index[FREE, blocked])
-            leave(index, d.basis, vectors, blocked)
+            mark(vectors, b, ledger[FREE, blocked])
+            leave(ledger, d.basis, vectors, blocked)
             continue
-        level, best = reach[index[FREE, 0]], 0
+        level, best = reach[ledger[FREE, 0]], 0
         for j in range(n):
             best = max(best, rank(max(reach[j] - level + rise[j], level - reach[j] + fall[j]), j))
         i = row_of(best)
         done = best <= rank(allowed / 2, n)
-        repeats = repeats + 1 if index[PINNED, i] else 0
+        repeats = repeats + 1 if ledger[PINNED, i] else 0
         if done or repeats > _REFINEMENTS or size == most:
             break
         if not repeats:
             just_joined = join(d, i, 0.0)
             rise[i] = fall[i] = 0.0
     for a in range(counters[BASIS_SIZE]):
-        mark(vectors, b, index[FREE, a])
+        mark(vectors, b, ledger[FREE, a])
     if not done:
-        clear(index)
+        clear(ledger)
     return done

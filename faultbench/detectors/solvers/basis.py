@@ -45,14 +45,14 @@ def newton_step(basis: np.ndarray, size: int, vectors: np.ndarray) -> None:
 @allocation_free
 def join(d: Distances, i: int, least_bend: float) -> bool:
     """Add row i, unless less than `least_bend` of its distance from the first member is new."""
-    index, vectors, basis, cache = d.index, d.vectors, d.basis, d.cache
-    size, slot = index[COUNTERS, BASIS_SIZE], slot_of(d, i)
+    ledger, vectors, basis, cache = d.ledger, d.vectors, d.basis, d.cache
+    size, slot = ledger[COUNTERS, BASIS_SIZE], slot_of(d, i)
     if size:
-        first = index[FREE_SLOT, 0]
+        first = ledger[FREE_SLOT, 0]
         for a in range(size):
-            vectors[SLOPE, a] = cache[first, index[FREE, a]] - cache[slot, index[FREE, a]]
+            vectors[SLOPE, a] = cache[first, ledger[FREE, a]] - cache[slot, ledger[FREE, a]]
         newton_step(basis, size, vectors)
-        bend = whole = 2 * cache[slot, index[FREE, 0]]
+        bend = whole = 2 * cache[slot, ledger[FREE, 0]]
         for c in range(size - 1):
             bend -= vectors[ALONG, c] ** 2
         if least_bend > 0 and bend <= least_bend * whole:
@@ -63,17 +63,17 @@ def join(d: Distances, i: int, least_bend: float) -> bool:
             basis[a, size - 1] = -scale * vectors[STEP, a]
             basis[size, a] = 0.0
         basis[size, size - 1] = scale
-    index[FREE, size], index[FREE_SLOT, size], index[PINNED, i] = i, slot, 1
-    index[COUNTERS, BASIS_SIZE] += 1
+    ledger[FREE, size], ledger[FREE_SLOT, size], ledger[PINNED, i] = i, slot, 1
+    ledger[COUNTERS, BASIS_SIZE] += 1
     return True
 
 
 @allocation_free
-def leave(index: np.ndarray, basis: np.ndarray, vectors: np.ndarray, gone: int) -> None:
+def leave(ledger: np.ndarray, basis: np.ndarray, vectors: np.ndarray, gone: int) -> None:
     """Reflect the directions so that only the last moves this member (Householder), and drop that one."""
-    size = index[COUNTERS, BASIS_SIZE] = index[COUNTERS, BASIS_SIZE] - 1
-    index[PINNED, index[FREE, gone]] = 0
-    index[FREE, gone], index[FREE_SLOT, gone] = index[FREE, size], index[FREE_SLOT, size]
+    size = ledger[COUNTERS, BASIS_SIZE] = ledger[COUNTERS, BASIS_SIZE] - 1
+    ledger[PINNED, ledger[FREE, gone]] = 0
+    ledger[FREE, gone], ledger[FREE_SLOT, gone] = ledger[FREE, size], ledger[FREE_SLOT, size]
     if size < 2:
         return
     norm = 0.0
@@ -95,7 +95,7 @@ def leave(index: np.ndarray, basis: np.ndarray, vectors: np.ndarray, gone: int) 
 
 
 @allocation_free
-def clear(index: np.ndarray) -> None:
-    for a in range(index[COUNTERS, BASIS_SIZE]):
-        index[PINNED, index[FREE, a]] = 0
-    index[COUNTERS, BASIS_SIZE] = 0
+def clear(ledger: np.ndarray) -> None:
+    for a in range(ledger[COUNTERS, BASIS_SIZE]):
+        ledger[PINNED, ledger[FREE, a]] = 0
+    ledger[COUNTERS, BASIS_SIZE] = 0

@@ -23,7 +23,7 @@ class Distances(NamedTuple):
     degree: int
     cache: Floats
     vectors: Floats
-    index: Ints
+    ledger: Ints
     basis: Floats
 
 
@@ -31,8 +31,8 @@ def distances(
     kernel: Kernel, columns: Floats, space: Workspace, diagonal: Floats | None = None, base: Floats = NO_BASE
 ) -> Distances:
     """A new matrix, which takes over the work space from the last."""
-    space.index.fill(0)
-    space.index[SLOT] = -1
+    space.ledger.fill(0)
+    space.ledger[SLOT] = -1
     diagonal = kernel.diagonal(columns.T) if diagonal is None else diagonal
     return Distances(columns, diagonal, base, _FORMS[kernel.name], 1 / kernel.s**2, kernel.degree, *space)
 
@@ -104,18 +104,18 @@ def fill_rows(d: Distances, out: Floats) -> None:
 @allocation_free
 def _load_row(d: Distances, i: int) -> int:
     """The oldest row that is not pinned makes room."""
-    index, places = d.index, len(d.cache)
+    ledger, places = d.ledger, len(d.cache)
     while True:
-        loaded = index[COUNTERS, LOADED]
-        index[COUNTERS, LOADED] += 1
+        loaded = ledger[COUNTERS, LOADED]
+        ledger[COUNTERS, LOADED] += 1
         if loaded < places:
             slot = loaded
             break
         slot = loaded % places
-        if not index[PINNED, index[OWNER, slot]]:
-            index[SLOT, index[OWNER, slot]] = -1
+        if not ledger[PINNED, ledger[OWNER, slot]]:
+            ledger[SLOT, ledger[OWNER, slot]] = -1
             break
-    index[OWNER, slot], index[SLOT, i] = i, slot
+    ledger[OWNER, slot], ledger[SLOT, i] = i, slot
     fill_row(d, i, d.cache[slot])
     return slot
 
@@ -123,7 +123,7 @@ def _load_row(d: Distances, i: int) -> int:
 @inlined
 def slot_of(d: Distances, i: int) -> int:
     """The place of row i in the cache, after computing it if need be."""
-    slot = d.index[SLOT, i]
+    slot = d.ledger[SLOT, i]
     return slot if slot >= 0 else _load_row(d, i)
 
 

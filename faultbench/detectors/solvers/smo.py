@@ -81,9 +81,9 @@ def _partner(d: Distances, i: int, reach: Floats) -> tuple[int, float]:
 def _trade(d: Distances, i: int, j: int, gap: float, b: Floats, reach: Floats) -> int:
     """Move weight from row j to row i, and return the next i."""
     cache, vectors, rise, slot_i = d.cache, d.vectors, d.vectors[RISE], slot_of(d, i)
-    pinned, d.index[PINNED, i] = d.index[PINNED, i], 1
+    pinned, d.ledger[PINNED, i] = d.ledger[PINNED, i], 1
     slot_j = slot_of(d, j)
-    d.index[PINNED, i] = pinned
+    d.ledger[PINNED, i] = pinned
     room_i, room_j = vectors[HIGH, i] - b[i], b[j] - vectors[LOW, j]
     move = min(min(room_i, room_j), (reach[i] - reach[j]) / (2 * cache[slot_i, j] + 1e-100))
     b[i] = vectors[HIGH, i] if move == room_i else b[i] + move
@@ -102,7 +102,7 @@ def solve(
     d: Distances, role: Floats, C1: float, C2: float, b: Floats, reach: Floats, tolerance: float
 ) -> tuple[float, float]:
     """Move b and its reach, in place, to the optimum. Return the sphere's reach and its error."""
-    n, rise, fall, counters = len(b), d.vectors[RISE], d.vectors[FALL], d.index[COUNTERS]
+    n, rise, fall, counters = len(b), d.vectors[RISE], d.vectors[FALL], d.ledger[COUNTERS]
     _make_feasible(d, role, C1, C2, b, reach)
     i = highest(reach, 1.0, rise)
     if rise[i] < 0:  # C = 1/n leaves nothing to move, and no sphere

@@ -12,16 +12,16 @@ _SLACK = 8  # the unrolled loops read a little past a vector's end
 
 # Rows of `vectors`. RISE and FALL are 0 where a multiplier can move that way, and SHUT where it cannot.
 LOW, HIGH, RISE, FALL, SLOPE, ALONG, STEP, CHANGE = range(8)
-# Rows of `index`. SLOT and PINNED are by row of data, OWNER by place in the cache, the rest by free row.
+# Rows of `ledger`. SLOT and PINNED are by row of data, OWNER by place in the cache, the rest by free row.
 SLOT, PINNED, OWNER, FREE, FREE_SLOT, COUNTERS = range(6)
-# Entries of index[COUNTERS]: rows computed so far, rows in the basis, and whether SMO has stalled.
+# Entries of ledger[COUNTERS]: rows computed so far, rows in the basis, and whether SMO has stalled.
 LOADED, BASIS_SIZE, STALLED = range(3)
 
 
 class Workspace(NamedTuple):
     cache: Floats  # rows of D
     vectors: Floats
-    index: Ints
+    ledger: Ints
     basis: Floats
 
 
