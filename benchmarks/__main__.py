@@ -1,4 +1,4 @@
-"""python -m benchmarks speed|accuracy [TABLE]..."""
+"""python -m benchmarks speed|accuracy|isolation|prediction [TABLE]..."""
 
 import os
 import sys
@@ -9,7 +9,9 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 SUITES = {
     "speed": ("search_speed", "commands", "stages"),
-    "accuracy": ("selection", "monitoring", "prediction"),
+    "accuracy": ("selection", "monitoring"),
+    "isolation": ("isolation",),
+    "prediction": ("prediction",),
 }
 
 suite, *wanted = sys.argv[1:]

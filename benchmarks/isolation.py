@@ -1,6 +1,6 @@
 """How well faults are named: on the simulated wind turbine, on published sets, and with hull reduction.
 
-Run `python -m benchmarks.isolation`, or add the names of some tables.
+Run `python -m benchmarks isolation`, or add the names of some tables.
 """
 
 import sys
@@ -171,8 +171,3 @@ def hull(rows=20_000):
 
 
 TABLES = (wind_turbine, tennessee, classifiers, hull)
-
-if __name__ == "__main__":
-    for table in TABLES:
-        if table.__name__ in (sys.argv[1:] or [table.__name__]):
-            table()

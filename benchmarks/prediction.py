@@ -119,8 +119,3 @@ def overhead():
 
 
 TABLES = (creep, steel_energy, steel_months, simulated, overhead)
-
-if __name__ == "__main__":
-    for table in TABLES:
-        if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            table()

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]{1,15}(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")
 def label_key(text: str) -> str:
     """The same for every spelling of one value."""
     text = folded(text)
-    return _number_spelling(text) if _NUMBER.fullmatch(text) else text.removesuffix(".")
+    return _number_spelling(text) if _NUMBER.fullmatch(text) else text.removesuffix(".") or text
 
 
 def fault_flags(label_texts: Sequence[str] | Texts, normal: Sequence[str] | None) -> tuple[Bools, Bools]:

@@ -10,6 +10,9 @@ from faultbench.config.detection import Weights
 from faultbench.datasets.dataset import Dataset
 from faultbench.evaluation.rates import Rate, rate, weighted
 
+# The folds' models share training rows, so their errors are not independent. At full worth, 95% intervals
+# covered the error on fresh simulated rows only 88% of the time.
+_WORTH = 0.7
 _WEAK = 0.25  # a balanced error from here up is nearer to chance than to perfect
 
 
@@ -45,7 +48,7 @@ def pooled(fold_of: Ints, by_fold: list[np.ndarray]) -> np.ndarray:
 
 def estimate(alarm: Bools, data: Dataset, weights: Weights) -> Estimate:
     def rate_among(rows: Bools) -> Rate:
-        return rate((alarm != data.is_fault)[rows], None if data.groups is None else data.groups[rows])
+        return rate((alarm != data.is_fault)[rows], None if data.groups is None else data.groups[rows], _WORTH)
 
     false_alarms = rate_among(~data.is_fault)
     if not data.is_fault.any():

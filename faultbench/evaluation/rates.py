@@ -26,13 +26,14 @@ def effective_rows(series: Floats) -> float:
     return n / (2 * covariance[: np.argmax(covariance <= 0)].sum() / covariance[0] - 1)
 
 
-def rate(wrong: Bools, groups: Ints | None = None) -> Rate:
-    """The share of errors, with Wilson's interval on the effective number of rows."""
+def rate(wrong: Bools, groups: Ints | None = None, worth: float = 1.0) -> Rate:
+    """The share of errors, with Wilson's interval on `worth` times the effective number of rows."""
     share, n = float(wrong.mean()), effective_rows(wrong.astype(float))
     if groups is not None:
         excess = np.bincount(np.unique(groups, return_inverse=True)[1], wrong - share)
         if excess.any():
             n = min(n, share * (1 - share) * len(wrong) ** 2 / float(excess @ excess))
+    n *= worth
     middle = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
     half = _Z * sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
     return Rate(share, min(max(middle - half, 0.0), share), max(min(middle + half, 1.0), share))
