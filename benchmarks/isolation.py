@@ -1,9 +1,5 @@
-"""How well faults are named: on the simulated wind turbine, on published sets, and with hull reduction.
+"""How well faults are named: on the simulated wind turbine, on published sets, and with hull reduction."""
 
-Run `python -m benchmarks isolation`, or add the names of some tables.
-"""
-
-import sys
 import time
 
 import numpy as np

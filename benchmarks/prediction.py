@@ -1,7 +1,6 @@
-"""The tables of docs/regression.md and docs/forecast.md. Name functions to run only those."""
+"""The tables of docs/regression.md and docs/forecast.md."""
 
 import json
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
