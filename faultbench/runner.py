@@ -112,6 +112,8 @@ def execute(
         report = replace(outcome.report, title=f"{outcome.report.title}: {name}")
         summary = outcome.summary | {"timing": timing | outcome.summary.get("timing", {})}
         summary = write_report(folder.staging, report, summary, options.started, config_text)
+        if progress.wrap_up.is_set():  # results that were cut short are other results
+            manifest.fingerprint = f"interrupted {time.time_ns()}"
         folder.commit()
     for note in folder.notes:
         options.observer.note(note)

@@ -37,6 +37,11 @@ class Verdicts:
     contributions: Floats  # alarmed rows x columns; each row sums to 1
     fault: np.ndarray | None = None  # the name of the fault on each row, for isolation
 
+    @property
+    def raised(self) -> Bools:
+        """The alarms that rest on no filled-in value, which are those that `monitor` gives."""
+        return self.alarm & (self.judged | self.novel)
+
 
 @runtime_checkable
 class Watcher(Protocol):

@@ -55,7 +55,7 @@ def monitor(
     if label and not spec.normal and saved.kind != "isolation":  # which may have no normal class
         raise InputError("--label needs --normal, the label of the normal rows.")
     source, out = options.source_and_out("monitor", data, out)
-    request = session.Request(saved, source, spec, out, follow, replace)
+    request = session.Request(saved, source, spec, out, follow, replace, (label,) if label else ())
     if follow:
         with LiveChart() as chart:
             report, alarms = session.monitor(request, started, chart.show)

@@ -12,7 +12,7 @@ def answer(findings: Findings) -> list[str]:
     held_out, record = findings.held_out, findings.full.record
     total = len(findings.data.names)
     if len(findings.selected) == total or not findings.full.trade_off:
-        watch = f"{'all ' if total > 1 else ''}{counted(len(findings.selected), 'variable')}"
+        watch = "all " * (len(findings.selected) == total > 1) + counted(len(findings.selected), "variable")
     else:
         watch = listed(findings.selected)
     if held_out is None:
@@ -24,6 +24,11 @@ def answer(findings: Findings) -> list[str]:
         ]
     else:
         sentences = _with_faults(findings, held_out, watch)
+    if findings.not_judged:
+        sentences.append(
+            f"{findings.not_judged:.1%} of the rows lack a value that the model needs, and are not judged."
+            + " Faults among them count as misses." * bool(record)
+        )
     if record and not record.feasible:
         sentences.insert(
             0,
@@ -47,6 +52,8 @@ def figures(findings: Findings) -> dict[str, str]:
 def notes(findings: Findings) -> list[str]:
     data, model = findings.data, findings.full.model
     said = list(data.notes)
+    if findings.full.record is None and (idle := [n for n in data.names if n not in findings.selected]):
+        said.append(f"The detector leaves out columns that never move or are often blank: {listed(idle)}.")
     if extra := len(model.required) - len(findings.selected):
         said.append(
             f"Denoising mixes columns, so the model reads {counted(extra, 'more variable')} than it selects."

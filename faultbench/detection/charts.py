@@ -9,6 +9,7 @@ import pandas as pd
 from faultbench.detection.findings import Findings
 from faultbench.detection.variants import usable_level
 from faultbench.preprocess.denoising import Denoiser
+from faultbench.preprocess.wild_cells import without_wild_cells
 from faultbench.report import plots, style
 from faultbench.report.document import Chart
 
@@ -20,7 +21,8 @@ _PANELS = 3
 
 def boundary(findings: Findings) -> Chart:
     pipeline, data = findings.full.model.pipeline, findings.data
-    rows = pipeline.inputs(pipeline.scaler.apply(data.values), np.ones(len(data), bool), data.sequences)
+    scaled = pipeline.scaler.apply(without_wild_cells(data.values, data.is_fault))
+    rows = pipeline.inputs(scaled, np.ones(len(data), bool), data.sequences)
     # Of several variables, show the two in which faults lie furthest from normal rows.
     shown = np.sort(np.argsort(-np.abs(rows[data.is_fault]).mean(axis=0), kind="stable")[:2])
     columns = pipeline.selected[shown]

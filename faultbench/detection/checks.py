@@ -11,6 +11,7 @@ from faultbench.datasets.dataset import Dataset
 from faultbench.datasets.names import match_columns
 from faultbench.detection.variants import usable_level
 from faultbench.errors import InputError
+from faultbench.preprocess.wild_cells import wild_cells
 from faultbench.wording import counted, listed
 
 _LEAST_NORMAL, _LEAST_UNLABELLED = 4, 20
@@ -29,6 +30,13 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
         _require_no_search(config, data)
         if data.labels is not None:
             notes.append("Every row is normal, so there is no search, and misses cannot be measured.")
+    if (wild := wild_cells(data.values, data.is_fault)).any():
+        columns = listed((data.names[column] for column in np.unique(wild.nonzero()[1])), 4)
+        notes.append(
+            f"Training treats {counted(int(wild.sum()), 'cell')} of normal rows as missing, for lying far "
+            f"outside the rest ({columns}; the first is {data.values[wild][0]:g}). New rows like them will "
+            "alarm, unless that value is listed in dataset.missing."
+        )
     ordered = data.ordered or (config.dataset.ordered is None and config.dataset.faults_from_row is not None)
     if not ordered and (config.denoise or config.dynamics):
         _require_possible_order(config, data)

@@ -1,11 +1,12 @@
 """A candidate's f1 on the inner folds, fold by fold so that a hopeless one can be dropped early."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from faultbench.arrays import Floats
+from faultbench.arrays import Bools, Floats
 from faultbench.config.detection import FalseAlarm, LimitRule, Weights
 from faultbench.detection.grid import Grid
 from faultbench.detectors.base import FoldPlan, FoldScores, out_of_fold
@@ -15,13 +16,38 @@ from faultbench.detectors.svdd import Svdd
 from faultbench.search.space import Candidate
 
 
+@dataclass(frozen=True)
+class Gaps:
+    """Missing cells. The search must not take a fault's filled-in median for its signature."""
+
+    missing: Bools | None  # variables x rows, in the plan's order; None when no fault lacks a value
+    reads_all: list[bool]  # for each amount of denoising
+
+    def unjudged(self, candidate: Candidate) -> Bools:
+        assert self.missing is not None
+        read = (
+            self.missing if self.reads_all[candidate.setting[0]] else self.missing[list(candidate.variables)]
+        )
+        return np.asarray(read.any(axis=0))
+
+
 class CrossValidation:
-    def __init__(self, variants: list[Floats], plan: FoldPlan, grid: Grid, rule: LimitRule, weights: Weights):
+    def __init__(
+        self,
+        variants: list[Floats],
+        plan: FoldPlan,
+        grid: Grid,
+        rule: LimitRule,
+        weights: Weights,
+        gaps: Gaps,
+    ):
         """`variants` holds the same rows under each amount of denoising, laid out by the plan."""
         self._variants, self._plan, self._rule, self._detector = variants, plan, rule, cache(grid.detector)
+        a1, a2 = weights.normalised
         self._scoring = Scoring(
-            plan.roles, plan.fold_of, plan.normals, rule == "weighted", *weights.normalised
+            plan.roles, plan.fold_of, plan.normals, rule == "weighted", a1, a2, np.zeros(plan.rows, bool)
         )
+        self._gaps = gaps
         # Every C up to 1/n is raised to 1/n, so those values share one answer.
         floor = 1 / max(plan.training_normals)
         self._effective_bounds = [
@@ -37,18 +63,18 @@ class CrossValidation:
         plan, (denoising, bound, width) = self._plan, candidate.setting
         detector = self._detector(bound, width, len(candidate.variables))
         columns = self._variants[denoising].take(candidate.variables, axis=0)
+        scoring = self._scoring
+        if self._gaps.missing is not None:
+            scoring = scoring._replace(unjudged=self._gaps.unjudged(candidate))
         if isinstance(self._rule, FalseAlarm):
-            return iter(
-                [self._at_false_alarm_rate(detector.fold_scores(columns, plan), self._rule.false_alarm)]
-            )
+            return iter([self._at_false_alarm_rate(detector.fold_scores(columns, plan), self._rule, scoring)])
         if isinstance(detector, Svdd) and detector.solver == "smo":
-            return detector.fold_errors(columns, plan, self._scoring, pause_at)
+            return detector.fold_errors(columns, plan, scoring, pause_at)
         counts = np.zeros(3, np.int64)
-        return (count_fold(self._scoring, *fold, counts) for fold in detector.fold_scores(columns, plan))
+        return (count_fold(scoring, *fold, counts) for fold in detector.fold_scores(columns, plan))
 
-    def _at_false_alarm_rate(self, folds: Iterator[FoldScores], rate: float) -> float:
+    def _at_false_alarm_rate(self, folds: Iterator[FoldScores], rule: FalseAlarm, scoring: Scoring) -> float:
         normals, (fresh, ceiling) = self._plan.normals, out_of_fold(folds, self._plan)
-        alarms = fresh > false_alarm_limit(fresh[:normals], rate, ceiling)
-        return float(
-            self._scoring.a1 * alarms[:normals].mean() + self._scoring.a2 * (~alarms[normals:]).mean()
-        )
+        alarms = fresh > false_alarm_limit(fresh[:normals], rule.false_alarm, ceiling)
+        missed = (~alarms | scoring.unjudged)[normals:]
+        return float(scoring.a1 * alarms[:normals].mean() + scoring.a2 * missed.mean())

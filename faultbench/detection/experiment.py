@@ -32,10 +32,10 @@ class DetectionExperiment:
         if folds := config.validation.outer_folds:
             fold_of = outer_folds(self._data, folds, config.shuffle_seed)
             if fold_of is None:
+                unit = "rows" if data.groups is None else "groups"
                 raise InputError(
-                    f"{data.source}: too few {'rows' if data.groups is None else 'groups'} of a class for a "
-                    "held-out estimate: each training side needs 2 that are normal and 2 with faults. "
-                    "Add data, raise validation.outer_folds, or set it to 0."
+                    f"{data.source}: too few {unit} for a held-out estimate, which needs at least 3 {unit} of "
+                    "each class, 2 in every training side. Add data, or set validation.outer_folds to 0."
                 )
             self._fold_of = fold_of
         self._folds = [f"fold {fold + 1}" for fold in range(self._fold_of.max() + 1)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Bools, Ints
+from faultbench.arrays import Bools, Ints, complete_rows
 from faultbench.config.detection import DetectionConfig
 from faultbench.datasets.dataset import Dataset
 from faultbench.detection.held_out import Estimate, estimate, pooled
@@ -41,8 +41,16 @@ class Findings:
         return pooled(self.fold_of, [fold.alarm for fold in self.folds])
 
     @cached_property
+    def not_judged(self) -> float:
+        """The share of rows that lack a value which the saved model needs."""
+        return float(1 - complete_rows(self.data.values, self.full.model.pipeline.reads).mean())
+
+    @cached_property
     def held_out(self) -> Estimate | None:
-        return self._estimate([fold.alarm for fold in self.folds])
+        if not self.folds:
+            return None
+        judged = pooled(self.fold_of, [fold.judged for fold in self.folds])
+        return estimate(self.alarms, judged, self.data, self.config.weights)
 
     @cached_property
     def all_variables(self) -> Estimate | None:
@@ -86,6 +94,7 @@ class Findings:
             "selected_variables": self.selected,
             "variables_read": list(full.model.required),
             "hyperparameters": full.hyperparameters,
+            "not_judged": self.not_judged,
             "limit": full.model.pipeline.limit,
             "objective": record and record.objective,
             "search_error": record and record.error,
@@ -122,4 +131,6 @@ class Findings:
     def _estimate(self, by_fold: list[Any]) -> Estimate | None:
         if not by_fold or any(alarms is None for alarms in by_fold):
             return None
-        return estimate(pooled(self.fold_of, by_fold), self.data, self.config.weights)
+        return estimate(
+            pooled(self.fold_of, by_fold), np.ones(len(self.data), bool), self.data, self.config.weights
+        )

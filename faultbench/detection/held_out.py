@@ -46,11 +46,15 @@ def pooled(fold_of: Ints, by_fold: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(by_fold)[np.argsort(np.argsort(fold_of, kind="stable"))]
 
 
-def estimate(alarm: Bools, data: Dataset, weights: Weights) -> Estimate:
-    def rate_among(rows: Bools) -> Rate:
-        return rate((alarm != data.is_fault)[rows], None if data.groups is None else data.groups[rows], _WORTH)
+def estimate(alarm: Bools, judged: Bools, data: Dataset, weights: Weights) -> Estimate:
+    """False alarms are a share of the normal rows that were judged. A fault that was not is a miss."""
 
-    false_alarms = rate_among(~data.is_fault)
+    def rate_among(rows: Bools) -> Rate:
+        groups = None if data.groups is None else data.groups[rows]
+        return rate((alarm != data.is_fault)[rows], groups, _WORTH)
+
+    normal = ~data.is_fault & (judged | alarm)
+    false_alarms = rate_among(normal if normal.any() else ~data.is_fault)
     if not data.is_fault.any():
         return Estimate(false_alarms)
     misses = rate_among(data.is_fault)

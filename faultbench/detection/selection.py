@@ -7,7 +7,7 @@ import numpy as np
 from faultbench.config.detection import DetectionConfig
 from faultbench.datasets.dataset import Dataset
 from faultbench.detection.calibration import Calibration
-from faultbench.detection.cross_validation import CrossValidation
+from faultbench.detection.cross_validation import CrossValidation, Gaps
 from faultbench.detection.grid import Grid
 from faultbench.detection.pipeline import Pipeline
 from faultbench.detection.variants import denoising_variants, describe
@@ -41,7 +41,10 @@ class Selection:
         self._denoisers = [denoiser for denoiser, _ in variants]
         self.grid = Grid.to_search(config.classifier, plan.normals, min(plan.training_normals))
         columns = [plan.columns(output) for _, output in variants]
-        self.errors = CrossValidation(columns, plan, self.grid, config.limit_rule(True), config.weights)
+        missing = np.isnan(data.values[rows[plan.order]]).T & self.scaler.informative[:, None]
+        reads_all = [bool(denoiser and denoiser.mixes_columns) for denoiser in self._denoisers]
+        gaps = Gaps(missing if missing[:, plan.normals :].any() else None, reads_all)
+        self.errors = CrossValidation(columns, plan, self.grid, config.limit_rule(True), config.weights, gaps)
         self.space = self._space()
 
     def objective(self) -> Objective:

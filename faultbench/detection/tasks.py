@@ -14,6 +14,7 @@ from faultbench.evaluation.correlation import pearson
 from faultbench.search.optimizers import SearchRecord
 from faultbench.search.space import Candidate
 from faultbench.search.trade_off import best_by_size, with_stand_in
+from faultbench.verdicts import Verdicts
 
 _STAND_INS, _STAND_IN_CORRELATION = 3, 0.5
 
@@ -50,6 +51,7 @@ class FoldRun:
     selected: Ints
     alarm: Bools
     novel: Bools
+    judged: Bools
     seconds: float
     alarm_with_all_variables: Bools | None = None
     alarm_by_size: dict[int, Bools] = field(default_factory=dict)
@@ -81,20 +83,29 @@ def hold_out(data: Dataset, config: DetectionConfig, held: Bools, brief: bool) -
     everything, by_size = None, {}
     if not brief and (searched := trained.searched) and config.optimizer.name != "none":
 
-        def alarms(candidate: Candidate) -> Bools:
+        def judged_by(candidate: Candidate) -> Verdicts:
             model = replace(
                 trained.model, pipeline=searched.selection.fit(candidate).pipeline, explainer=None
             )
-            return model.judge(test.values, test.sequences).alarm
+            return model.judge(test.values, test.sequences)
 
         unselected = searched.objective.restarted()
         searched.selection.search(unselected, "none")
-        everything = alarms(unselected.best.candidate)
+        # With medians filled in: one blank among all variables should not count against this rival.
+        everything = judged_by(unselected.best.candidate).alarm
         for rank in best_by_size(searched.objective, searched.selection.space):
-            by_size[rank.size] = verdicts.alarm if rank == searched.objective.best else alarms(rank.candidate)
+            by_size[rank.size] = (
+                verdicts if rank == searched.objective.best else judged_by(rank.candidate)
+            ).raised
     seconds = time.perf_counter() - began
     return FoldRun(
-        trained.model.pipeline.selected, verdicts.alarm, verdicts.novel, seconds, everything, by_size
+        trained.model.pipeline.selected,
+        verdicts.raised,
+        verdicts.novel,
+        verdicts.judged | verdicts.raised,
+        seconds,
+        everything,
+        by_size,
     )
 
 

@@ -1,7 +1,7 @@
 """The whole procedure on one set of training rows. The held-out estimate repeats all of it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from faultbench.detection.selection import Fitted, Selection
 from faultbench.detection.unlabelled import fit_unlabelled
 from faultbench.detectors.warm_up import load_solver
 from faultbench.preprocess.dynamics import Dynamics
+from faultbench.preprocess.wild_cells import without_wild_cells
 from faultbench.search.objective import Objective
 from faultbench.search.optimizers import SearchRecord
 from faultbench.verdicts import AlarmRule
@@ -37,6 +38,7 @@ class Trained:
 def train(data: Dataset, config: DetectionConfig) -> Trained:
     load_solver(config.classifier.name)  # a fresh worker would otherwise count that as search time
     started = time.perf_counter()
+    data = replace(data, values=without_wild_cells(data.values, data.is_fault))
     if not data.is_fault.any():
         fitted, inputs = fit_unlabelled(data, config)
         model = _with_guard(fitted, data, config, inputs if fitted.pipeline.dynamics else None)

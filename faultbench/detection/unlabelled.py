@@ -15,11 +15,15 @@ from faultbench.evaluation.folds import sample_rows
 from faultbench.preprocess.dynamics import BLOCKS, MAX_LAGS, Dynamics, history_of
 from faultbench.preprocess.scaling import Scaler
 
+_SPARSE = 0.2  # a column that lacks this share of rows more than the fullest one is left out
+
 
 def fit_unlabelled(data: Dataset, config: DetectionConfig) -> tuple[Fitted, Floats]:
     """The pipeline, and the rows that its detector was fitted on."""
     scaler = Scaler.fit(data.values, data.is_fault)
-    selected = np.flatnonzero(scaler.informative)
+    # A row that lacks a selected value is not judged, so one sparse column would idle the whole model.
+    gaps = np.isnan(data.values).mean(axis=0)
+    selected = np.flatnonzero(scaler.informative & (gaps <= _SPARSE + gaps.min()))
     if not len(selected):
         raise InputError(
             f"{data.source}: no variable moves in the training rows, so there is nothing to learn."
@@ -35,7 +39,12 @@ def fit_unlabelled(data: Dataset, config: DetectionConfig) -> tuple[Fitted, Floa
     chosen = grid.values(0, 0, len(selected)) | describe(denoiser)
 
     if settings is None:
-        result = calibration.fit(detector, rows, data.is_fault, inner_folds(data, config))
+        # Filled cells score low, and would set too low a limit for the complete rows that get judged.
+        complete = complete_rows(data.values, selected)
+        used = complete if complete.sum() >= max(len(data) // 4, 20) else np.ones(len(data), bool)
+        result = calibration.fit(
+            detector, rows[used], data.is_fault[used], inner_folds(data.take(used), config)
+        )
     else:
         lags = range(MAX_LAGS + 1) if settings.lags is None else range(settings.lags, settings.lags + 1)
         dynamics, rows = Dynamics.fit(rows, _history(data, selected), lags, settings.ridge)

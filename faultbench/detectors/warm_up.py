@@ -23,7 +23,7 @@ def load_solver(detector: str) -> None:
     rows = np.arange(48)
     plan = FoldPlan(rows < 4, rows % 2)
     columns = plan.columns(np.random.default_rng(0).normal(size=(48, 4)))
-    scoring = Scoring(plan.roles, plan.fold_of, plan.normals, True, 0.5, 0.5)
+    scoring = Scoring(plan.roles, plan.fold_of, plan.normals, True, 0.5, 0.5, np.zeros(48, bool))
     next(Svdd().fold_errors(columns, plan, scoring, 0.0))
     if detector != "svdd":
         count_fold(scoring, *next(Mddm().fold_scores(columns, plan)), np.zeros(3, np.int64))

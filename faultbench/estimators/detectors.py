@@ -48,6 +48,9 @@ class _OneClass(OutlierMixin, BaseEstimator):
             is_fault = faults_in(y, self.normal_)
             if is_fault.any() and len(np.unique(y)) == 2:
                 self._answers = y[[is_fault.argmin(), is_fault.argmax()]]
+            elif not is_fault.any() and y.dtype.kind in "biuf" and not y.any():  # the normal rows of 0 and 1
+                self._answers = np.array([0, 1], y.dtype)
+        self._had_labels = y is not None
         self.classes_ = np.sort(self._answers)
 
         # The solver expects rows of about unit size. One shift and one factor leave the problem as it was.
@@ -57,7 +60,7 @@ class _OneClass(OutlierMixin, BaseEstimator):
         self._unit = float(np.sqrt(np.square(normal - self._origin).mean())) or 1.0
         rows /= self._unit
 
-        rule = self.limit or ("weighted" if is_fault.any() else 0.01)
+        rule = ("weighted" if is_fault.any() else 0.01) if self.limit is None else self.limit
         if rule == "weighted" and not is_fault.any():
             raise ValueError("limit='weighted' needs faults in y.")
         settings = Classifier.model_validate(
@@ -109,7 +112,8 @@ class _OneClass(OutlierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any) -> float:
         """1 - f1, which with equal weights is the balanced accuracy."""
-        alarm, is_fault = self.distance(X) > self.limit_, faults_in(y, self.normal_)
+        alarm = self.distance(X) > self.limit_
+        is_fault = faults_in(y, self.normal_ if self._had_labels else normal_labels(np.ravel(y), self.normal))
         classes = [
             (rows, weight) for rows, weight in ((~is_fault, self.a1), (is_fault, self.a2)) if rows.any()
         ]

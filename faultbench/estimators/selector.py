@@ -14,6 +14,7 @@ from faultbench.config.detection import DetectionConfig
 from faultbench.datasets.dataset import Dataset
 from faultbench.detection.selection import Selection
 from faultbench.estimators.labels import faults_in, normal_labels
+from faultbench.preprocess.wild_cells import without_wild_cells
 
 
 class WrapperSelector(SelectorMixin, BaseEstimator):
@@ -49,7 +50,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         max_f1: float | None = None,
         folds: int = 10,
         normal: Any = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.classifier, self.kernel, self.C, self.s = classifier, kernel, C, s
         self.optimizer, self.population, self.iterations = optimizer, population, iterations
@@ -70,7 +71,10 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         if not is_fault.any():
             raise ValueError("y holds one class, and a search needs both normal rows and faults.")
         names = tuple(getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])]))
-        selection = Selection(Dataset(X, names, is_fault, y.astype(str), source="X"), self._config(names))
+        selection = Selection(
+            Dataset(without_wild_cells(X, is_fault), names, is_fault, y.astype(str), source="X"),
+            self._config(names),
+        )
         objective = selection.objective()
         record = selection.search(objective)
         if not record.feasible:
@@ -88,8 +92,11 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         def keys(*wanted: str) -> dict[str, Any]:
             return {key: np.asarray(getattr(self, key)).tolist() for key in wanted}
 
+        seed = self.random_state or 0
+        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         known = dict(enumerate(names)) | dict(zip(names, names, strict=True))
-        if unknown := [column for column in self.keep if column not in known]:
+        keep = [self.keep] if isinstance(self.keep, str | int) else self.keep
+        if unknown := [column for column in keep if column not in known]:
             raise ValueError(f"keep: X has no column {unknown[0]!r}.")
         return DetectionConfig.model_validate(
             {
@@ -98,11 +105,11 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
                 "optimizer": {"name": self.optimizer, **keys("population", "iterations")},
                 "weights": keys("a1", "a2", "beta"),
                 "constraints": {
-                    "keep": [known[c] for c in self.keep],
+                    "keep": [known[c] for c in keep],
                     **keys("min_variables", "max_variables", "max_f1"),
                 },
                 "validation": keys("folds"),
-                "seed": self.random_state or 0,
+                "seed": seed,
             }
         )
 

@@ -31,10 +31,19 @@ class LineFiles:
         ):
             start_file(folder / file, header)
 
-    def add_rows(self, block: Judged, backward: bool = False) -> None:
+    def add_rows(self, block: Judged) -> None:
+        append_lines(self.folder / ALARMS, self._row_columns(block))
+
+    def add_reordered_rows(self, blocks: list[Judged]) -> None:
+        """All rows of a file that was judged in another order than its own."""
+        order = np.argsort(np.concatenate([block.rows for block in blocks]))
+        columns = zip(*map(self._row_columns, blocks), strict=True)
+        append_lines(self.folder / ALARMS, [pa.concat_arrays(parts).take(order) for parts in columns])
+
+    def _row_columns(self, block: Judged) -> list[pa.Array]:
         verdicts, unjudged = block.verdicts, ~block.verdicts.judged
         cause_at = pa.array(verdicts.alarm.cumsum() - 1, mask=~verdicts.alarm)
-        columns = [
+        return [
             pa.array(block.rows),
             *([] if block.times is None else [text_cells(block.times)]),
             pa.array(verdicts.score, from_pandas=True),
@@ -44,7 +53,6 @@ class LineFiles:
             defused(causes(verdicts.contributions, self._names)).take(cause_at),
             *([] if verdicts.fault is None else [text_cells(verdicts.fault)]),
         ]
-        append_lines(self.folder / ALARMS, [column[::-1] for column in columns] if backward else columns)
 
     def add_episodes(self, episodes: list[Episode]) -> None:
         if episodes:

@@ -32,6 +32,7 @@ class Request:
     out: Path
     follow: bool = False
     replace: bool = False
+    asked_for: tuple[str, ...] = ()  # columns named on the command line, which must be there
 
 
 def monitor(request: Request, started: float, on_block: OnBlock | None = None) -> tuple[Report, int]:
@@ -43,8 +44,7 @@ def monitor(request: Request, started: float, on_block: OnBlock | None = None) -
     manifest = Manifest(command="monitor", name="", fingerprint=str(time.time_ns()))
     with ResultsFolder(request.out, manifest, [ALARMS, EPISODES, PAGE], request.replace) as folder:
         rows = open_rows(request.source, request.spec, follow=request.follow)
-        if (label := request.spec.label) and label != request.saved.dataset.label:
-            require_columns([label], rows.columns, source, "--label")
+        require_columns(request.asked_for, rows.columns, source)
         stream = Monitor(model, request.spec, rows, source, request.follow)
         names_faults = request.saved.kind == "isolation"
         files = LineFiles(folder.staging, model.names, stream.time_column, names_faults)
@@ -56,7 +56,7 @@ def monitor(request: Request, started: float, on_block: OnBlock | None = None) -
         tally, held_back = Tally(model.names, files, stream.labelled, naming), []
         try:
             for block in stream:
-                if stream.newest_first:
+                if stream.reordered:
                     held_back.append(block)
                 else:
                     files.add_rows(block)
@@ -66,12 +66,13 @@ def monitor(request: Request, started: float, on_block: OnBlock | None = None) -
         except KeyboardInterrupt:
             if not request.follow:
                 raise
-        for block in reversed(held_back):
-            files.add_rows(block, backward=True)
+        if held_back:
+            files.add_reordered_rows(held_back)
         tally.close()
         if not tally.rows and not request.follow:
             raise InputError(f"{source} has no rows of data.")
-        report = tally.report(f"Monitoring: {Path(source).name}", stream.notes)
+        notes = stream.notes + (stream.closing_notes() if tally.rows else [])
+        report = tally.report(f"Monitoring: {Path(source).name}", notes)
         write_report(folder.staging, report, tally.summary() | {"guard": stream.guarded}, started)
         if not request.follow:  # the same verdicts again are not worth a second copy
             with (folder.staging / ALARMS).open("rb") as handle:

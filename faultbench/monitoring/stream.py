@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import compress
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Ints
 from faultbench.datasets.names import match_columns, require_columns
 from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.stream import Block, RowStream, fault_flags, parse_times
-from faultbench.errors import InputError
+from faultbench.datasets.stream import Block, RowStream, fault_flags
+from faultbench.monitoring.time_order import InTimeOrder
 from faultbench.verdicts import Verdicts, Watcher
 from faultbench.wording import listed
 
@@ -32,7 +32,7 @@ class Judged:
 
 class Monitor:
     def __init__(self, model: Watcher, spec: DatasetSpec, rows: RowStream, source: str, follow: bool) -> None:
-        self._model, self._spec, self._rows, self._source, self._follow = model, spec, rows, source, follow
+        self._model, self._spec, self._rows, self._source = model, spec, rows, source
         self._own_notes: list[str] = []
         require_columns(model.required, rows.columns, source)
         found = match_columns(model.names, rows.columns)
@@ -46,25 +46,59 @@ class Monitor:
         self.time_column = self._texts.get(spec.time or "")
         self.labelled = bool(spec.faults_from_row or (spec.label in self._texts and spec.normal))
         self.has_label_column = spec.label in self._texts and not spec.faults_from_row
-        self.newest_first = False
+        for key, name in (("time", spec.time), ("sequence", spec.sequence)):
+            if name and name not in self._texts and model.memory:
+                self._own_notes.append(
+                    f"{source} has no column '{name}', so its rows are judged as one stream, in the file's "
+                    f"order. If that column has another name, use --set dataset.{key}=NAME."
+                )
+        blocks = rows.blocks(list(self._numbers.values()), list(self._texts.values()))
+        self._ordered = InTimeOrder(blocks, self.time_column, spec, source, follow)
+        self._never_read = np.ones(len(self._numbers), bool)
+        self._saw_normal = not (self.has_label_column and spec.normal)
+
+    @property
+    def reordered(self) -> bool:
+        return bool(self._ordered.disorder)
 
     @property
     def notes(self) -> list[str]:
-        return [*self._own_notes, *self._rows.notes]
+        reordered = f"{self._source} {self._ordered.disorder}; it was judged in time order."
+        return [*self._own_notes, *[reordered] * self.reordered, *self._rows.notes]
+
+    def closing_notes(self) -> list[str]:
+        """What is known only after the last row."""
+        notes = []
+        if self._never_read.any():
+            blank = listed(compress(self._numbers, self._never_read))
+            notes.append(
+                f"{self._source} has no number in {blank}, so the guard's check of correlations is off."
+            )
+        if not self._saw_normal:
+            notes.append(
+                f"No row of {self._source} is labelled {listed(self._spec.normal or [])}, so all count as "
+                "faults. If normal rows have another label there, give it with --normal."
+            )
+        return notes
 
     def __iter__(self) -> Iterator[Judged]:
         model, spec = self._model, self._spec
         places = [model.names.index(name) for name in self._numbers]
         past, past_sequences = np.empty((0, len(model.names))), np.empty(0, np.int64)
         last_name, sequence = None, 0
-        for numbers, block in self._in_time_order():
+        for numbers, block in (piece for whole in self._ordered for piece in self._pieces(*whole)):
             values = block.numbers
+            if self._never_read.any():
+                self._never_read &= np.isnan(values).all(axis=0)
             if not self.guarded:
                 values = np.full((len(block), len(model.names)), np.nan)
                 values[:, places] = block.numbers
             starts = np.zeros(len(block), bool)
             if (names := self._text(block, spec.sequence)) is not None:
-                starts[0], starts[1:], last_name = names[0] != last_name, names[1:] != names[:-1], names[-1]
+                named = np.flatnonzero(np.strings.strip(names) != "")  # a blank cell continues the sequence
+                if len(names := names[named]):
+                    starts[named] = names[0] != last_name, *(names[1:] != names[:-1])
+                    last_name = names[-1]
             codes = sequence + starts.cumsum()
             sequence = int(codes[-1])
             # Every filter has a finite memory, so the rows before a block are all the state there is.
@@ -78,43 +112,13 @@ class Monitor:
                 is_fault, has_label = numbers >= spec.faults_from_row, np.ones(len(block), bool)
             elif labels is not None:
                 is_fault, has_label = fault_flags(labels, spec.normal)
+                self._saw_normal |= bool((has_label & ~is_fault).any())
             else:
                 is_fault = has_label = np.zeros(len(block), bool)
             yield Judged(numbers, verdicts, starts, self._text(block, spec.time), labels, is_fault, has_label)
 
     def _text(self, block: Block, name: str | None) -> np.ndarray | None:
         return block.texts[self._texts[name]] if name in self._texts else None
-
-    def _in_time_order(self) -> Iterator[tuple[Ints, Block]]:
-        read = self._rows.blocks(list(self._numbers.values()), list(self._texts.values()))
-        blocks = (block for block in read if len(block))
-        if (first := next(blocks, None)) is None:
-            return
-        self.newest_first = self._runs_backward(first)
-        if not self.newest_first:
-            done = 0
-            for block in chain([first], blocks):
-                yield from self._pieces(np.arange(done + 1, done + len(block) + 1), block)
-                done += len(block)
-            return
-        if self._follow:
-            raise InputError(
-                f"{self._source} has its newest row first, so it cannot be followed. Leave out --follow."
-            )
-        self._own_notes.append(f"{self._source} has its newest row first; it was judged in time order.")
-        everything = [first, *blocks]  # the first row in time is the last one read
-        numbers: Floats = np.vstack([block.numbers for block in everything])[::-1]
-        texts = {
-            name: np.concatenate([block.texts[name] for block in everything])[::-1] for name in first.texts
-        }
-        yield from self._pieces(np.arange(len(numbers), 0, -1), Block(numbers, texts))
-
-    def _runs_backward(self, block: Block) -> bool:
-        if self._spec.newest_first is not None or (texts := self._text(block, self._spec.time)) is None:
-            return bool(self._spec.newest_first)
-        times = parse_times(texts[:2000], self._spec)
-        forward, backward = (times[1:] > times[:-1]).sum(), (times[1:] < times[:-1]).sum()
-        return bool(backward > 3 * forward and backward > 1)
 
     def _pieces(self, numbers: Ints, block: Block) -> Iterator[tuple[Ints, Block]]:
         step = max(_BLOCK_CELLS // len(self._model.names), 8 * self._model.memory, 1)
@@ -128,7 +132,7 @@ class Monitor:
 
 def _from_row(verdicts: Verdicts, first: int) -> Verdicts:
     """Without the earlier rows, and with no verdict that rests on a filled-in value."""
-    alarm = verdicts.alarm & (verdicts.judged | verdicts.novel)
+    alarm = verdicts.raised
     alarm[:first] = False
     judged = (verdicts.judged | alarm)[first:]
     return replace(

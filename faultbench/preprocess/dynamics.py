@@ -119,14 +119,16 @@ def _gain_from_all_rows(rows: Floats, usable: Ints, total: Floats, order: int, *
     """
     p, used = rows.shape[1], 1 + (order + 1) * rows.shape[1]
     pieces, total = np.array_split(usable, BLOCKS * _PIECES), total[:used, :used]
-    squares = np.full(2, _LEAST_VARIANCE)
+    ratios = []
     for first in range(BLOCKS):
-        held = [_moments(rows, piece, order) for piece in pieces[first::BLOCKS]]
+        held = [_moments(rows, piece, order) for piece in pieces[first::BLOCKS] if len(piece)]
         without_all = _map(total - np.sum(held, axis=0), p, order, *settings)
         for piece in held:
             maps = _map(total - piece, p, order, *settings), without_all
-            squares += [np.einsum("ij,ij->", to_residual, piece @ to_residual) for to_residual in maps]
-    return min(squares[0] / squares[1], 1.0) ** (_PIECES / (_PIECES - 1) / 2)
+            near, far = (np.einsum("ij,ij->", whiten, piece @ whiten) + _LEAST_VARIANCE for whiten in maps)
+            ratios.append(near / far)
+    # The median, since two spikes that explain each other would pass for a great gain.
+    return float(np.clip(np.median(ratios), 0.5, 1)) ** (_PIECES / (_PIECES - 1) / 2)
 
 
 def _map(moments: Floats, p: int, order: int, ridge: float, shrinkage: float) -> Floats:

@@ -26,13 +26,11 @@ class Scaler:
         seen = ~np.isnan(normal).all(axis=0)
         normal[:, ~seen] = 0
         median = np.nanmedian(normal, axis=0) if np.isnan(normal).any() else np.median(normal, axis=0)
-        normal = np.where(np.isnan(normal), median, normal)
-        everything = np.where(np.isnan(values), median, values)
         frozen = np.asarray(~_differs(normal, median).any(axis=0) & seen)
-        informative = np.asarray(_differs(everything, median).any(axis=0) & seen)
+        informative = np.asarray(_differs(values, median).any(axis=0) & seen)
         # A column that moves only in faults is a fine detector, and needs some unit.
-        scale = np.where(frozen, _deviation(everything), _deviation(normal))
-        mean = np.where(frozen, median, normal.mean(axis=0))
+        scale = np.where(frozen, _deviation(values, median), _deviation(normal, median))
+        mean = np.where(frozen, median, np.nanmean(normal, axis=0))
         return cls(mean, np.where(informative, scale, np.inf), median, frozen, informative)
 
     def apply(self, values: Floats) -> Floats:
@@ -46,13 +44,20 @@ class Scaler:
 
     def thawed(self, values: Floats) -> Bools:
         """For each frozen column, where it moves."""
-        return _differs(values[:, self.frozen], self.median[self.frozen])
+        readings, level = values[:, self.frozen], self.median[self.frozen]
+        with np.errstate(over="ignore"):  # another export may hold the same setpoint in single precision
+            return _differs(readings, level) & (readings != level.astype(np.float32))
 
 
 def _differs(values: Floats, level: Floats) -> Bools:
     return np.abs(values - level) > _ROUNDING * np.abs(level)
 
 
-def _deviation(values: Floats) -> Floats:
-    unit = np.abs(values).max(axis=0) + np.finfo(float).tiny  # or the squares of 1e200 and 1e-200 are lost
-    return ((values - values[0]) / unit).std(axis=0) * unit
+def _deviation(values: Floats, median: Floats) -> Floats:
+    """Of the cells that are there; filled ones would shrink it."""
+    centred = values - median
+    centred[:, np.isnan(centred).all(axis=0)] = 0
+    unit = (
+        np.nanmax(np.abs(centred), axis=0) + np.finfo(float).tiny
+    )  # or squares of 1e200 and 1e-200 are lost
+    return np.nanstd(centred / unit, axis=0) * unit

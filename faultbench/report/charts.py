@@ -1,10 +1,14 @@
 """Draw a chart once, as SVG for the page and as a PNG file."""
 
 import io
+import logging
 import re
 import warnings
 from pathlib import Path
 from typing import Any
+
+# With a read-only home, matplotlib warns on import that it uses a temporary cache. That needs no action.
+logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 import matplotlib
 from cycler import cycler

@@ -116,6 +116,7 @@ def test_an_interrupted_exact_search_gives_its_best_so_far(cli, spawn, write_con
     out, err = process.communicate(timeout=60)
     assert (process.returncode, "Interrupted" in err, "not proven best" in out) == (0, True, True)
     assert Path("out/model.zip").exists()
+    assert "interrupted" in Path("out/.faultbench.json").read_text()  # so it never passes for a finished run
 
 
 def test_a_dask_cluster_gives_the_same_tables_though_a_worker_is_killed(cli, spawn, study, tmp_path):

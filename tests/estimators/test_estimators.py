@@ -57,6 +57,12 @@ def test_answers_come_in_the_targets_own_labels(detector, y, normal):
     assert roc_auc_score(y, fitted.decision_function(X)) > 0.93
 
 
+def test_training_on_the_normal_rows_of_a_zero_one_target_keeps_its_meaning():
+    y = FAULT.astype(int)
+    assert balanced_accuracy_score(y, SVDD().fit(X[~FAULT], y[~FAULT]).predict(X)) > 0.9
+    assert SVDD().fit(X[~FAULT]).score(X, y) > 0.9
+
+
 def test_words_need_to_be_told_which_is_normal():
     with pytest.raises(ValueError, match="say which is normal"):
         SVDD().fit(X, np.where(FAULT, "bad", "ok"))

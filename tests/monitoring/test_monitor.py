@@ -96,6 +96,14 @@ def test_a_missing_column_is_an_error_or_turns_the_guard_off(labelled_model, wat
     assert len(pd.read_csv("out/alarms.csv")) == 20
 
 
+def test_labels_and_columns_that_cannot_be_what_was_meant_are_pointed_out(labelled_model, watch, cli):
+    notes = watch(quiet().assign(quality="good", v5=np.nan))[0].err
+    assert "No row of new.csv is labelled ok" in notes
+    assert "no number in v5" in notes
+    watch(quiet())
+    assert cli("monitor", "model", "new.csv", "--label", "quality").status == 2
+
+
 def test_k_of_n(labelled_model, watch):
     table = quiet()
     table.loc[[2, 8, 10], "v1"] = 7
@@ -172,6 +180,13 @@ def test_newest_first_files_and_sequences_are_judged_in_their_own_time(cli, writ
     forward = watch(stamped[500:])[1]
     assert forward["stamp"][0] == "2026-03-13 08:20:00"
     assert watch(stamped[600:])[1]["score"].tolist() == pytest.approx(forward["score"][100:].tolist())
+    order = np.random.default_rng(0).permutation(400)
+    assert watch(stamped[500:].iloc[order])[1]["score"].tolist() == pytest.approx(
+        forward["score"][order].tolist()
+    )
+    sparse = stamped.assign(batch=stamped["batch"].where(stamped.index % 50 == 0))
+    assert watch(sparse[500:])[1]["score"].tolist() == pytest.approx(forward["score"].tolist())
+    assert "no column 'stamp'" in watch(stamped[500:].drop(columns="stamp"))[0].err
     backward = watch(stamped[500:][::-1])[1]
     assert backward["row"].tolist() == list(range(1, 401))
     assert backward["score"][::-1].tolist() == pytest.approx(forward["score"].tolist())

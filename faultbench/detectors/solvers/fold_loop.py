@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from faultbench.arrays import Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints
 from faultbench.compiled import compiled
 from faultbench.detectors.limits import own_limit, weighted_limit
 from faultbench.detectors.solvers import smo
@@ -18,6 +18,7 @@ class Scoring(NamedTuple):
     weighted: bool  # or else the detector's own limit
     a1: float
     a2: float
+    unjudged: Bools  # rows that lack a value, so that a fault among them is missed whatever its score
 
 
 @compiled
@@ -31,7 +32,7 @@ def count_fold(scoring: Scoring, scores: Floats, boundary: float, band: float, c
     false_alarms, misses = counts[FALSE_ALARMS], counts[MISSES]
     for j in range(len(fold_of)):
         false_alarms += (fold_of[j] == fold) & (j < normals) & (scores[j] > limit)
-        misses += (fold_of[j] == fold) & (j >= normals) & (scores[j] <= limit)
+        misses += (fold_of[j] == fold) & (j >= normals) & ((scores[j] <= limit) | scoring.unjudged[j])
     counts[FALSE_ALARMS], counts[MISSES], counts[FOLDS_DONE] = false_alarms, misses, fold + 1
     return scoring.a1 * false_alarms / normals + scoring.a2 * misses / (len(fold_of) - normals)
 
