@@ -89,7 +89,7 @@ def _against_forward_selection(data, held):
             )
         )
     peer = make_pipeline(*steps, svc).fit(data.values[~held], data.is_fault[~held])
-    return ours.alarm, peer.predict(data.values[held]), len(ours.selected)
+    return ours.alarm, ours.alarm & ~ours.novel, peer.predict(data.values[held]), len(ours.selected)
 
 
 def forward_selection():
@@ -97,15 +97,13 @@ def forward_selection():
     for name, data in real_sets().items():
         data = checked(config(), data)[1]
         fold_of = outer_folds(data, 5)
-        ours, theirs, sizes = zip(
-            *each(_against_forward_selection, [(data, fold_of == f) for f in np.unique(fold_of)]), strict=True
-        )
+        folds = each(_against_forward_selection, [(data, fold_of == fold) for fold in np.unique(fold_of)])
+        *alarms, sizes = zip(*folds, strict=True)
         is_fault = data.is_fault[np.argsort(fold_of, kind="stable")]
-        errors = [balanced_error(np.concatenate(alarms), is_fault) for alarms in (ours, theirs)]
-        lines.append(
-            {"data": name, "variables": np.mean(sizes), "faultbench": errors[0], "forward SVC": errors[1]}
-        )
-    mean = {key: np.mean([line[key] for line in lines]) for key in ("variables", "faultbench", "forward SVC")}
+        errors = [balanced_error(np.concatenate(parts), is_fault) for parts in alarms]
+        methods = ("faultbench", "without the guard", "forward SVC")
+        lines.append({"data": name, "variables": np.mean(sizes), **dict(zip(methods, errors, strict=True))})
+    mean = {key: np.mean([line[key] for line in lines]) for key in ("variables", *methods)}
     show(
         "Held-out balanced error, on the same folds and with as many variables",
         [*lines, {"data": "mean", **mean}],

@@ -34,7 +34,7 @@ class DetectionExperiment:
             if fold_of is None:
                 unit = "rows" if data.groups is None else "groups"
                 raise InputError(
-                    f"{data.source}: too few {unit} for a held-out estimate, which needs at least 3 {unit} of "
+                    f"{data.source}: too few {unit} for a held-out estimate, which needs 3 {unit} of "
                     "each class, 2 in every training side. Add data, or set validation.outer_folds to 0."
                 )
             self._fold_of = fold_of

@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints, by_sequence
+from faultbench.evaluation.rates import effective_rows
 from faultbench.preprocess.dynamics import Dynamics
 
 # A limit is twice the statistic's 99th percentile: far out in a light tail, and not set by one outlier.
 _QUANTILE, _MARGIN = 0.99, 2.0
 _LEAST_SQUARE, _MOST_SQUARE = 4.0**2, 1e4**2
+_RARE, _STEADY = 1e-4, 1.5
 _STUCK_MARGIN, _LEAST_STUCK, _MOST_STUCK = 4, 10, 1000
 
 
@@ -23,11 +25,14 @@ class Guard:
     single_limit: float
     joint_limit: float
     stuck_after: Ints | None = None  # equal readings in a row from which a column is stuck; 0 for never
+    room: Floats | None = None  # each column's deviations are divided by this
 
     @classmethod
     def for_rows(cls, normal: Floats) -> Self:
-        whitener, fresh = Dynamics.fit(normal, np.zeros(len(normal), np.int64), range(1))
-        return cls(whitener, _limit((normal**2).max(axis=1)), _limit((fresh**2).sum(axis=1)))
+        room = np.array([_room_to_wander(column) for column in normal.T])
+        # A column that drifts would soon break its chance correlations with the others.
+        whitener, fresh = Dynamics.fit(normal * (room < _STEADY), np.zeros(len(normal), np.int64), range(1))
+        return cls(whitener, _limit((normal**2).max(axis=1)), _limit((fresh**2).sum(axis=1)), room=room)
 
     @classmethod
     def for_residuals(cls, fresh: Floats, values: Floats, sequences: Ints | None) -> Self:
@@ -48,8 +53,9 @@ class Guard:
 
     def contributions(self, rows: Floats, complete: Bools) -> tuple[Bools, Floats]:
         """Where it fires, and each column's part there. A row with a hole is checked cell by cell."""
-        single = rows**2
-        joint = self.whitener.residuals(rows) ** 2 if self.whitener else single
+        single = joint = rows**2
+        if self.whitener and self.room is not None:
+            single, joint = single / self.room**2, self.whitener.residuals(rows * (self.room < _STEADY)) ** 2
         far_out = single.max(axis=1) > self.single_limit
         fires = far_out | (complete & (joint.sum(axis=1) > self.joint_limit))
         return fires, np.where(far_out[fires, None], single[fires], joint[fires])
@@ -65,6 +71,18 @@ class Guard:
         stuck = np.zeros(values.shape, bool)
         stuck[:, suspects] = repeats(values[:, suspects], sequences) >= self.stuck_after[suspects]
         return stuck
+
+
+def _room_to_wander(column: Floats) -> float:
+    """A drifting column has shown only a few independent values, so new rows will range further.
+
+    This is Student's bound on so few values over the normal one, for the share of variance that is slow.
+    """
+    from scipy import special  # only training needs it
+
+    slow = max(1 - np.mean(np.diff(column) ** 2) / (2 * column.var()), 0) if column.var() else 0
+    widening = special.stdtrit(max(effective_rows(column), 3) - 1, _RARE) / special.ndtri(_RARE)
+    return float(1 + slow * (widening - 1))
 
 
 def _limit(statistic: Floats) -> float:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from benchmarks.monitoring import false_alarm_rate
+from faultbench.detection.experiment import DetectionExperiment
 from faultbench.detection.training import train
-from tests.support import QUICK, config, planted, table_of, trial_of
+from tests.support import QUICK, config, planted, trial_of
 
 
 def balanced_error(model, data):
@@ -38,12 +39,15 @@ def test_with_a_planted_fault_the_estimate_tracks_fresh_rows():
     assert np.mean(promised) == pytest.approx(np.mean(found), abs=0.025)
 
 
-def test_noise_is_nearly_always_called_no_signal(cli, write_config):
-    said = [
-        cli("run", write_config(table_of(planted(seed, shift=0)), optimizer=QUICK)).out for seed in range(5)
-    ]
-    assert sum(text.startswith("There is no signal") for text in said) >= 4
-    assert not any(text.startswith("Watch") for text in said)
+def test_noise_is_nearly_always_called_no_signal():
+    answers = []
+    for seed in range(60):
+        experiment = DetectionExperiment(config(optimizer=QUICK), planted(seed, shift=0))
+        results = {task.name: task.function(*task.arguments) for task in experiment.tasks()}
+        answers.append(experiment.summarise(results).report.answer[0])
+    # A 95% interval misses now and then.
+    assert np.mean([text.startswith("There is no signal") for text in answers]) >= 0.9
+    assert not any(text.startswith("Watch") for text in answers)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -54,7 +54,6 @@ def textbook_scores(kernel, C, train, is_fault, rows):
     return gram(kernel, rows, rows).diagonal() - 2 * gram(kernel, rows, train) @ b + b @ K @ b
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::PendingDeprecationWarning")
 @pytest.mark.parametrize(("variables", "duplicated"), [(1, False), (3, True), (12, False), (12, True)])
 def test_scores_and_decisions_match_tight_osqp_over_the_whole_grid(variables, duplicated):
     train, is_fault, rows = problem(variables, duplicated)
@@ -72,7 +71,6 @@ def test_scores_and_decisions_match_tight_osqp_over_the_whole_grid(variables, du
             assert np.ptp(in_search - expected[plan.order]) / 2 <= SEARCH * np.ptp(expected), (C, s)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::PendingDeprecationWarning")
 @pytest.mark.parametrize("solver", ["smo", "osqp"])
 @pytest.mark.parametrize(
     "kernel", [Kernel("rbf", 2), Kernel("linear"), Kernel("poly", 2, 2), Kernel("poly", 5, 3)]

@@ -225,6 +225,16 @@ def test_a_stuck_sensor_is_novel():
     assert verdicts.contributions[verdicts.novel[verdicts.alarm]][-1].argmax() == 4
 
 
+def test_the_guard_leaves_room_for_a_drifting_column_and_none_for_a_steady_one():
+    data, rates = planted(rows=900, faults=90, shift=7), []
+    for seed in range(8):
+        data.values[:, 4] = np.random.default_rng(seed).normal(size=900).cumsum()
+        model = model_for(data.take(np.arange(450)), optimizer=QUICK)
+        rates.append(model.judge(data.values[450:]).novel.mean())
+        assert model.judge(data.values[:5] + np.array([0, 0, 9, 0, 0, 0])).alarm.all()
+    assert np.mean(rates) < 0.02
+
+
 def test_the_guard_rarely_fires_on_normal_rows():
     model = model_for(planted(rows=218, variables=36), optimizer=QUICK)
     assert model.judge(planted(1, 20_000, 36, faults=0).values).novel.mean() < 0.002

@@ -1,7 +1,5 @@
 """The reference solver: the same dual as one dense quadratic programme, by qpsolvers and OSQP."""
 
-import warnings
-
 import numpy as np
 from qpsolvers import solve_qp
 from scipy import sparse
@@ -39,21 +37,19 @@ def _multipliers(distances: Floats, low: Floats, high: Floats) -> Floats:
     scaled = distances / max(distances.mean(), 1e-300)
     means = scaled.mean(axis=0)
     curvature = means[:, None] + means - means.mean() - scaled
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # qpsolvers warns of OSQP's own deprecations on every call
-        b = solve_qp(
-            sparse.csc_matrix(curvature + 1e-12 * np.eye(len(low))),
-            -means,
-            A=sparse.csc_matrix(np.ones((1, len(low)))),
-            b=np.ones(1),
-            lb=low,
-            ub=high,
-            solver="osqp",
-            eps_abs=_TOLERANCE,
-            eps_rel=_TOLERANCE,
-            polishing=True,
-            max_iter=1_000_000,
-        )
+    b = solve_qp(
+        sparse.csc_matrix(curvature + 1e-12 * np.eye(len(low))),
+        -means,
+        A=sparse.csc_matrix(np.ones((1, len(low)))),
+        b=np.ones(1),
+        lb=low,
+        ub=high,
+        solver="osqp",
+        eps_abs=_TOLERANCE,
+        eps_rel=_TOLERANCE,
+        polishing=True,
+        max_iter=1_000_000,
+    )
     if b is None:
         raise InputError("classifier.solver: osqp did not converge on these rows; use smo, or a smaller C.")
     return np.clip(b, low, high)
