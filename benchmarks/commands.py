@@ -9,11 +9,12 @@ import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import yaml
 
 from benchmarks.common import COMMAND, PROJECT, show, simulated_table
-from benchmarks.search_speed import peer_search
+from benchmarks.search_speed import peer_search, seconds
 from faultbench.config.loader import load_config
 from faultbench.datasets.load import load_dataset
 
@@ -118,27 +119,33 @@ def monitor():
             "denoised": write_config("denoised", training, denoise={"level": 2, "tune": False}, **quick),
             "static": write_config("static", unlabelled, dynamics=False, **quick),
         }
-        header, _, body = table.to_csv(index=False).partition("\n")
-        Path("short.csv").write_text(f"{header}\n{body * 2}")
-        Path("long.csv").write_text(f"{header}\n{body * 10}")
-        began = time.perf_counter()
-        pd.read_csv("long.csv")
-        pandas = time.perf_counter() - began
-        for name, path in models.items():
+        for path in models.values():
             timed(*COMMAND, "run", path)
-            (_, short), (wall, memory) = (
-                timed(*COMMAND, "monitor", f"results/{name}", f) for f in ("short.csv", "long.csv")
-            )
-            lines.append(
-                {
+        # Digits decide how long reading takes, and so what there is to compare with.
+        values = table.drop(columns="quality")
+        exact = (values * np.random.default_rng(0).normal(1, 1e-7, values.shape)).assign(
+            quality=table["quality"]
+        )
+        for digits, rows in (("about 4", table), ("17", exact)):
+            header, _, body = rows.to_csv(index=False).partition("\n")
+            Path("short.csv").write_text(f"{header}\n{body * 2}")
+            Path("long.csv").write_text(f"{header}\n{body * 10}")
+            pandas = seconds(lambda: pd.read_csv("long.csv"))
+            for name in models:
+                short = timed(
+                    *COMMAND, "monitor", f"results/{name}", "short.csv", "--out", f"short_{name}_{len(body)}"
+                )
+                wall, memory = timed(
+                    *COMMAND, "monitor", f"results/{name}", "long.csv", "--out", f"long_{name}_{len(body)}"
+                )
+                line = {
+                    "digits": digits,
                     "model": name,
                     "s": wall,
                     "pandas, s": pandas,
                     "ratio": wall / pandas,
-                    "MB": memory,
-                    "MB at 200,000": short,
                 }
-            )
+                lines.append(line | {"MB": memory, "MB at 200,000 rows": short[1]})
     show("monitor, 1,000,000 x 50 simulated rows, against pandas.read_csv alone", lines)
 
 

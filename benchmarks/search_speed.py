@@ -27,7 +27,7 @@ def seconds(work, repeats=1):
 
 def searched(data, settings):
     """The seconds of one whole search, its selection, and the candidates that it visited."""
-    load_solver(settings.classifier.name)
+    load_solver()
     selection = Selection(data, settings)
     objective = selection.objective()
     return seconds(partial(selection.search, objective)), selection, sorted(objective.visited)

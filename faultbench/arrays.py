@@ -19,6 +19,11 @@ def in_blocks(function: Callable[[Floats], Floats], rows: Floats, width: int) ->
     return np.concatenate([function(rows[at : at + step]) for at in range(0, max(len(rows), 1), step)])
 
 
+def columns_of(values: Floats, columns: Ints) -> Floats:
+    """The given columns, which are ascending; no copy is made when they are all of them."""
+    return values if len(columns) == values.shape[1] else values[:, columns]
+
+
 def complete_rows(values: Floats, columns: Ints) -> Bools:
     """Where none of the given columns is missing."""
     missing = np.isnan(values)

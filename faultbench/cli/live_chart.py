@@ -1,16 +1,16 @@
 """`monitor --follow` on the screen: a live chart on a terminal, and a line for each alarm anywhere."""
 
 from collections import deque
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
 from faultbench.cli.console import out, say_note
 from faultbench.cli.summary import printable
-from faultbench.monitoring.episodes import Episode
 from faultbench.monitoring.stream import Judged
 from faultbench.monitoring.tally import Tally
 
@@ -33,14 +33,14 @@ class LiveChart:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def show(self, block: Judged, begun: list[Episode], tally: Tally, notes: list[str]) -> None:
+    def show(self, block: Judged, begun: pa.Table, tally: Tally, notes: list[str]) -> None:
         for note in (note for note in notes if note not in self.notes_said):
             self.notes_said.add(note)
             say_note(printable(note))
-        for episode in begun:
+        for episode in begun.to_pylist():
             out.print(_alert(episode), style="bold red", soft_wrap=True)
         if out.is_terminal:
-            if begun:
+            if len(begun):
                 out.bell()
             verdicts = block.verdicts
             self._recent.extend(
@@ -67,15 +67,15 @@ class LiveChart:
         return lines
 
 
-def _alert(episode: Episode) -> str:
-    when = f"row {episode.start:,}" + (f" ({episode.time})" if episode.time else "")
-    fault = "".join(f" [{name}]" for name, _ in episode.faults.most_common(1))
-    return printable(f"ALARM{' (novel)' if episode.novel else ''} from {when}{fault}: {episode.cause}")
+def _alert(episode: dict[str, Any]) -> str:
+    when = f"row {episode['start']:,}" + (f" ({episode['time']})" if episode.get("time") else "")
+    fault = f" [{episode['fault']}]" if "fault" in episode else ""
+    return printable(f"ALARM{' (novel)' * episode['novel']} from {when}{fault}: {episode['cause']}")
 
 
 def _banner(tally: Tally, judged: bool) -> Text:
-    if episode := tally.episodes.open:
-        state = Text(f" {_alert(episode)} ", style="bold white on red")
+    if (episode := tally.episodes.open) is not None:
+        state = Text(f" {_alert(episode.to_pylist()[0])} ", style="bold white on red")
     else:
         state = (
             Text(" normal ", style="black on green")

@@ -43,7 +43,7 @@ class DetectionExperiment:
             raise InputError(f"{data.source} has no fault rows, so there is no error to compare methods by.")
 
     def prepare(self, announce: Callable[[str], None]) -> None:
-        warm_up(self.config.classifier.name, announce)
+        warm_up(announce)
 
     def tasks(self) -> list[Task]:
         data, config, brief = self._data, self.config, self._brief

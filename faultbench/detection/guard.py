@@ -32,6 +32,7 @@ class Guard:
         room = np.array([_room_to_wander(column) for column in normal.T])
         # A column that drifts would soon break its chance correlations with the others.
         whitener, fresh = Dynamics.fit(normal * (room < _STEADY), np.zeros(len(normal), np.int64), range(1))
+        whitener.maps[0][np.flatnonzero(room >= _STEADY)] = 0
         return cls(whitener, _limit((normal**2).max(axis=1)), _limit((fresh**2).sum(axis=1)), room=room)
 
     @classmethod
@@ -53,12 +54,11 @@ class Guard:
 
     def contributions(self, rows: Floats, complete: Bools) -> tuple[Bools, Floats]:
         """Where it fires, and each column's part there. A row with a hole is checked cell by cell."""
-        single = joint = rows**2
-        if self.whitener and self.room is not None:
-            single, joint = single / self.room**2, self.whitener.residuals(rows * (self.room < _STEADY)) ** 2
-        far_out = single.max(axis=1) > self.single_limit
-        fires = far_out | (complete & (joint.sum(axis=1) > self.joint_limit))
-        return fires, np.where(far_out[fires, None], single[fires], joint[fires])
+        room = 1.0 if self.room is None else self.room
+        white = self.whitener.residuals(rows) if self.whitener else rows
+        far_out = np.asarray((np.abs(rows) > np.sqrt(self.single_limit) * room).any(axis=1))
+        fires = far_out | (complete & (np.einsum("ij,ij->i", white, white) > self.joint_limit))
+        return fires, np.where(far_out[fires, None], rows[fires] / room, white[fires]) ** 2
 
     def stuck(self, values: Floats, sequences: Ints | None) -> Bools | None:
         """Rows x columns, or None when nothing is stuck."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, complete_rows
+from faultbench.arrays import Bools, Floats, Ints, columns_of, complete_rows
 from faultbench.detection.guard import Guard
 from faultbench.detection.pipeline import Pipeline
 from faultbench.preprocess.dynamics import Dynamics
@@ -59,13 +59,12 @@ class DetectionModel:
             detected &= complete
         alarm = self.rule.apply(detected | guarding, sequences)
         by_detector = self.rule.apply(detected, sequences)
+        shares = blame[alarm]
         # Rows that the rule holds in alarm have no flag of their own; the detector explains those too.
         if (explained := alarm & (detected | ~guarding)).any():
-            blame[explained] = 0
-            blame[np.ix_(explained, pipeline.selected)] = self._explain(inputs, complete, sequences)[
-                explained
-            ]
-        shares = blame[alarm]
+            parts = self._explain(inputs, complete, sequences)[explained]
+            shares[explained[alarm]] = 0
+            shares[np.ix_(explained[alarm], pipeline.selected)] = parts
         shares /= shares.sum(axis=1, keepdims=True) + np.finfo(float).tiny
         # What the guard saw in the cells that are there stands, whatever the others held.
         return Verdicts(
@@ -89,10 +88,14 @@ class DetectionModel:
         """Where the guard fires. Its causes go into `blame`."""
         scaler = self.pipeline.scaler
         if self.pipeline.dynamics:
-            watched, rows, whole = self.pipeline.selected, inputs * complete[:, None], complete
+            watched, rows, whole = (
+                self.pipeline.selected,
+                inputs if complete.all() else inputs * complete[:, None],
+                complete,
+            )
         else:
             watched = np.flatnonzero(scaler.informative)
-            rows, whole = scaled[:, watched], complete_rows(values, watched)
+            rows, whole = columns_of(scaled, watched), complete_rows(values, watched)
         fires, parts = guard.contributions(rows, whole)
         blame[np.ix_(fires, watched)] = parts
         broken = guard.stuck(values, sequences)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints, columns_of
 from faultbench.detectors.scorers import Scorer
 from faultbench.preprocess.denoising import Denoiser
 from faultbench.preprocess.dynamics import Dynamics, history_of
@@ -41,7 +41,7 @@ class Pipeline:
         if self.denoiser:
             rows = self.denoiser.apply(scaled, sequences, self.selected)
         else:
-            rows = scaled if len(self.selected) == scaled.shape[1] else scaled[:, self.selected]
+            rows = columns_of(scaled, self.selected)
         return self.dynamics.residuals(rows, history_of(complete, sequences)) if self.dynamics else rows
 
     def score(self, inputs: Floats, complete: Bools, sequences: Ints | None) -> Floats:

@@ -36,7 +36,7 @@ class Trained:
 
 
 def train(data: Dataset, config: DetectionConfig) -> Trained:
-    load_solver(config.classifier.name)  # a fresh worker would otherwise count that as search time
+    load_solver()  # a fresh worker would otherwise count that as search time
     started = time.perf_counter()
     data = replace(data, values=without_wild_cells(data.values, data.is_fault))
     if not data.is_fault.any():

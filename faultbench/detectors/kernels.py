@@ -24,18 +24,18 @@ class Kernel:
 
     def distances(self, rows: Floats, others: Floats) -> Floats:
         """K(x, x) + K(y, y) - 2 K(x, y) for every x in rows and y in others."""
-        products = rows @ others.T
+        own, theirs = self.diagonal(rows), self.diagonal(others)
         if self.name == "poly":
-            products = self._power_less_one(products)
-        products *= -2
-        products += self.diagonal(rows)[:, None]
-        products += self.diagonal(others)
-        np.maximum(products, 0, out=products)
-        if self.name == "rbf":
-            products *= -1 / self.s**2
-            np.expm1(products, out=products)
-            products *= -2
-        return products
+            return np.maximum(own[:, None] + theirs - 2 * self._power_less_one(rows @ others.T), 0)
+        # |x|^2 + |y|^2 - 2 x.y as one product, which saves several passes over the result.
+        factor = -1 / self.s**2 if self.name == "rbf" else 1.0
+        left = np.column_stack([rows, own, np.ones(len(rows))])
+        result = left @ (factor * np.column_stack([-2 * others, np.ones(len(others)), theirs])).T
+        if self.name == "linear":
+            return np.maximum(result, 0, out=result)
+        np.expm1(np.minimum(result, 0, out=result), out=result)
+        result *= -2
+        return result
 
     def diagonal(self, rows: Floats) -> Floats:
         """|x|^2, or K(x, x) - 1 for the polynomial kernel."""

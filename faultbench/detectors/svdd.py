@@ -13,8 +13,10 @@ from faultbench.detectors.scorers import Sphere
 from faultbench.detectors.solvers import smo
 from faultbench.detectors.solvers.distances import Distances, distances
 from faultbench.detectors.solvers.fold_loop import FOLDS_DONE, Scoring, solve_folds
+from faultbench.detectors.solvers.pivoted_cholesky import pivoted_cholesky
 
 Solver = Literal["smo", "osqp"]
+_FEW = 100
 
 
 def usable_bound(C: float, normals: int) -> float:
@@ -40,6 +42,20 @@ def solve_dual(
     return FoldScores(reach, *osqp.solve(d, np.minimum(role, 0) * C2, np.maximum(role, 0) * C1, b, reach))
 
 
+def _fewer_vectors(kernel: Kernel, vectors: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The same centre from a few of the vectors, where they span the rest. Scoring is that much faster."""
+    if len(vectors) < 2 * _FEW or weights.min() < 0:  # weights of both signs would cancel, and lose digits
+        return vectors, weights
+    plan = FoldPlan(np.zeros(len(vectors), bool))
+    factor, pivots = np.empty((_FEW, plan.width)), np.empty(_FEW, np.int64)
+    d = distances(kernel, plan.columns(vectors), plan.space)
+    rank, spanned = pivoted_cholesky(d, plan.rows, 1e-13, factor, pivots, np.empty(plan.width))
+    if not spanned:
+        return vectors, weights
+    shares = np.linalg.solve(np.triu(factor[:rank, pivots[:rank]]), factor[:rank, : plan.rows] @ weights)
+    return vectors[[0, *pivots[:rank]]], np.append(1 - shares.sum(), shares)
+
+
 @dataclass(frozen=True)
 class Svdd:
     kernel: Kernel = field(default_factory=Kernel)
@@ -57,7 +73,7 @@ class Svdd:
         if self.kernel.name == "linear":  # the centre is a point, so one vector scores as well as many
             scorer = Sphere(self.kernel, (weights @ vectors)[None], np.ones(1), 0.0)
         else:
-            scorer = Sphere(self.kernel, vectors, weights, offset)
+            scorer = Sphere(self.kernel, *_fewer_vectors(self.kernel, vectors, weights), offset)
         return Fit(scorer, boundary - offset, band, offset, {"C_used": usable_bound(self.C, plan.normals)})
 
     def fold_scores(self, columns: Floats, plan: FoldPlan) -> Iterator[FoldScores]:

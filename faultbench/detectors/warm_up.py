@@ -12,18 +12,17 @@ from faultbench.detectors.solvers.fold_loop import Scoring, count_fold, solve_fo
 from faultbench.detectors.svdd import Svdd
 
 
-def warm_up(detector: str, announce: Callable[[str], None]) -> None:
+def warm_up(announce: Callable[[str], None]) -> None:
     if not is_cached(solve_folds):
         announce("Compiling the solver. This takes a few seconds, and later runs reuse it.")
-    load_solver(detector)
+    load_solver()
 
 
 @cache
-def load_solver(detector: str) -> None:
+def load_solver() -> None:
     rows = np.arange(48)
     plan = FoldPlan(rows < 4, rows % 2)
     columns = plan.columns(np.random.default_rng(0).normal(size=(48, 4)))
     scoring = Scoring(plan.roles, plan.fold_of, plan.normals, True, 0.5, 0.5, np.zeros(48, bool))
     next(Svdd().fold_errors(columns, plan, scoring, 0.0))
-    if detector != "svdd":
-        count_fold(scoring, *next(Mddm().fold_scores(columns, plan)), np.zeros(3, np.int64))
+    count_fold(scoring, *next(Mddm().fold_scores(columns, plan)), np.zeros(3, np.int64))

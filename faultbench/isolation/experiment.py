@@ -42,7 +42,7 @@ class IsolationExperiment:
 
     def prepare(self, announce: Callable[[str], None]) -> None:
         if self.config.classifier.name == "svdd":
-            warm_up("svdd", announce)
+            warm_up(announce)
         if self._on_hulls:
             load_compiled()
 

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from faultbench.monitoring.causes import causes
-from faultbench.monitoring.episodes import Episode
 from faultbench.monitoring.stream import Judged
 from faultbench.report.line_files import append_lines, start_file, text_cells
 from faultbench.report.text_tables import defused
@@ -54,15 +53,6 @@ class LineFiles:
             *([] if verdicts.fault is None else [text_cells(verdicts.fault)]),
         ]
 
-    def add_episodes(self, episodes: list[Episode]) -> None:
-        if episodes:
-            columns = zip(*map(self.episode_line, episodes), strict=True)
-            append_lines(
-                self.folder / EPISODES,
-                [text_cells(c) if isinstance(c[0], str) else pa.array(c) for c in columns],
-            )
-
-    def episode_line(self, episode: Episode) -> tuple[int | str, ...]:
-        time = [] if episode.time is None else [episode.time]
-        fault = [name for name, _ in episode.faults.most_common(1)]
-        return episode.start, *time, episode.length, int(episode.novel), episode.cause, *fault
+    def add_episodes(self, episodes: pa.Table) -> None:
+        columns = [column.combine_chunks() for column in episodes.columns]
+        append_lines(self.folder / EPISODES, [defused(c) if c.type == pa.string() else c for c in columns])

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 from faultbench.monitoring.episodes import runs_of
 from faultbench.monitoring.stream import Judged
 
@@ -19,16 +21,20 @@ class Scorecard:
             count[name] += int((rows & verdicts.judged).sum())
             count[f"{name} alarms"] += int((rows & verdicts.alarm).sum())
             count[f"{name} novel"] += int((rows & verdicts.novel).sum())
-        for first, length in zip(*runs_of(block.is_fault, block.starts), strict=True):
-            if first or block.starts[0] or not self._in_fault:
-                count["episodes"] += 1
-                self._waited = 0
-            if self._waited is not None:
-                alarms = verdicts.alarm[first : first + length]
-                if alarms.any():
-                    count["caught"] += 1
-                    count["delay"] += self._waited + int(alarms.argmax())
-                self._waited = None if alarms.any() else self._waited + int(length)
+        firsts, lengths = runs_of(block.is_fault, block.starts)
+        if len(firsts):
+            alarms = np.append(np.flatnonzero(verdicts.alarm), len(block.rows))
+            delays = alarms[np.searchsorted(alarms, firsts)] - firsts
+            caught, waited = delays < lengths, lengths.copy()
+            goes_on = bool(self._in_fault and block.is_fault[0] and not block.starts[0])
+            done = goes_on and self._waited is None  # it was caught in an earlier block
+            if goes_on:
+                delays[0] += self._waited or 0
+                waited[0] += self._waited or 0
+            count["episodes"] += len(firsts) - goes_on
+            count["caught"] += int(caught[done:].sum())
+            count["delay"] += int(delays[done:][caught[done:]].sum())
+            self._waited = None if caught[-1] or (done and len(firsts) == 1) else int(waited[-1])
         self._in_fault = bool(block.is_fault[-1])
 
     def summary(self) -> dict[str, Any]:

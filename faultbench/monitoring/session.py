@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from faultbench.datasets.names import require_columns
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.stream import open_rows
 from faultbench.errors import InputError
 from faultbench.evaluation.naming import NamingTally
-from faultbench.monitoring.episodes import Episode
 from faultbench.monitoring.files import ALARMS, EPISODES, LineFiles
 from faultbench.monitoring.stream import Judged, Monitor
 from faultbench.monitoring.tally import Tally
@@ -21,7 +23,7 @@ from faultbench.storage.model_file import SavedModel
 from faultbench.storage.results_folder import Manifest, ResultsFolder
 from faultbench.verdicts import Watcher
 
-OnBlock = Callable[[Judged, list[Episode], Tally, list[str]], None]  # with the episodes begun, and all notes
+OnBlock = Callable[[Judged, pa.Table, Tally, list[str]], None]  # with the episodes begun, and all notes
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,15 @@ def monitor(request: Request, started: float, on_block: OnBlock | None = None) -
     model: Watcher = request.saved.model
     if not isinstance(model, Watcher):
         raise InputError(f"That is a {request.saved.kind} model; apply it with `faultbench predict`.")
+    # Once glibc has freed one large block, it reuses the memory of smaller ones instead of mapping it afresh.
+    np.empty(30 * 2**20, np.uint8)
     source = str(request.source or "standard input")
     manifest = Manifest(command="monitor", name="", fingerprint=str(time.time_ns()))
     with ResultsFolder(request.out, manifest, [ALARMS, EPISODES, PAGE], request.replace) as folder:
         rows = open_rows(request.source, request.spec, follow=request.follow)
         require_columns(request.asked_for, rows.columns, source)
-        stream = Monitor(model, request.spec, rows, source, request.follow)
+        finished = bool(request.source and request.source.is_file() and not request.follow)
+        stream = Monitor(model, request.spec, rows, source, request.follow, finished)
         names_faults = request.saved.kind == "isolation"
         files = LineFiles(folder.staging, model.names, stream.time_column, names_faults)
         scored = names_faults and stream.has_label_column

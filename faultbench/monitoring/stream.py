@@ -1,8 +1,11 @@
 """From rows as they are read to rows with verdicts."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +17,7 @@ from faultbench.monitoring.time_order import InTimeOrder
 from faultbench.verdicts import Verdicts, Watcher
 from faultbench.wording import listed
 
-_BLOCK_CELLS = 2**17  # a megabyte, so that each pass over a block stays in the processor's cache
+_BLOCK_CELLS = 2**19  # small enough that each pass over a block stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,11 @@ class Judged:
 
 
 class Monitor:
-    def __init__(self, model: Watcher, spec: DatasetSpec, rows: RowStream, source: str, follow: bool) -> None:
+    def __init__(
+        self, model: Watcher, spec: DatasetSpec, rows: RowStream, source: str, follow: bool, finished: bool
+    ) -> None:
+        """A `finished` file never makes its reader wait, so reading and judging can run ahead in threads."""
+        self._ahead: Callable[[Iterator[Any]], Iterator[Any]] = _ahead if finished else iter
         self._model, self._spec, self._rows, self._source = model, spec, rows, source
         self._own_notes: list[str] = []
         require_columns(model.required, rows.columns, source)
@@ -53,7 +60,7 @@ class Monitor:
                     f"order. If that column has another name, use --set dataset.{key}=NAME."
                 )
         blocks = rows.blocks(list(self._numbers.values()), list(self._texts.values()))
-        self._ordered = InTimeOrder(blocks, self.time_column, spec, source, follow)
+        self._ordered = InTimeOrder(self._ahead(blocks), self.time_column, spec, source, follow)
         self._never_read = np.ones(len(self._numbers), bool)
         self._saw_normal = not (self.has_label_column and spec.normal)
 
@@ -82,6 +89,9 @@ class Monitor:
         return notes
 
     def __iter__(self) -> Iterator[Judged]:
+        return self._ahead(self._judged())
+
+    def _judged(self) -> Iterator[Judged]:
         model, spec = self._model, self._spec
         places = [model.names.index(name) for name in self._numbers]
         past, past_sequences = np.empty((0, len(model.names))), np.empty(0, np.int64)
@@ -128,6 +138,15 @@ class Monitor:
                 numbers[part],
                 Block(block.numbers[part], {name: t[part] for name, t in block.texts.items()}),
             )
+
+
+def _ahead(items: Iterator[Any]) -> Iterator[Any]:
+    """The same items, made in another thread while the last is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = deque(thread.submit(next, items, None) for _ in range(3))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, items, None))
+            yield item
 
 
 def _from_row(verdicts: Verdicts, first: int) -> Verdicts:

@@ -1,17 +1,16 @@
 """What a stream of verdicts adds up to, and its report."""
 
-import heapq
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from faultbench.evaluation.naming import NamingTally
 from faultbench.monitoring.causes import causes
-from faultbench.monitoring.episodes import Episode, Episodes
+from faultbench.monitoring.episodes import Episodes
 from faultbench.monitoring.files import LineFiles
 from faultbench.monitoring.scorecard import Scorecard
 from faultbench.monitoring.stream import Judged
@@ -36,13 +35,13 @@ class Tally:
         self._naming = naming
         self._named: Counter[str] = Counter()
         self._trace = Trace()
-        self._longest: list[Episode] = []
+        self._longest: list[pa.Table] = []  # one table, once there is an episode
         self._contributions = np.zeros(len(names))
         self.episodes = Episodes(names)
         self.rows = self.not_judged = self.alarms = self.novel = self.episode_count = 0
         self.limit = np.nan
 
-    def add(self, block: Judged) -> list[Episode]:
+    def add(self, block: Judged) -> pa.Table:
         """Return the episodes that began in this block."""
         verdicts = block.verdicts
         self.rows += len(block.rows)
@@ -65,7 +64,8 @@ class Tally:
         return begun
 
     def close(self) -> None:
-        self._record([self.episodes.open] if self.episodes.open else [])
+        if self.episodes.open is not None:
+            self._record(self.episodes.open)
 
     def summary(self) -> dict[str, Any]:
         counts = {
@@ -95,8 +95,8 @@ class Tally:
         if self._naming:
             sections += naming_sections(self._naming.summary(), "these rows")
         if self.alarms:
-            lines = [self._files.episode_line(e) for e in sorted(self._longest, key=lambda e: e.start)]
-            frame = pd.DataFrame(lines, columns=self._files.episode_columns)
+            lines = self._longest[0].sort_by("start")
+            frame = lines.rename_columns(self._files.episode_columns).to_pandas()
             which = (
                 "Alarm episodes"
                 if len(lines) == self.episode_count
@@ -110,9 +110,13 @@ class Tally:
             title, self._answer(), figures | {"Not judged": f"{self.not_judged:,}"}, sections, notes
         )
 
-    def _record(self, ended: list[Episode]) -> None:
-        self._files.add_episodes(ended)
-        self._longest = heapq.nlargest(_EPISODES_SHOWN, [*self._longest, *ended], key=lambda e: e.length)
+    def _record(self, ended: pa.Table) -> None:
+        if len(ended):
+            self._files.add_episodes(ended)
+            known = pa.concat_tables([*self._longest, ended])
+            self._longest = [
+                known.take(np.argsort(-known["length"].to_numpy(), kind="stable")[:_EPISODES_SHOWN])
+            ]
 
     def _leading_shares(self) -> dict[str, float]:
         leading = np.argsort(-self._contributions, kind="stable")[:_VARIABLES_SHOWN]

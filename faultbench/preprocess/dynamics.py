@@ -59,7 +59,8 @@ class Dynamics:
 
     def residuals(self, rows: Floats, history: Ints | None = None) -> Floats:
         p, full = rows.shape[1], self.maps[-1]
-        residuals = rows @ full[:p] + full[p]
+        residuals = rows @ full[:p]
+        residuals += full[p]
         for lag in range(1, min(self.lags + 1, len(rows))):
             residuals[lag:] += rows[:-lag] @ full[1 + lag * p : 1 + (lag + 1) * p]
         for order in range(self.lags):

@@ -107,6 +107,16 @@ def test_c_below_one_over_n_gives_equal_multipliers():
     assert fit.used["C_used"] == 1 / 56
 
 
+@pytest.mark.parametrize(("variables", "s"), [(1, 1), (1, 450), (2, 8)])
+def test_many_vectors_of_low_rank_are_stored_as_a_few_with_the_same_scores(variables, s):
+    train, is_fault, rows = problem(variables, rows=600)
+    rows = np.vstack([rows, 3 * rows])
+    scorer = Svdd(Kernel("rbf", s), 1e-4).fit(train, is_fault).scorer
+    expected = textbook_scores(Kernel("rbf", s), 1e-4, train, is_fault, rows)
+    assert len(scorer.support) < 50
+    assert scorer.score(rows) == pytest.approx(expected, abs=1e-6 * np.ptp(expected))
+
+
 def test_faults_have_a_bound_of_their_own():
     train, is_fault, _ = problem(2)
     weights = Svdd(Kernel("rbf", 3), C=0.5, C2=0.05).fit(train, is_fault).scorer.weights

@@ -7,7 +7,7 @@ that most violates it joins. The basis lasts from fold to fold.
 from faultbench.arrays import Floats
 from faultbench.compiled import allocation_free, inlined
 from faultbench.detectors.solvers.basis import clear, join, leave, newton_step
-from faultbench.detectors.solvers.distances import Distances
+from faultbench.detectors.solvers.distances import Distances, add_row
 from faultbench.detectors.solvers.scans import mark, rank, row_of
 from faultbench.detectors.solvers.workspace import (
     BASIS_SIZE,
@@ -18,6 +18,7 @@ from faultbench.detectors.solvers.workspace import (
     FREE_SLOT,
     HIGH,
     LOW,
+    PENDING,
     PINNED,
     RISE,
     SLOPE,
@@ -28,34 +29,30 @@ _INDEPENDENT = 1e-7  # free rows with less that is new wait outside the basis un
 _REFINEMENTS = 3
 
 
-@inlined
-def _change_in_reach(d: Distances, size: int, n: int) -> None:
-    """CHANGE = the members' rows of D, weighted by STEP; four rows a pass."""
-    cache, slots, step, change = d.cache, d.ledger[FREE_SLOT], d.vectors[STEP], d.vectors[CHANGE]
-    for j in range(n):
-        change[j] = 0.0
+@allocation_free
+def _settle(d: Distances, reach: Floats) -> None:
+    """Bring every row's reach up to date with the members' pending moves, four rows of D a pass."""
+    cache, slots, pending, size = (
+        d.cache,
+        d.ledger[FREE_SLOT],
+        d.vectors[PENDING],
+        d.ledger[COUNTERS, BASIS_SIZE],
+    )
     for a in range(size, size + 3):
-        slots[a], step[a] = slots[0], 0.0
+        slots[a], pending[a] = slots[0], 0.0
     for a in range(0, size, 4):
         s0, s1, s2, s3 = slots[a], slots[a + 1], slots[a + 2], slots[a + 3]
-        w0, w1, w2, w3 = step[a], step[a + 1], step[a + 2], step[a + 3]
-        for j in range(n):
-            change[j] += w0 * cache[s0, j] + w1 * cache[s1, j] + w2 * cache[s2, j] + w3 * cache[s3, j]
+        w0, w1, w2, w3 = pending[a], pending[a + 1], pending[a + 2], pending[a + 3]
+        for j in range(len(reach)):
+            reach[j] += w0 * cache[s0, j] + w1 * cache[s1, j] + w2 * cache[s2, j] + w3 * cache[s3, j]
 
 
 @inlined
-def _step(d: Distances, size: int, b: Floats, reach: Floats, just_joined: bool) -> int:
+def _step(d: Distances, size: int, b: Floats, just_joined: bool) -> int:
     """Move to the members' optimum, or to the first bound on the way. Return the member there, or -1."""
-    vectors, free = d.vectors, d.ledger[FREE]
-    slope, step, change, low, high = (
-        vectors[SLOPE],
-        vectors[STEP],
-        vectors[CHANGE],
-        vectors[LOW],
-        vectors[HIGH],
-    )
-    for a in range(size):
-        slope[a] = reach[free[a]]
+    vectors, free, block = d.vectors, d.ledger[FREE], d.block
+    slope, step, change = vectors[SLOPE], vectors[STEP], vectors[CHANGE]
+    low, high = vectors[LOW], vectors[HIGH]
     if just_joined:  # the other directions are at their optimum already
         step[0], sign = 0.0, 1.0 if slope[size - 1] > slope[0] else -1.0
         for a in range(1, size):
@@ -63,12 +60,16 @@ def _step(d: Distances, size: int, b: Floats, reach: Floats, just_joined: bool) 
             step[0] -= step[a]
     else:
         newton_step(d.basis, size, vectors)
-    _change_in_reach(d, size, len(b))
+    for a in range(size):
+        total = 0.0
+        for c in range(size):
+            total += block[a, c] * step[c]
+        change[a] = total
     # An exact line search keeps every step an ascent, however inexact the basis has become.
     gain = bend = 0.0
     for a in range(size):
         gain += step[a] * (slope[a] - slope[0])
-        bend -= step[a] * (change[free[a]] - change[free[0]])
+        bend -= step[a] * (change[a] - change[0])
     if gain <= 0:
         return -1
     length, blocked = gain / max(bend, 1e-100 * gain), -1
@@ -80,8 +81,9 @@ def _step(d: Distances, size: int, b: Floats, reach: Floats, just_joined: bool) 
         b[free[a]] = min(max(b[free[a]] + length * step[a], low[free[a]]), high[free[a]])
     if blocked >= 0:
         b[free[blocked]] = high[free[blocked]] if step[blocked] > 0 else low[free[blocked]]
-    for j in range(len(b)):
-        reach[j] += length * change[j]
+    for a in range(size):
+        slope[a] += length * change[a]
+        vectors[PENDING, a] += length * step[a]
     return blocked
 
 
@@ -92,7 +94,7 @@ def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
     rise, fall, counters = vectors[RISE], vectors[FALL], ledger[COUNTERS]
     for a in range(counters[BASIS_SIZE] - 1, -1, -1):
         if rise[ledger[FREE, a]] + fall[ledger[FREE, a]] < 0:
-            leave(ledger, d.basis, vectors, a)
+            leave(d, a)
     for i in range(n):
         if rise[i] + fall[i] == 0 and not ledger[PINNED, i] and counters[BASIS_SIZE] < len(d.basis):
             join(d, i, _INDEPENDENT)
@@ -102,12 +104,19 @@ def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
     done, just_joined, repeats = False, False, 0
     for _ in range(20 * n):
         size = counters[BASIS_SIZE]
-        blocked = _step(d, size, b, reach, just_joined) if size > 1 else -1
-        just_joined = False
-        if blocked >= 0:
+        for a in range(size):
+            vectors[SLOPE, a], vectors[PENDING, a] = reach[ledger[FREE, a]], 0.0
+        # Until their optimum is reached only the members matter, and they are far fewer than the rows.
+        while size > 1:
+            blocked = _step(d, size, b, just_joined)
+            if blocked < 0:
+                break
+            add_row(d, ledger[FREE, blocked], vectors[PENDING, blocked], reach)
             mark(vectors, b, ledger[FREE, blocked])
-            leave(ledger, d.basis, vectors, blocked)
-            continue
+            leave(d, blocked)
+            size, just_joined = size - 1, False
+        _settle(d, reach)
+        just_joined = False
         level, best = reach[ledger[FREE, 0]], 0
         for j in range(n):
             best = max(best, rank(max(reach[j] - level + rise[j], level - reach[j] + fall[j]), j))

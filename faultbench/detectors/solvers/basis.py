@@ -14,6 +14,7 @@ from faultbench.detectors.solvers.workspace import (
     COUNTERS,
     FREE,
     FREE_SLOT,
+    PENDING,
     PINNED,
     SLOPE,
     STEP,
@@ -47,12 +48,14 @@ def join(d: Distances, i: int, least_bend: float) -> bool:
     """Add row i, unless less than `least_bend` of its distance from the first member is new."""
     ledger, vectors, basis, cache = d.ledger, d.vectors, d.basis, d.cache
     size, slot = ledger[COUNTERS, BASIS_SIZE], slot_of(d, i)
+    block = d.block
+    block[size, size] = 0.0
     if size:
-        first = ledger[FREE_SLOT, 0]
         for a in range(size):
-            vectors[SLOPE, a] = cache[first, ledger[FREE, a]] - cache[slot, ledger[FREE, a]]
+            block[size, a] = block[a, size] = cache[slot, ledger[FREE, a]]
+            vectors[SLOPE, a] = block[0, a] - block[size, a]
         newton_step(basis, size, vectors)
-        bend = whole = 2 * cache[slot, ledger[FREE, 0]]
+        bend = whole = 2 * block[size, 0]
         for c in range(size - 1):
             bend -= vectors[ALONG, c] ** 2
         if least_bend > 0 and bend <= least_bend * whole:
@@ -69,11 +72,16 @@ def join(d: Distances, i: int, least_bend: float) -> bool:
 
 
 @allocation_free
-def leave(ledger: np.ndarray, basis: np.ndarray, vectors: np.ndarray, gone: int) -> None:
+def leave(d: Distances, gone: int) -> None:
     """Reflect the directions so that only the last moves this member (Householder), and drop that one."""
+    ledger, vectors, basis, block = d.ledger, d.vectors, d.basis, d.block
     size = ledger[COUNTERS, BASIS_SIZE] = ledger[COUNTERS, BASIS_SIZE] - 1
     ledger[PINNED, ledger[FREE, gone]] = 0
     ledger[FREE, gone], ledger[FREE_SLOT, gone] = ledger[FREE, size], ledger[FREE_SLOT, size]
+    vectors[SLOPE, gone], vectors[PENDING, gone] = vectors[SLOPE, size], vectors[PENDING, size]
+    for a in range(size):
+        block[gone, a] = block[a, gone] = block[size, a]
+    block[gone, gone] = 0.0
     if size < 2:
         return
     norm = 0.0

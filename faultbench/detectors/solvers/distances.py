@@ -25,6 +25,7 @@ class Distances(NamedTuple):
     vectors: Floats
     ledger: Ints
     basis: Floats
+    block: Floats
 
 
 def distances(

@@ -11,7 +11,8 @@ _MAX_FREE = 1200
 _SLACK = 8  # the unrolled loops read a little past a vector's end
 
 # Rows of `vectors`. RISE and FALL are 0 where a multiplier can move that way, and SHUT where it cannot.
-LOW, HIGH, RISE, FALL, SLOPE, ALONG, STEP, CHANGE = range(8)
+# The others are by member of the basis; PENDING is what its multiplier has moved since the reach was updated.
+LOW, HIGH, RISE, FALL, SLOPE, ALONG, STEP, CHANGE, PENDING = range(9)
 # Rows of `ledger`. SLOT and PINNED are by row of data, OWNER by place in the cache, the rest by free row.
 SLOT, PINNED, OWNER, FREE, FREE_SLOT, COUNTERS = range(6)
 # Entries of ledger[COUNTERS]: rows computed so far, rows in the basis, and whether SMO has stalled.
@@ -23,6 +24,7 @@ class Workspace(NamedTuple):
     vectors: Floats
     ledger: Ints
     basis: Floats
+    block: Floats  # D among the members of the basis
 
 
 def workspace(rows: int) -> Workspace:
@@ -30,8 +32,9 @@ def workspace(rows: int) -> Workspace:
     free = min(_MAX_FREE, rows if places == rows else places // 2)
     return Workspace(
         aligned(places, rows),
-        aligned(8, rows + _SLACK),
+        aligned(9, rows + _SLACK),
         np.empty((6, rows + _SLACK), np.int64),
+        aligned(free, free),
         aligned(free, free),
     )
 
