@@ -67,18 +67,12 @@ def start():
 
 
 def workers():
-    study = (
-        "compare",
-        PROJECT / "configs/injection_case3.yaml",
-        "--optimizers",
-        "ga,bpso,gbpso",
-        "--repeats",
-        8,
-    )
+    study = "compare", "--repeats", 2
     with scratch():
         (one, _), (two, memory) = (timed(*COMMAND, *study, "--jobs", jobs) for jobs in (1, 2))
     show(
-        "compare, 24 runs", [{"one worker, s": one, "two workers, s": two, "ratio": one / two, "MB": memory}]
+        "compare: the default study, with two seeds",
+        [{"one worker, s": one, "two workers, s": two, "ratio": one / two, "MB": memory}],
     )
 
 

@@ -12,6 +12,7 @@ from faultbench.detection.grid import Grid
 from faultbench.detectors.base import FoldPlan, FoldScores, out_of_fold
 from faultbench.detectors.limits import false_alarm_limit
 from faultbench.detectors.solvers.fold_loop import Scoring, count_fold
+from faultbench.detectors.solvers.workspace import aligned
 from faultbench.detectors.svdd import Svdd
 from faultbench.search.space import Candidate
 
@@ -48,6 +49,7 @@ class CrossValidation:
             plan.roles, plan.fold_of, plan.normals, rule == "weighted", a1, a2, np.zeros(plan.rows, bool)
         )
         self._gaps = gaps
+        self._columns = aligned(*variants[0].shape)
         # Every C up to 1/n is raised to 1/n, so those values share one answer.
         floor = 1 / max(plan.training_normals)
         self._effective_bounds = [
@@ -62,7 +64,8 @@ class CrossValidation:
     def running(self, candidate: Candidate, pause_at: float = 0.0) -> Iterator[float]:
         plan, (denoising, bound, width) = self._plan, candidate.setting
         detector = self._detector(bound, width, len(candidate.variables))
-        columns = self._variants[denoising].take(candidate.variables, axis=0)
+        room = self._columns[: len(candidate.variables)]
+        columns = self._variants[denoising].take(candidate.variables, axis=0, out=room, mode="clip")
         scoring = self._scoring
         if self._gaps.missing is not None:
             scoring = scoring._replace(unjudged=self._gaps.unjudged(candidate))

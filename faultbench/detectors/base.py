@@ -8,7 +8,7 @@ import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.detectors.scorers import Scorer
-from faultbench.detectors.solvers.workspace import workspace
+from faultbench.detectors.solvers.workspace import aligned, workspace
 
 FAR = 1e4  # in standard deviations; every limit stays below the score of a row this far out
 _LANES = 16  # rows are padded to whole vector registers
@@ -36,6 +36,7 @@ class FoldPlan:
         self.training_normals: list[int] = (self.roles > 0).sum(axis=1).tolist()
         self.least_bounds = 1 / np.array(self.training_normals)
         self.space = workspace(self.width)
+        self.state = aligned(2, self.width)  # the multipliers, and their reach
 
     def columns(self, rows: Floats) -> Floats:
         """Variables x padded rows."""

@@ -84,7 +84,8 @@ class Svdd:
     ) -> Iterator[float]:
         """As counting the errors of `fold_scores`, but silent until f1 reaches `pause_at`."""
         d, bounds = distances(self.kernel, columns, plan.space), np.maximum(self.C, plan.least_bounds)
-        state, counts = np.zeros((2, plan.width)), np.zeros(3, np.int64)
+        state, counts = plan.state, np.zeros(3, np.int64)
+        state.fill(0)
         while counts[FOLDS_DONE] < plan.folds:
             yield solve_folds(d, scoring, bounds, float(self.C2 or self.C), state, counts, pause_at)
 

@@ -72,7 +72,8 @@ class Objective:
         size = len(candidate.variables)
         # Rounded, so that equal sums tie however they were added up.
         f = round(self._beta * f1 + self._price * size, 12)
-        return Rank(round(max(f1 - self._max_f1, 0.0), 12), f, size, candidate.setting[0], candidate, f1)
+        excess = round(f1 - self._max_f1, 12) if f1 > self._max_f1 else 0.0
+        return Rank(excess, f, size, candidate.setting[0], candidate, f1)
 
     def floor(self, size: int) -> float:
         """No candidate of this size has a lower f."""

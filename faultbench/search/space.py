@@ -61,10 +61,12 @@ class Space:
             flippable = np.flatnonzero(chosen[row] == (surplus[row] > 0))
             chosen[row, rng.choice(flippable, abs(surplus[row]), replace=False)] ^= True
         settings = (bits[:, :head] @ self._place_values % self.grid).tolist()
-        free = np.array(self.free, int)
+        members = np.zeros((len(bits), max((*self.free, *self.keep)) + 1), bool)
+        members[:, list(self.free)], members[:, list(self.keep)] = chosen, True
+        flat, ends = tuple(members.nonzero()[1].tolist()), members.sum(axis=1).cumsum().tolist()
         return [
-            Candidate(self.subset(free[row].tolist()), tuple(setting))
-            for row, setting in zip(chosen, settings, strict=True)
+            Candidate(flat[start:end], tuple(setting))
+            for start, end, setting in zip([0, *ends], ends, settings, strict=False)
         ]
 
     @cached_property

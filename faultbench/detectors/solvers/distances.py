@@ -69,17 +69,15 @@ def fill_row(d: Distances, i: int, out: Floats) -> None:
     else:
         for j in range(n):
             out[j] = 0.0
-    whole = len(columns) - len(columns) % 4
-    for k in range(0, whole, 4):  # four features a pass: the loop is bound by loads and stores
-        x0, x1, x2, x3 = columns[k, i], columns[k + 1, i], columns[k + 2, i], columns[k + 3, i]
+    last = len(columns) - 1
+    for k0 in range(0, last + 1, 6):  # six features a pass: the loop is bound by loads and stores
+        k1, k2, k3 = min(k0 + 1, last), min(k0 + 2, last), min(k0 + 3, last)
+        k4, k5 = min(k0 + 4, last), min(k0 + 5, last)
+        x0, x1, x2 = columns[k0, i], columns[k1, i] * (k1 > k0), columns[k2, i] * (k2 > k1)
+        x3, x4, x5 = columns[k3, i] * (k3 > k2), columns[k4, i] * (k4 > k3), columns[k5, i] * (k5 > k4)
         for j in range(n):
-            out[j] += (
-                x0 * columns[k, j] + x1 * columns[k + 1, j] + x2 * columns[k + 2, j] + x3 * columns[k + 3, j]
-            )
-    for k in range(whole, len(columns)):
-        x0 = columns[k, i]
-        for j in range(n):
-            out[j] += x0 * columns[k, j]
+            first = x0 * columns[k0, j] + x1 * columns[k1, j] + x2 * columns[k2, j]
+            out[j] += first + x3 * columns[k3, j] + x4 * columns[k4, j] + x5 * columns[k5, j]
     own, inverse_width = diagonal[i], d.inverse_width
     if d.form == POLY:
         for j in range(n):
