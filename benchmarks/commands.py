@@ -124,7 +124,7 @@ def monitor():
             header, _, body = rows.to_csv(index=False).partition("\n")
             Path("short.csv").write_text(f"{header}\n{body * 2}")
             Path("long.csv").write_text(f"{header}\n{body * 10}")
-            pandas = seconds(lambda: pd.read_csv("long.csv"))
+            pandas = seconds(lambda: pd.read_csv("long.csv"), repeats=3)
             for name in models:
                 short = timed(
                     *COMMAND, "monitor", f"results/{name}", "short.csv", "--out", f"short_{name}_{len(body)}"

@@ -99,6 +99,13 @@ def test_without_faults_it_is_a_one_class_svm(duplicated):
             )
 
 
+def test_a_wide_table_matches_the_textbook_dual():
+    train, is_fault, rows = problem(100)
+    expected = textbook_scores(Kernel("rbf", 15), 0.1, train, is_fault, rows)
+    scores = Svdd(Kernel("rbf", 15), 0.1).fit(train, is_fault).scorer.score(rows)
+    assert scores == pytest.approx(expected, abs=FIT * np.ptp(expected))
+
+
 def test_c_below_one_over_n_gives_equal_multipliers():
     train, is_fault, _ = problem(3)
     fit = Svdd(Kernel(), 1e-4).fit(train, is_fault)

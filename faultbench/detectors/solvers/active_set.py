@@ -5,9 +5,9 @@ that most violates it joins. The basis lasts from fold to fold.
 """
 
 from faultbench.arrays import Floats
-from faultbench.compiled import allocation_free, inlined
+from faultbench.compiled import allocation_free
 from faultbench.detectors.solvers.basis import clear, join, leave, newton_step
-from faultbench.detectors.solvers.distances import Distances, add_row
+from faultbench.detectors.solvers.distances import Distances, add_row, slot_of
 from faultbench.detectors.solvers.scans import mark, rank, row_of
 from faultbench.detectors.solvers.workspace import (
     BASIS_SIZE,
@@ -21,12 +21,14 @@ from faultbench.detectors.solvers.workspace import (
     PENDING,
     PINNED,
     RISE,
+    SHORTLIST,
     SLOPE,
     STEP,
 )
 
 _INDEPENDENT = 1e-7  # free rows with less that is new wait outside the basis until they violate the optimum
 _REFINEMENTS = 3
+_MEMBERS_PER_PICK = 6  # with a large basis, updating every row costs more than trying several violators
 
 
 @allocation_free
@@ -47,7 +49,7 @@ def _settle(d: Distances, reach: Floats) -> None:
             reach[j] += w0 * cache[s0, j] + w1 * cache[s1, j] + w2 * cache[s2, j] + w3 * cache[s3, j]
 
 
-@inlined
+@allocation_free
 def _step(d: Distances, size: int, b: Floats, just_joined: bool) -> int:
     """Move to the members' optimum, or to the first bound on the way. Return the member there, or -1."""
     vectors, free, block = d.vectors, d.ledger[FREE], d.block
@@ -59,7 +61,7 @@ def _step(d: Distances, size: int, b: Floats, just_joined: bool) -> int:
             step[a] = sign * d.basis[a, size - 2]
             step[0] -= step[a]
     else:
-        newton_step(d.basis, size, vectors)
+        newton_step(d.basis, size, slope, vectors)
     for a in range(size):
         total = 0.0
         for c in range(size):
@@ -88,6 +90,49 @@ def _step(d: Distances, size: int, b: Floats, just_joined: bool) -> int:
 
 
 @allocation_free
+def _descend(d: Distances, b: Floats, reach: Floats, just_joined: bool) -> None:
+    """Step to the members' optimum. Only their own reach is kept up, as they are far fewer than the rows."""
+    while d.ledger[COUNTERS, BASIS_SIZE] > 1:
+        blocked = _step(d, d.ledger[COUNTERS, BASIS_SIZE], b, just_joined)
+        if blocked < 0:
+            return
+        add_row(d, d.ledger[FREE, blocked], d.vectors[PENDING, blocked], reach)
+        mark(d.vectors, b, d.ledger[FREE, blocked])
+        leave(d, blocked)
+        just_joined = False
+
+
+@allocation_free
+def _shortlist(d: Distances, reach: Floats, allowed: float, most: int) -> int:
+    """List the rows that most violate the members' optimum, worst first, and return how many."""
+    rise, fall, level = d.vectors[RISE], d.vectors[FALL], reach[d.ledger[FREE, 0]]
+    previous = 2**63 - 1
+    for count in range(most):
+        best = 0
+        for j in range(len(reach)):
+            ranked = rank(max(reach[j] - level + rise[j], level - reach[j] + fall[j]), j)
+            best = max(best, ranked if ranked < previous else 0)
+        if best <= rank(allowed / 2, len(reach)):
+            return count
+        d.ledger[SHORTLIST, count], previous = row_of(best), best
+    return most
+
+
+@allocation_free
+def _admit(d: Distances, i: int, b: Floats, reach: Floats, allowed: float) -> None:
+    """Let row i join and move, if it still violates the optimum after the pending moves."""
+    vectors, size, slot = d.vectors, d.ledger[COUNTERS, BASIS_SIZE], slot_of(d, i)
+    own = reach[i]
+    for a in range(size):
+        own += vectors[PENDING, a] * d.cache[slot, d.ledger[FREE, a]]
+    excess = own - vectors[SLOPE, 0]
+    if max(excess + vectors[RISE, i], vectors[FALL, i] - excess) > allowed / 4:
+        vectors[SLOPE, size], vectors[PENDING, size] = own, 0.0
+        vectors[RISE, i] = vectors[FALL, i] = 0.0
+        _descend(d, b, reach, join(d, i, 0.0))
+
+
+@allocation_free
 def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
     """Move until no row violates the optimum by `allowed`. False when it had to give up before that."""
     n, ledger, vectors = len(b), d.ledger, d.vectors
@@ -101,33 +146,23 @@ def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
 
     # A basis that keeps growing means a narrow kernel, where SMO is the faster of the two.
     most = min(2 * counters[BASIS_SIZE] + 64, len(d.basis))
-    done, just_joined, repeats = False, False, 0
+    done, picks, repeats = False, 0, 0
     for _ in range(20 * n):
-        size = counters[BASIS_SIZE]
-        for a in range(size):
+        for a in range(counters[BASIS_SIZE]):
             vectors[SLOPE, a], vectors[PENDING, a] = reach[ledger[FREE, a]], 0.0
-        # Until their optimum is reached only the members matter, and they are far fewer than the rows.
-        while size > 1:
-            blocked = _step(d, size, b, just_joined)
-            if blocked < 0:
-                break
-            add_row(d, ledger[FREE, blocked], vectors[PENDING, blocked], reach)
-            mark(vectors, b, ledger[FREE, blocked])
-            leave(d, blocked)
-            size, just_joined = size - 1, False
+        if not picks:
+            _descend(d, b, reach, picks > 0)
+        for pick in range(picks):
+            if not ledger[PINNED, ledger[SHORTLIST, pick]] and counters[BASIS_SIZE] < most:
+                _admit(d, ledger[SHORTLIST, pick], b, reach, allowed)
         _settle(d, reach)
-        just_joined = False
-        level, best = reach[ledger[FREE, 0]], 0
-        for j in range(n):
-            best = max(best, rank(max(reach[j] - level + rise[j], level - reach[j] + fall[j]), j))
-        i = row_of(best)
-        done = best <= rank(allowed / 2, n)
-        repeats = repeats + 1 if ledger[PINNED, i] else 0
-        if done or repeats > _REFINEMENTS or size == most:
+        picks = _shortlist(d, reach, allowed, 1 + min(counters[BASIS_SIZE] // _MEMBERS_PER_PICK, 24))
+        done = picks == 0
+        # If a member is the worst, rounding has left them short of their optimum: step again.
+        repeats = repeats + 1 if picks and ledger[PINNED, ledger[SHORTLIST, 0]] else 0
+        if done or repeats > _REFINEMENTS or counters[BASIS_SIZE] == most:
             break
-        if not repeats:
-            just_joined = join(d, i, 0.0)
-            rise[i] = fall[i] = 0.0
+        picks *= repeats == 0
     for a in range(counters[BASIS_SIZE]):
         mark(vectors, b, ledger[FREE, a])
     if not done:

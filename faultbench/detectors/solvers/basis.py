@@ -14,6 +14,7 @@ from faultbench.detectors.solvers.workspace import (
     COUNTERS,
     FREE,
     FREE_SLOT,
+    OVERLAP,
     PENDING,
     PINNED,
     SLOPE,
@@ -25,12 +26,12 @@ _JITTER = 1e-13
 
 
 @allocation_free
-def newton_step(basis: np.ndarray, size: int, vectors: np.ndarray) -> None:
-    """ALONG = Z SLOPE, and STEP = Z' ALONG."""
+def newton_step(basis: np.ndarray, size: int, slope: np.ndarray, vectors: np.ndarray) -> None:
+    """ALONG = Z slope, and STEP = Z' ALONG."""
     for c in range(size - 1):
         vectors[ALONG, c] = 0.0
     for a in range(1, size):
-        x = vectors[SLOPE, a] - vectors[SLOPE, 0]
+        x = slope[a] - slope[0]
         for c in range(size - 1):
             vectors[ALONG, c] += x * basis[a, c]
     balance = 0.0
@@ -53,8 +54,8 @@ def join(d: Distances, i: int, least_bend: float) -> bool:
     if size:
         for a in range(size):
             block[size, a] = block[a, size] = cache[slot, ledger[FREE, a]]
-            vectors[SLOPE, a] = block[0, a] - block[size, a]
-        newton_step(basis, size, vectors)
+            vectors[OVERLAP, a] = block[0, a] - block[size, a]
+        newton_step(basis, size, vectors[OVERLAP], vectors)
         bend = whole = 2 * block[size, 0]
         for c in range(size - 1):
             bend -= vectors[ALONG, c] ** 2

@@ -11,6 +11,7 @@ from faultbench.detectors.solvers.workspace import COUNTERS, LOADED, OWNER, PINN
 
 LINEAR, RBF, POLY = 0, 1, 2
 _FORMS = {"linear": LINEAR, "rbf": RBF, "poly": POLY}
+_MANY_FEATURES, _FEW_ROWS = 64, 1024
 NO_BASE = np.empty((0, 0))
 
 
@@ -35,6 +36,8 @@ def distances(
     space.ledger.fill(0)
     space.ledger[SLOT] = -1
     diagonal = kernel.diagonal(columns.T) if diagonal is None else diagonal
+    if len(columns) >= _MANY_FEATURES and columns.shape[1] <= _FEW_ROWS and not len(base):
+        columns, base = columns[:0], columns.T @ columns  # BLAS makes all rows faster than we would a third
     return Distances(columns, diagonal, base, _FORMS[kernel.name], 1 / kernel.s**2, kernel.degree, *space)
 
 

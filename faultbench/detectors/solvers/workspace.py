@@ -12,9 +12,9 @@ _SLACK = 8  # the unrolled loops read a little past a vector's end
 
 # Rows of `vectors`. RISE and FALL are 0 where a multiplier can move that way, and SHUT where it cannot.
 # The others are by member of the basis; PENDING is what its multiplier has moved since the reach was updated.
-LOW, HIGH, RISE, FALL, SLOPE, ALONG, STEP, CHANGE, PENDING = range(9)
+LOW, HIGH, RISE, FALL, SLOPE, ALONG, STEP, CHANGE, PENDING, OVERLAP = range(10)
 # Rows of `ledger`. SLOT and PINNED are by row of data, OWNER by place in the cache, the rest by free row.
-SLOT, PINNED, OWNER, FREE, FREE_SLOT, COUNTERS = range(6)
+SLOT, PINNED, OWNER, FREE, FREE_SLOT, SHORTLIST, COUNTERS = range(7)
 # Entries of ledger[COUNTERS]: rows computed so far, rows in the basis, and whether SMO has stalled.
 LOADED, BASIS_SIZE, STALLED = range(3)
 
@@ -32,8 +32,8 @@ def workspace(rows: int) -> Workspace:
     free = min(_MAX_FREE, rows if places == rows else places // 2)
     return Workspace(
         aligned(places, rows),
-        aligned(9, rows + _SLACK),
-        np.empty((6, rows + _SLACK), np.int64),
+        aligned(10, rows + _SLACK),
+        np.empty((7, rows + _SLACK), np.int64),
         aligned(free, free),
         aligned(free, free),
     )

@@ -1,0 +1,48 @@
+kind: forecast
+dataset:
+  path: plant.csv
+  builtin: null
+  label: null
+  label_columns: null
+  normal: null
+  ignore: []
+  variables: null
+  time: time
+  ordered: true
+  group: null
+  sequence: null
+  transpose: false
+  faults_from_row: null
+  target: demand_kw
+  encoding: null
+  separator: null
+  decimal: null
+  sheet: null
+  skip_rows: null
+  header: null
+  units_rows: null
+  column_names: null
+  missing: []
+  day_first: null
+  time_format: null
+  wall_clock: true
+  newest_first: null
+seed: 0
+interval: 0.9
+horizon: 12
+known: []
+model:
+  name: auto
+  lags: 4
+  hidden: 4
+  trees: 10
+  leaves: 10
+validation:
+  days: 0.0
+  folds: 3
+stamps: start
+timezone: null
+utc: false
+unit: kW
+tariff: null
+scenarios: []

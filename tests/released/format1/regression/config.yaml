@@ -1,0 +1,57 @@
+kind: regression
+dataset:
+  path: plant.csv
+  builtin: null
+  label: null
+  label_columns: null
+  normal: null
+  ignore: []
+  variables: null
+  time: null
+  ordered: null
+  group: null
+  sequence: null
+  transpose: false
+  faults_from_row: null
+  target: strength
+  encoding: null
+  separator: null
+  decimal: null
+  sheet: null
+  skip_rows: null
+  header: null
+  units_rows: null
+  column_names: null
+  missing: []
+  day_first: null
+  time_format: null
+  wall_clock: false
+  newest_first: null
+seed: 0
+interval: 0.9
+transforms: {}
+model:
+  name: auto
+  label: null
+  kernel: rbf
+  degree: 3
+  gamma: null
+  C: null
+  epsilon: null
+  ridge: null
+  hidden: null
+  trees: null
+  leaves: null
+rivals: []
+optimizer:
+  name: none
+  population: 20
+  iterations: 15
+  price: 0.005
+  max_variables: null
+  max_rows: null
+validation:
+  folds: 5
+  outer_folds: 2
+  splits: null
+  test_share: 0.2
