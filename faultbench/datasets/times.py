@@ -149,5 +149,5 @@ def _seconds(text: str, formats: Sequence[str], wall_clock: bool = False) -> flo
 def _moments(seconds: Floats) -> Times:
     known = np.abs(seconds) < 1e12
     moments = np.round(np.where(known, seconds, 0) * 1e6).astype(np.int64).view("datetime64[us]")
-    moments[~known] = np.datetime64("NaT")
+    moments[~known] = np.datetime64("NaT", "s")
     return moments
