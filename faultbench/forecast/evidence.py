@@ -66,7 +66,8 @@ def _held_out_sections(findings: Findings) -> Sections:
     by_lead = findings.errors.abs().groupby(rows["lead"]).mean()
     lead_chart = Chart("error_by_lead", "Error by lead", partial(charts.by_lead, errors=by_lead))
     skill = "skill is the share by which the MAE is below the baseline's. The first model is the saved one."
-    months = "Held-out forecasts, joined end to end. covered is the share of the month that they span."
+    months = "Held-out forecasts, joined end to end; a total is the sum of the readings."
+    months += " covered is the share of the month that they span."
     return [
         Table("models", "Held-out errors", findings.models, skill, EVERYWHERE),
         Chart("forecast", "The last held-out forecasts", draw),
