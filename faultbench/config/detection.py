@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from faultbench.config.common import BaseConfig, Named
+from faultbench.search.plan import SearchPlan
 from faultbench.section import Section, as_list
 
 VARIABLE_PRICE = 0.02  # by default, a variable must cut f1 by this much to be kept
@@ -113,6 +114,10 @@ class Optimizer(Named):
     schedule: Literal["forward", "reverse"] = Field("forward", description="Direction of GBPSO's b.")
     early_stop: bool = Field(True, description="Drop a candidate once it cannot win; the result is the same.")
     max_rows: int = Field(2000, ge=100, description="With more rows, the search uses a sample of this size.")
+
+    @property
+    def plan(self) -> SearchPlan:
+        return SearchPlan(self.population, self.iterations, self.transfer, self.schedule)
 
 
 class Constraints(Section):

@@ -30,6 +30,10 @@ _SIGNATURES = {
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 
 
+def source_name(path: Path | None) -> str:
+    return str(path or "standard input")
+
+
 @contextmanager
 def opened(path: Path | None) -> Iterator[io.BufferedReader]:
     """The file, or for None standard input, which stays open."""

@@ -23,7 +23,7 @@ from faultbench.datasets.layout import SAMPLE_ROWS, Layout, guess_layout, has_da
 from faultbench.datasets.limits import require_within
 from faultbench.datasets.names import distinct_names, tidy
 from faultbench.datasets.numerals import Numerals
-from faultbench.datasets.sources import arriving_chunks, finished_chunks, kind_of, opened
+from faultbench.datasets.sources import arriving_chunks, finished_chunks, kind_of, opened, source_name
 from faultbench.datasets.spec import SEPARATOR_NAMES, DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
@@ -52,7 +52,7 @@ def read_table(
     limited: bool = True,
 ) -> Table:
     """Read as far as the first rows; the rest is read as the batches are taken."""
-    source = str(path or "standard input")
+    source = source_name(path)
     kind = kind_of(file)
     table = Table(
         source, Numerals(source, spec.decimal, None, spec.missing, notes), notes, guesses={"format": kind}

@@ -83,24 +83,6 @@ def control_chart(findings: Findings) -> Chart:
     return Chart("control_chart", "Control chart", draw, caption, png=False)
 
 
-def convergence(curve: pd.DataFrame, lower_bound: float | None) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        axes.step(
-            curve["iteration"], curve["objective"], ".-", where="post", markevery=[-1], label="best so far"
-        )
-        if lower_bound is not None:
-            axes.axhline(
-                lower_bound, color=style.MUTED, linestyle="--", linewidth=1, label="proven lower bound"
-            )
-        axes.set(xlabel="iteration", ylabel="objective f", ylim=(0, None))
-        plots.whole_numbers(axes)
-        plots.legend(figure, axes)
-
-    caption = "An iteration is one population's worth of evaluations."
-    return Chart("convergence", "Convergence", draw, caption, 2.6)
-
-
 def trade_off(table: pd.DataFrame) -> Chart:
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()

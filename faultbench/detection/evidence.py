@@ -6,6 +6,7 @@ import pandas as pd
 from faultbench.detection import answer, charts
 from faultbench.detection.findings import Findings
 from faultbench.evaluation.correlation import STRONG
+from faultbench.report.convergence import convergence_sections
 from faultbench.report.document import Bars, Chart, Place, Report, Table
 from faultbench.wording import listed
 
@@ -22,12 +23,7 @@ def report(findings: Findings, correlations: pd.DataFrame) -> Report:
     if findings.config.denoise:
         sections.append(charts.denoising(findings))
     if record:
-        curve = pd.DataFrame(record.curve, columns=["iteration", "evaluations", "objective"])
-        curve = curve.astype({"iteration": int, "evaluations": int})
-        sections += [
-            charts.convergence(curve, record.lower_bound),
-            Table("convergence", "", curve, places=("csv",)),
-        ]
+        sections += convergence_sections(record)
     if full.trade_off:
         sections += [*_trade_off(findings), *_stability(findings)]
     sections += [*_correlations(findings, correlations), *_winner(findings)]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Floats
 from faultbench.config.detection import DetectionConfig
 from faultbench.datasets.dataset import Dataset
 from faultbench.detection import evidence
@@ -17,7 +16,6 @@ from faultbench.errors import InputError
 from faultbench.evaluation.correlation_table import correlate
 from faultbench.evaluation.folds import outer_folds
 from faultbench.experiment import Outcome, Task, Trial
-from faultbench.search.optimizers import SearchRecord
 
 _ALL_ROWS, _CORRELATIONS = "all rows", "correlations"
 
@@ -70,14 +68,9 @@ class DetectionExperiment:
             search_error=full.record.error,
             certified=full.record.certified,
             unique_evaluations=full.record.unique_evaluations,
-            curve=best_by_iteration(full.record, self.config.optimizer.iterations),
+            curve=full.record.best_by_iteration(self.config.optimizer.iterations),
         )
 
     def _findings(self, results: Mapping[str, Any]) -> Findings:
         folds = [results[name] for name in self._folds]
         return Findings(self.config, self._data, results[_ALL_ROWS], self._fold_of, folds)
-
-
-def best_by_iteration(record: SearchRecord, iterations: int) -> Floats:
-    reached, _, best = record.curve.T
-    return best[np.searchsorted(reached, np.arange(1, iterations + 1), side="right") - 1]

@@ -17,7 +17,6 @@ from faultbench.evaluation.folds import label_folds, sample_rows
 from faultbench.preprocess.scaling import Scaler
 from faultbench.search.objective import Objective
 from faultbench.search.optimizers import SearchRecord, minimise
-from faultbench.search.plan import SearchPlan
 from faultbench.search.space import Candidate, Space
 
 
@@ -59,9 +58,12 @@ class Selection:
 
     def search(self, objective: Objective, name: str | None = None, seed: int | None = None) -> SearchRecord:
         settings = self._config.optimizer
-        plan = SearchPlan(settings.population, settings.iterations, settings.transfer, settings.schedule)
         return minimise(
-            name or settings.name, objective, self.space, plan, self._config.seed if seed is None else seed
+            name or settings.name,
+            objective,
+            self.space,
+            settings.plan,
+            self._config.seed if seed is None else seed,
         )
 
     def hyperparameters(self, candidate: Candidate) -> dict[str, float]:

@@ -52,7 +52,6 @@ class ForecastExperiment:
             config.interval,
             findings.full.committee,
             results[_UNPLANNED].committee if study.known else None,
-            study.data.reading["day_first"],
             config.unit,
             study.tariff.model_dump(mode="json") if study.tariff else None,
         )

@@ -79,7 +79,6 @@ class ForecastModel:
     coverage: float
     committee: Committee
     unplanned: Committee | None  # does without the known inputs, for when no plan is given
-    day_first: bool | None
     unit: Unit | None
     tariff: dict[str, Any] | None
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from faultbench.arrays import Floats, Ints
 from faultbench.datasets.names import match_columns, require_columns
+from faultbench.datasets.sources import source_name
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.stream import open_rows
 from faultbench.datasets.time_order import put_in_order
@@ -34,7 +35,7 @@ def read_dated(
     variables: Sequence[Variable],
     required: Sequence[str] = (),
 ) -> DatedRows:
-    rows, source = open_rows(path, spec), str(path or "standard input")
+    rows, source = open_rows(path, spec), source_name(path)
     [time_name] = require_columns([spec.time or ""], rows.columns, source, "time")
     require_columns(required, rows.columns, source)
     found = match_columns([variable.name for variable in variables], rows.columns)

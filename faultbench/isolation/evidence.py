@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from faultbench.detection.answer import percent
-from faultbench.detection.charts import convergence
 from faultbench.isolation.findings import Findings
+from faultbench.report.convergence import convergence_sections
 from faultbench.report.document import Bars, Chart, Report, Table
 from faultbench.report.naming import naming_sections, naming_sentences
 from faultbench.wording import counted, listed
@@ -36,11 +36,7 @@ def report(findings: Findings) -> Report:
         frame = pd.DataFrame(map(asdict, findings.hull))
         sections.append(Table("hull", "Convex-hull reduction", frame, caption, ("page", "terminal", "csv")))
     if record:
-        curve = pd.DataFrame(record.curve, columns=["iteration", "evaluations", "objective"])
-        sections += [
-            convergence(curve, record.lower_bound),
-            Table("convergence", "", curve.convert_dtypes(), places=("csv",)),
-        ]
+        sections += convergence_sections(record)
     if findings.folds and findings.config.optimizer.name != "none":
         chosen = Counter(model.names[column] for fold in findings.folds for column in fold.variables)
         shares = {name: count / len(findings.folds) for name, count in chosen.most_common(20)}

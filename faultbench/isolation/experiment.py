@@ -7,7 +7,6 @@ import numpy as np
 
 from faultbench.config.isolation import IsolationConfig
 from faultbench.datasets.dataset import Dataset
-from faultbench.detection.experiment import best_by_iteration
 from faultbench.detectors.warm_up import warm_up
 from faultbench.errors import InputError
 from faultbench.experiment import Outcome, Task, Trial
@@ -73,9 +72,7 @@ class IsolationExperiment:
             search_error=record.error if record else None,
             certified=record.certified if record else None,
             unique_evaluations=record.unique_evaluations if record else None,
-            curve=best_by_iteration(record, self.config.optimizer.iterations)
-            if record and searched
-            else None,
+            curve=record.best_by_iteration(self.config.optimizer.iterations) if record and searched else None,
         )
 
     def _findings(self, results: Mapping[str, Any]) -> Findings:

@@ -11,7 +11,6 @@ from faultbench.isolation.classifiers import Setting, fit_classifier, settings_o
 from faultbench.isolation.examples import Examples
 from faultbench.search.objective import Objective
 from faultbench.search.optimizers import SearchRecord, minimise
-from faultbench.search.plan import SearchPlan
 from faultbench.search.space import Candidate, Space
 
 _SEARCH_TREES = 20  # enough to rank subsets
@@ -86,8 +85,7 @@ def choose(examples: Examples, config: IsolationConfig) -> Choice:
         max_f1=constraints.max_f1,
         early_stop=optimizer.early_stop,
     )
-    plan = SearchPlan(optimizer.population, optimizer.iterations, optimizer.transfer, optimizer.schedule)
-    record = minimise(optimizer.name, objective, space, plan, config.seed)
+    record = minimise(optimizer.name, objective, space, optimizer.plan, config.seed)
     best = objective.best.candidate
     if not len(examples.features_of(best.variables)):
         raise InputError(

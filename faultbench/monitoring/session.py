@@ -1,6 +1,5 @@
 """One use of `monitor`: a model and a source of rows in, a results folder out."""
 
-import hashlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from faultbench.datasets.names import require_columns
+from faultbench.datasets.sources import source_name
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.stream import open_rows
 from faultbench.errors import InputError
@@ -20,7 +20,7 @@ from faultbench.monitoring.tally import Tally
 from faultbench.report.document import Report
 from faultbench.report.files import PAGE, write_report
 from faultbench.storage.model_file import SavedModel
-from faultbench.storage.results_folder import Manifest, ResultsFolder
+from faultbench.storage.results_folder import Manifest, ResultsFolder, digest_of
 from faultbench.verdicts import Watcher
 
 OnBlock = Callable[[Judged, pa.Table, Tally, list[str]], None]  # with the episodes begun, and all notes
@@ -44,7 +44,7 @@ def monitor(request: Request, started: float, on_block: OnBlock | None = None) -
         raise InputError(f"That is a {request.saved.kind} model; apply it with `faultbench predict`.")
     # Once glibc has freed one large block, it reuses the memory of smaller ones instead of mapping it afresh.
     np.empty(30 * 2**20, np.uint8)
-    source = str(request.source or "standard input")
+    source = source_name(request.source)
     manifest = Manifest(command="monitor", name="", fingerprint=str(time.time_ns()))
     with ResultsFolder(request.out, manifest, [ALARMS, EPISODES, PAGE], request.replace) as folder:
         rows = open_rows(request.source, request.spec, follow=request.follow)
@@ -80,7 +80,6 @@ def monitor(request: Request, started: float, on_block: OnBlock | None = None) -
         report = tally.report(f"Monitoring: {Path(source).name}", notes)
         write_report(folder.staging, report, tally.summary() | {"guard": stream.guarded}, started)
         if not request.follow:  # the same verdicts again are not worth a second copy
-            with (folder.staging / ALARMS).open("rb") as handle:
-                manifest.fingerprint = hashlib.file_digest(handle, "sha256").hexdigest()
+            manifest.fingerprint = digest_of(folder.staging / ALARMS)
         folder.commit()
     return replace(report, notes=[*report.notes, *folder.notes]), tally.alarms

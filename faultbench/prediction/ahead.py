@@ -75,8 +75,6 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
 
 def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]:
     source, spec, known = request.source_name, request.spec, model.committee.known
-    if spec.day_first is None:  # a few days' dates may read either way
-        spec = spec.model_copy(update={"day_first": model.day_first})
     target = spec.target or ""
     rows = read_dated(request.source, spec, model.clock, [Variable(target), *known], required=[target])
     if np.isnan(rows.values[:, 0]).all():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from faultbench.datasets.sources import source_name
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.storage.model_file import SavedModel
 
@@ -20,4 +21,4 @@ class Request:
 
     @property
     def source_name(self) -> str:
-        return str(self.source or "standard input")
+        return source_name(self.source)

@@ -1,6 +1,5 @@
 """One use of `predict`: a model and rows in, a results folder out."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,7 +8,7 @@ from faultbench.errors import InputError
 from faultbench.prediction.request import PREDICTIONS, Request
 from faultbench.report.document import Report
 from faultbench.report.files import PAGE, write_report
-from faultbench.storage.results_folder import Manifest, ResultsFolder
+from faultbench.storage.results_folder import Manifest, ResultsFolder, digest_of
 
 _PREDICTORS = {
     "regression": "faultbench.prediction.each_row:predict_rows",
@@ -28,7 +27,6 @@ def predict(request: Request, started: float) -> Report:
         outcome = resolve_name(_PREDICTORS[kind])(request, folder.staging)
         report = replace(outcome.report, title=f"{outcome.report.title}: {Path(request.source_name).name}")
         write_report(folder.staging, report, {"kind": kind} | outcome.summary, started)
-        with (folder.staging / PREDICTIONS).open("rb") as handle:
-            manifest.fingerprint = hashlib.file_digest(handle, "sha256").hexdigest()
+        manifest.fingerprint = digest_of(folder.staging / PREDICTIONS)
         folder.commit()
     return replace(report, notes=[*report.notes, *folder.notes])

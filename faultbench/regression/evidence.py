@@ -8,6 +8,7 @@ from faultbench.regression import charts
 from faultbench.regression.findings import Findings
 from faultbench.regression.scores import EVERYWHERE, ranking_tables, settings_table
 from faultbench.report import plots
+from faultbench.report.convergence import convergence_table
 from faultbench.report.document import Bars, Chart, Report, Table, as_text
 from faultbench.wording import counted, listed
 
@@ -94,11 +95,6 @@ def _model_sections(findings: Findings) -> Sections:
         curve = {str(findings.config.optimizer.name): record.curve[None, :, 2]}
         sections += [
             Chart("convergence", "Convergence", lambda figure: plots.convergence(figure.subplots(), curve)),
-            Table(
-                "convergence",
-                "",
-                pd.DataFrame(record.curve, columns=["iteration", "evaluations", "objective"]),
-                places=("csv",),
-            ),
+            convergence_table(record),
         ]
     return sections

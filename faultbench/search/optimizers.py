@@ -44,6 +44,10 @@ class SearchRecord:
     def certified(self) -> bool:
         return self.lower_bound is not None and self.lower_bound >= self.objective
 
+    def best_by_iteration(self, iterations: int) -> Floats:
+        reached, _, best = self.curve.T
+        return best[np.searchsorted(reached, np.arange(1, iterations + 1), side="right") - 1]
+
 
 def minimise(name: str, objective: Objective, space: Space, plan: SearchPlan, seed: int) -> SearchRecord:
     """Run an optimizer. The winner is `objective.best`."""

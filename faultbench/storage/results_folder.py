@@ -88,7 +88,7 @@ class ResultsFolder:
         """Replace the folder's results with the staged files."""
         staged = sorted(self.staging.iterdir())
         self._refuse_clashes(file.name for file in staged)
-        files = {file.name: _digest(file) for file in [*staged, *(self.path / name for name in self._live)]}
+        files = {file.name: digest_of(file) for file in [*staged, *(self.path / name for name in self._live)]}
         manifest = self._manifest.model_copy(update={"files": files})
         (self.staging / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
         for file in self.staging.iterdir():
@@ -128,7 +128,7 @@ class ResultsFolder:
             return
         present = [name for name in old.files if (self.path / name).is_file()]
         if old.fingerprint == self._manifest.fingerprint:
-            present = [name for name in present if _digest(self.path / name) != old.files[name]]
+            present = [name for name in present if digest_of(self.path / name) != old.files[name]]
         if not present:
             return
         kept = Path(EARLIER, next(str(n) for n in count(1) if not (self.path / EARLIER / str(n)).exists()))
@@ -170,6 +170,6 @@ def _read_manifest(folder: Path) -> Manifest | None:
         return None
 
 
-def _digest(file: Path) -> str:
+def digest_of(file: Path) -> str:
     with file.open("rb") as handle:
         return hashlib.file_digest(handle, "sha256").hexdigest()

@@ -151,7 +151,7 @@ def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
         for a in range(counters[BASIS_SIZE]):
             vectors[SLOPE, a], vectors[PENDING, a] = reach[ledger[FREE, a]], 0.0
         if not picks:
-            _descend(d, b, reach, picks > 0)
+            _descend(d, b, reach, picks > 0)  # False; for the literal, numba would compile a second version
         for pick in range(picks):
             if not ledger[PINNED, ledger[SHORTLIST, pick]] and counters[BASIS_SIZE] < most:
                 _admit(d, ledger[SHORTLIST, pick], b, reach, allowed)
