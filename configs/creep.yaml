@@ -13,4 +13,4 @@ rivals:
   - {label: cubic SVR, name: svr, kernel: poly, degree: 3, C: 100, epsilon: 0.01, gamma: 1}
   - {label: quadratic SVR, name: svr, kernel: poly, degree: 2, C: 100, epsilon: 0.01, gamma: 1}
   - {label: 11-unit MLP, name: mlp, hidden: 11, ridge: 0.3}
-validation: {splits: 30, test_share: 0.2}
+validation: {splits: 30, test_share: 0.2, shuffle: true}   # as published

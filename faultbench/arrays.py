@@ -40,3 +40,7 @@ def by_sequence(function: Callable[[Floats], Floats], rows: Floats, sequences: I
     """Apply a filter that starts afresh with each sequence."""
     parts = [function(rows[stretch]) for stretch in stretches(sequences, len(rows))]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def squared_norms(rows: Floats) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows)

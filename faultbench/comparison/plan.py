@@ -7,7 +7,9 @@ from pathlib import Path
 
 from faultbench.config.common import BaseConfig
 from faultbench.config.comparison import ComparisonConfig, Method
-from faultbench.config.loader import load_config, read_yaml, validate
+from faultbench.config.loader import load_config
+from faultbench.config.problems import validate
+from faultbench.config.yaml_text import read_yaml
 from faultbench.errors import InputError
 
 

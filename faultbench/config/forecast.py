@@ -25,7 +25,7 @@ class Forecaster(Named):
     leaves: int = Field(10, ge=2, le=1000, description="Leaves of each tree.")
 
 
-class Validation(Section):
+class ForecastValidation(Section):
     days: NonNegativeFloat | None = Field(
         None, le=36_500, description="The last days are held out; by default a quarter of all. 0 skips it."
     )
@@ -58,7 +58,7 @@ class ForecastConfig(TargetConfig):
     horizon: PositiveInt = Field(description="Rows to forecast; 96 is a day of 15-minute rows.")
     known: Names = Field([], description="Columns known in advance, such as planned production.")
     model: Forecaster = Forecaster()
-    validation: Validation = Validation()
+    validation: ForecastValidation = ForecastValidation()
     stamps: Literal["start", "end"] | None = Field(
         None, description="Which end of its interval a row's time marks; by default judged from the data."
     )

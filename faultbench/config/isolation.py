@@ -4,9 +4,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from faultbench.config import detection
-from faultbench.config.common import BaseConfig, Named
-from faultbench.config.detection import Constraints, Grid, Share
+from faultbench.config.common import Named
+from faultbench.config.detection import require_k_of_n
+from faultbench.config.search import (
+    Grid,
+    Iterations,
+    LabelledConfig,
+    Optimizer,
+    OptimizerName,
+    Population,
+    Price,
+    Validation,
+)
 from faultbench.datasets.spec import Names
 from faultbench.section import Section, as_list
 
@@ -78,31 +87,23 @@ class IsolationAlarm(Section):
 
     @model_validator(mode="after")
     def _k_fits_in_n(self) -> Self:
-        if self.k and self.n and self.k > self.n:
-            raise ValueError(f"k is {self.k} but n is {self.n}, so nothing could alarm; raise n")
+        require_k_of_n(self.k, self.n)
         return self
 
 
-class IsolationOptimizer(detection.Optimizer):
+class IsolationOptimizer(Optimizer):
     """Smaller than detection's, as each evaluation trains a classifier."""
 
-    name: Literal["auto", "exact", "gbpso", "bpso", "ga", "random", "none"] = "none"
-    population: int = Field(12, ge=2, le=100_000)
-    iterations: int = Field(12, ge=1, le=1_000_000, description="The budget is population x iterations.")
+    name: OptimizerName = Field("none", description="By default auto when there are constraints.")
+    population: Population = 12
+    iterations: Iterations = 12
 
 
-class IsolationWeights(Section):
-    beta: Share | None = Field(None, description="Weight of the error against the number of variables.")
-
-    def beta_for(self, variables: int) -> float:
-        return detection.Weights(beta=self.beta).beta_for(variables)
-
-
-class IsolationValidation(detection.Validation):
+class IsolationValidation(Validation):
     folds: int = Field(3, ge=2, le=1000, description="Folds inside the search, and for the alarm's limits.")
 
 
-class IsolationConfig(BaseConfig):
+class IsolationConfig(LabelledConfig):
     compared_learners = ("trees", "knn", "bayes", "gmm", "svm", "mlp", "svdd")
 
     kind: Literal["isolation"] = "isolation"
@@ -110,10 +111,5 @@ class IsolationConfig(BaseConfig):
     classifier: IsolationClassifier = IsolationClassifier()
     alarm: IsolationAlarm = IsolationAlarm()
     optimizer: IsolationOptimizer = IsolationOptimizer()
-    weights: IsolationWeights = IsolationWeights()
-    constraints: Constraints = Constraints()
+    weights: Price = Price()
     validation: IsolationValidation = IsolationValidation()
-
-    @property
-    def shuffle_seed(self) -> int | None:
-        return self.seed if self.validation.shuffle else None

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from os.path import abspath, expanduser
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import BaseModel
 
 from faultbench.config.common import BaseConfig, Named
-from faultbench.config.kinds import CONFIGS, config_class
 from faultbench.config.problems import blocks_at, validate
 from faultbench.config.yaml_text import parse_yaml, read_yaml, write_yaml
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
-
-__all__ = ["dataset_from_options", "dump_config", "load_config", "parse_override", "read_yaml", "validate"]
+from faultbench.kinds import KINDS
 
 Key = tuple[str, ...]
 
@@ -53,11 +52,11 @@ def dump_config(config: BaseModel) -> str:
 
 
 def _class_of(kind: Any, source: str) -> type[BaseConfig]:
-    if not isinstance(kind, str) or kind not in CONFIGS:
-        nearest = get_close_matches(str(kind).lower(), CONFIGS, n=1)
-        remedy = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(CONFIGS)}."
+    if not isinstance(kind, str) or kind not in KINDS:
+        nearest = get_close_matches(str(kind).lower(), KINDS, n=1)
+        remedy = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(KINDS)}."
         raise InputError(f"{source}: kind: '{kind}' is not a kind of experiment; {remedy}")
-    return config_class(kind)
+    return resolve_name(KINDS[kind].config)
 
 
 def _needs_keys(model_class: type[BaseModel], key: str) -> bool:

@@ -1,13 +1,13 @@
 """What a regression config may say."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from faultbench.config.common import BaseConfig, Named
-from faultbench.config.detection import Grid
+from faultbench.config.search import Folds, Grid, Iterations, OptimizerName, Population, Search, Subsets
 from faultbench.datasets.spec import DatasetSpec, Name
-from faultbench.section import Section, as_list
+from faultbench.section import as_list
 
 Transform = Literal["none", "log", "log1p", "sqrt"]
 Counts = Annotated[
@@ -36,32 +36,25 @@ class Learner(Named):
         return self.label or self.name + kernel * (self.name in ("svr", "kernel_ridge"))
 
 
-class Selection(Named):
-    name: Literal["none", "auto", "gbpso", "bpso", "ga", "random"] = Field(
-        "none", description="How to choose variables; none keeps all."
-    )
-    population: int = Field(20, ge=2, le=100_000)
-    iterations: int = Field(15, ge=1, le=1_000_000, description="The budget is population x iterations.")
+class RegressionOptimizer(Search):
+    name: OptimizerName = Field("none", description="By default auto when there are constraints.")
+    population: Population = 20
+    iterations: Iterations = 15
     price: float = Field(
         0.005, ge=0, description="A variable must cut the RMSE by this share of the target's deviation."
     )
-    max_variables: PositiveInt | None = None
     max_rows: int | None = Field(
         None, ge=50, description="The search uses a sample of this size: 1000, or 500 to choose variables."
     )
 
 
-class Validation(Section):
+class RegressionValidation(Folds):
     folds: int = Field(5, ge=2, le=100, description="Folds inside the training rows.")
-    outer_folds: int = Field(5, ge=0, le=1000, description="Folds of the held-out estimate; 0 skips it.")
+    shuffle: bool | None = Field(
+        None, description="By default only where the rows have no order and neighbours are not alike."
+    )
     splits: int | None = Field(None, ge=1, le=1000, description="In place of outer_folds: random splits.")
     test_share: float = Field(0.2, ge=0.01, le=0.5, description="What each random split holds out.")
-
-    @model_validator(mode="after")
-    def _outer_folds_split(self) -> Self:
-        if self.outer_folds == 1:
-            raise ValueError("outer_folds is 1, which holds nothing out; use 2 or more, or splits: 1")
-        return self
 
 
 class TargetConfig(BaseConfig):
@@ -95,8 +88,21 @@ class RegressionConfig(TargetConfig):
     rivals: Annotated[list[Learner], BeforeValidator(as_list)] = Field(
         [], description="Other models, scored on the same splits and not saved."
     )
-    optimizer: Selection = Selection()
-    validation: Validation = Validation()
+    optimizer: RegressionOptimizer = RegressionOptimizer()
+    constraints: Subsets = Subsets()
+    validation: RegressionValidation = RegressionValidation()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate_max_variables(cls, given: Any) -> Any:
+        """Configs and results folders of version 0.1 have this key under `optimizer`."""
+        optimizer = given.get("optimizer") if isinstance(given, dict) else None
+        if not isinstance(optimizer, dict) or "max_variables" not in optimizer:
+            return given
+        optimizer, constraints = dict(optimizer), given.get("constraints", {})
+        if (most := optimizer.pop("max_variables")) is not None and isinstance(constraints, dict):
+            constraints = constraints | {"max_variables": most}
+        return given | {"optimizer": optimizer, "constraints": constraints}
 
     @model_validator(mode="after")
     def _rivals_differ(self) -> Self:

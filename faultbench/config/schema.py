@@ -1,13 +1,14 @@
 """The config's JSON Schema, from which editors complete and check keys."""
 
 import json
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from faultbench.config.common import Named
-from faultbench.config.kinds import CONFIGS, config_class
 from faultbench.datasets.spec import DatasetSpec
+from faultbench.kinds import KINDS
 from faultbench.section import as_list
 
 
@@ -40,7 +41,7 @@ def schema_text() -> str:
 
 
 def config_schema() -> dict[str, Any]:
-    classes = {kind: config_class(kind) for kind in CONFIGS}
+    classes = {name: resolve_name(kind.config) for name, kind in KINDS.items()}
     references, definitions = models_json_schema(
         [(model, "validation") for model in classes.values()], schema_generator=_WithShortForms
     )

@@ -1,5 +1,6 @@
 """A table after reading: numbers to learn from, and what is known about each row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faultbench.arrays import Bools, Floats, Ints
+from faultbench.datasets.names import require_columns
 
 _ROW_FIELDS = ("values", "is_fault", "labels", "time", "groups", "sequences", "target")
 
@@ -31,6 +33,12 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def variables_named(self, wanted: Sequence[str], key: str) -> list[str]:
+        """The table's own spelling of the variables that a config names under a key."""
+        return list(
+            dict.fromkeys(require_columns(wanted, self.names, f"{key}: {self.source}", noun="variable"))
+        )
 
     def take(self, rows: Ints | Bools) -> Self:
         """The given rows, as one stream."""

@@ -54,7 +54,9 @@ def match_columns(wanted: Iterable[str], available: Iterable[str]) -> dict[str, 
     return {name: matches[name] for name in wanted if name in matches}
 
 
-def require_columns(wanted: Sequence[str], available: Sequence[str], source: str, key: str = "") -> list[str]:
+def require_columns(
+    wanted: Sequence[str], available: Sequence[str], source: str, key: str = "", noun: str = "column"
+) -> list[str]:
     """As match_columns, but a missing name is an error, which cites the config's key if there is one."""
     matches = match_columns(wanted, available)
     for name in wanted:
@@ -64,7 +66,7 @@ def require_columns(wanted: Sequence[str], available: Sequence[str], source: str
             hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
             cited = f" (dataset.{key})" if key else ""
             raise InputError(
-                f"{source} has no column '{name}'{cited}.{hint} Its columns are {quoted(available, 30)}."
+                f"{source} has no {noun} '{name}'{cited}.{hint} Its {noun}s are {quoted(available, 30)}."
             )
     return [matches[name] for name in wanted]
 

@@ -10,14 +10,10 @@ import numpy as np
 
 from faultbench.arrays import Floats
 from faultbench.datasets.cells import Column, Texts, texts_of
-from faultbench.datasets.labels import fault_flags
-from faultbench.datasets.names import match_columns, require_columns
+from faultbench.datasets.names import require_columns
 from faultbench.datasets.sources import opened, wait_for
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.table import Table, read_table
-from faultbench.datasets.times import parse_times
-
-__all__ = ["Block", "RowStream", "fault_flags", "match_columns", "open_rows", "parse_times"]
 
 
 @dataclass(frozen=True)

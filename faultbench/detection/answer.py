@@ -3,7 +3,6 @@
 from faultbench.detection.findings import Findings
 from faultbench.detection.held_out import Estimate
 from faultbench.evaluation.folds import fault_episodes
-from faultbench.evaluation.rates import Rate
 from faultbench.report.document import as_text
 from faultbench.wording import counted, listed
 
@@ -19,7 +18,7 @@ def answer(findings: Findings) -> list[str]:
         sentences = [f"Watch {watch}.", "There is no held-out estimate, so the error on new rows is unknown."]
     elif held_out.error is None:
         sentences = [
-            f"Watch {watch}. Expect false alarms on {percent(held_out.false_alarms)} of normal rows.",
+            f"Watch {watch}. Expect false alarms on {held_out.false_alarms.percent} of normal rows.",
             "The model learnt from normal rows alone, so how many faults it misses is unknown.",
         ]
     else:
@@ -71,10 +70,6 @@ def notes(findings: Findings) -> list[str]:
     return said
 
 
-def percent(rate: Rate) -> str:
-    return f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%})"
-
-
 def _with_faults(findings: Findings, held_out: Estimate, watch: str) -> list[str]:
     assert held_out.error and held_out.misses and held_out.balanced
     error, balanced = held_out.error, held_out.balanced
@@ -87,8 +82,8 @@ def _with_faults(findings: Findings, held_out: Estimate, watch: str) -> list[str
     a1, a2 = findings.config.weights.normalised
     constant = "alarming on every row" if a1 <= a2 else "never alarming"
     expect = (
-        f"Expect false alarms on {percent(held_out.false_alarms)} of normal rows, and to miss "
-        f"{percent(held_out.misses)} of fault rows."
+        f"Expect false alarms on {held_out.false_alarms.percent} of normal rows, and to miss "
+        f"{held_out.misses.percent} of fault rows."
     )
     useless = error.value >= findings.constant_answer
     if held_out.signal != "none":
@@ -111,7 +106,7 @@ def _with_faults(findings: Findings, held_out: Estimate, watch: str) -> list[str
     return [
         no_signal,
         measured,
-        f"Its balanced error is {percent(balanced)}, where guessing gives 50%. Any real effect is too weak "
+        f"Its balanced error is {balanced.percent}, where guessing gives 50%. Any real effect is too weak "
         f"to show in these rows, so do not act on the search's choice of {watch}.",
     ]
 

@@ -9,8 +9,8 @@ from faultbench.arrays import Bools, Floats, Ints
 from faultbench.config.detection import FalseAlarm, LimitRule, Weights
 from faultbench.detectors.base import FAR, Detector, Fit, FoldPlan, out_of_fold
 from faultbench.detectors.limits import false_alarm_limit, own_limit, weighted_limit
-from faultbench.evaluation.folds import sample_rows
 from faultbench.evaluation.rates import effective_rows
+from faultbench.evaluation.sampling import sample_rows
 from faultbench.preprocess.smoothing import smooth
 
 _SPANS = (2, 4, 8, 16)  # a longer average would delay every alarm, and hold it long after the fault

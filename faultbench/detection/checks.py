@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from faultbench.arrays import stretches
-from faultbench.config.detection import Constraints, DetectionConfig, Dynamics
+from faultbench.config.detection import DetectionConfig, Dynamics
 from faultbench.datasets.dataset import Dataset
-from faultbench.datasets.names import match_columns
 from faultbench.detection.variants import usable_level
 from faultbench.errors import InputError
-from faultbench.preprocess.wild_cells import wild_cells
+from faultbench.evaluation.subsets import with_constraints_settled
+from faultbench.preprocess.wild_cells import wild_cell_notes
 from faultbench.wording import counted, listed
 
 _LEAST_NORMAL, _LEAST_UNLABELLED = 4, 20
@@ -30,13 +30,7 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
         _require_no_search(config, data)
         if data.labels is not None:
             notes.append("Every row is normal, so there is no search, and misses cannot be measured.")
-    if (wild := wild_cells(data.values, data.is_fault)).any():
-        columns = listed((data.names[column] for column in np.unique(wild.nonzero()[1])), 4)
-        notes.append(
-            f"Training treats {counted(int(wild.sum()), 'cell')} of normal rows as missing, for lying far "
-            f"outside the rest ({columns}; the first is {data.values[wild][0]:g}). New rows like them will "
-            "alarm, unless that value is listed in dataset.missing."
-        )
+    notes += wild_cell_notes(data.values, data.is_fault, data.names)
     ordered = data.ordered or (config.dataset.ordered is None and config.dataset.faults_from_row is not None)
     if not ordered and (config.denoise or config.dynamics):
         _require_possible_order(config, data)
@@ -55,7 +49,7 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
             "(optimizer.max_rows). Scaling, the limit and the held-out estimate use all of them."
         )
     data = replace(data, ordered=ordered, notes=tuple(notes))
-    return _with_defaults(config, data), data
+    return _with_defaults(with_constraints_settled(config, data), data), data
 
 
 def _require_classes(config: DetectionConfig, data: Dataset) -> None:
@@ -81,7 +75,7 @@ def _require_no_search(config: DetectionConfig, data: Dataset) -> None:
     asked = {
         f"optimizer: {config.optimizer.name}": config.optimizer.name not in ("auto", "none"),
         "classifier.limit: weighted": config.classifier.limit == "weighted",
-        "constraints": config.constraints != Constraints(keep=config.constraints.keep),
+        "constraints": config.constraints.need_a_search,
     }
     for key in (key for key, given in asked.items() if given):
         raise InputError(
@@ -102,18 +96,11 @@ def _require_possible_order(config: DetectionConfig, data: Dataset) -> None:
 
 
 def _with_defaults(config: DetectionConfig, data: Dataset) -> DetectionConfig:
-    found = match_columns(config.constraints.keep, data.names)
-    if unknown := [name for name in config.constraints.keep if name not in found]:
-        raise InputError(
-            f"constraints.keep: {data.source} has no variable '{unknown[0]}'. "
-            f"It has {listed(data.names, 12)}."
-        )
     faults = bool(data.is_fault.any())
     kernel = config.classifier.kernel or (
         "linear" if not faults and config.dynamics_for(data.ordered) else "rbf"
     )
     filled: dict[str, dict[str, Any]] = {
-        "constraints": {"keep": list(found.values())},
         "classifier": {"kernel": kernel, "limit": config.limit_rule(faults)},
         "weights": {"beta": config.weights.beta_for(len(data.names))},
     }

@@ -10,9 +10,10 @@ import numpy as np
 from faultbench.arrays import Bools, Ints, complete_rows
 from faultbench.config.detection import DetectionConfig
 from faultbench.datasets.dataset import Dataset
-from faultbench.detection.held_out import Estimate, estimate, pooled
+from faultbench.detection.held_out import Estimate, estimate
 from faultbench.detection.tasks import FoldRun, FullRun
 from faultbench.evaluation.correlation import correlated_groups
+from faultbench.evaluation.folds import pooled
 from faultbench.experiment import data_summary
 
 

@@ -1,15 +1,15 @@
 """The hyperparameters that a search may choose, and the detector that each choice stands for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cache
 from math import sqrt
+from pkgutil import resolve_name
 from typing import Self
 
 from faultbench.config.detection import Classifier
+from faultbench.detectors import DETECTORS
 from faultbench.detectors.base import Detector
 from faultbench.detectors.kernels import Kernel, KernelName
-from faultbench.detectors.mddm import Mddm
-from faultbench.detectors.pca import Pca
-from faultbench.detectors.svdd import Svdd
 from faultbench.errors import InputError
 
 # Ties go to the earlier value, so each default grid starts with a model that is hard to overfit.
@@ -57,32 +57,32 @@ class Grid:
         widths: list[float],
         normals: int,
     ) -> Self:
-        if classifier.name == "pca":
-            return cls(classifier, kernel, (1.0,), (1.0,))
-        if classifier.limit == "radius":
+        takes = _settings_of(classifier.name)
+        if "C" not in takes:
+            bounds = [1.0]
+        elif classifier.limit == "radius":
             bounds = [C for C in bounds if C * normals > 1 + 1e-9]
             if not bounds:
                 raise InputError(
                     f"classifier.limit: radius needs C above 1/{normals}, or every normal row lies outside "
                     f"the sphere. The smallest usable classifier.C is {1.01 / normals:.3g}."
                 )
-        return cls(classifier, kernel, tuple(bounds), (1.0,) if kernel == "linear" else tuple(widths))
+        has_width = "kernel" in takes and kernel != "linear"
+        return cls(classifier, kernel, tuple(bounds), tuple(widths) if has_width else (1.0,))
 
     def detector(self, bound: int, width: int, variables: int) -> Detector:
         settings = self.classifier
         kernel = Kernel(self.kernel, self._width(width, variables), settings.degree)
-        if settings.name == "svdd":
-            return Svdd(kernel, self.bound(bound, width), settings.C2, settings.solver)
-        if settings.name == "mddm":
-            return Mddm(kernel, self.bound(bound, width), settings.ridge, settings.solver)
-        return Pca(settings.components)
+        chosen = dict(settings) | {"kernel": kernel, "C": self.bound(bound, width)}
+        given = {key: chosen[key] for key in _settings_of(settings.name) if key in chosen}
+        return resolve_name(DETECTORS[settings.name])(**given)
 
     def values(self, bound: int, width: int, variables: int) -> dict[str, float]:
-        if self.classifier.name == "pca":
-            return {}
-        return {"C": self.bound(bound, width)} | (
-            {} if self.kernel == "linear" else {"s": self._width(width, variables)}
-        )
+        takes = _settings_of(self.classifier.name)
+        values = {"C": self.bound(bound, width)} if "C" in takes else {}
+        if "kernel" in takes and self.kernel != "linear":
+            values["s"] = self._width(width, variables)
+        return values
 
     def bound(self, index: int, width: int) -> float:
         # A narrow kernel with a large C only learns the faults by heart, and takes the solver longest.
@@ -91,3 +91,8 @@ class Grid:
 
     def _width(self, index: int, variables: int) -> float:
         return self.widths[index] * (1 if self.classifier.s else sqrt(variables))
+
+
+@cache
+def _settings_of(detector: str) -> list[str]:
+    return [field.name for field in fields(resolve_name(DETECTORS[detector]))]

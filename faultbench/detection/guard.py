@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, by_sequence
+from faultbench.arrays import Bools, Floats, Ints
 from faultbench.evaluation.rates import effective_rows
 from faultbench.preprocess.dynamics import Dynamics
+from faultbench.preprocess.repeats import repeats
 
 # A limit is twice the statistic's 99th percentile: far out in a light tail, and not set by one outlier.
 _QUANTILE, _MARGIN = 0.99, 2.0
@@ -87,15 +88,3 @@ def _room_to_wander(column: Floats) -> float:
 
 def _limit(statistic: Floats) -> float:
     return float(np.clip(_MARGIN * np.quantile(statistic, _QUANTILE), _LEAST_SQUARE, _MOST_SQUARE))
-
-
-def repeats(values: Floats, sequences: Ints | None) -> Floats:
-    """How many equal readings in a row end at each cell."""
-
-    def count(part: Floats) -> Floats:
-        position = np.arange(len(part), dtype=float)[:, None]
-        start = np.zeros(part.shape)
-        start[1:] = (part[1:] != part[:-1]) * position[1:]
-        return position - np.maximum.accumulate(start, axis=0) + 1
-
-    return by_sequence(count, values, sequences)

@@ -3,16 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
-from faultbench.arrays import Bools, Ints
+from faultbench.arrays import Bools
 from faultbench.config.detection import Weights
 from faultbench.datasets.dataset import Dataset
-from faultbench.evaluation.rates import Rate, rate, weighted
+from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate, weighted
 
-# The folds' models share training rows, so their errors are not independent. At full worth, 95% intervals
-# covered the error on fresh simulated rows only 88% of the time.
-_WORTH = 0.7
 _WEAK = 0.25  # a balanced error from here up is nearer to chance than to perfect
 
 
@@ -41,17 +36,12 @@ class Estimate:
         )
 
 
-def pooled(fold_of: Ints, by_fold: list[np.ndarray]) -> np.ndarray:
-    """Each fold's verdicts, put back in row order."""
-    return np.concatenate(by_fold)[np.argsort(np.argsort(fold_of, kind="stable"))]
-
-
 def estimate(alarm: Bools, judged: Bools, data: Dataset, weights: Weights) -> Estimate:
     """False alarms are a share of the normal rows that were judged. A fault that was not is a miss."""
 
     def rate_among(rows: Bools) -> Rate:
         groups = None if data.groups is None else data.groups[rows]
-        return rate((alarm != data.is_fault)[rows], groups, _WORTH)
+        return rate((alarm != data.is_fault)[rows], groups, POOLED_WORTH)
 
     normal = ~data.is_fault & (judged | alarm)
     false_alarms = rate_among(normal if normal.any() else ~data.is_fault)

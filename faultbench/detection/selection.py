@@ -13,11 +13,13 @@ from faultbench.detection.pipeline import Pipeline
 from faultbench.detection.variants import denoising_variants, describe
 from faultbench.detectors.base import FoldPlan
 from faultbench.errors import InputError
-from faultbench.evaluation.folds import label_folds, sample_rows
+from faultbench.evaluation.folds import label_folds
+from faultbench.evaluation.sampling import sample_rows
+from faultbench.evaluation.subsets import search_space
 from faultbench.preprocess.scaling import Scaler
 from faultbench.search.objective import Objective
 from faultbench.search.optimizers import SearchRecord, minimise
-from faultbench.search.space import Candidate, Space
+from faultbench.search.space import Candidate
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Selection:
         reads_all = [bool(denoiser and denoiser.mixes_columns) for denoiser in self._denoisers]
         gaps = Gaps(missing if missing[:, plan.normals :].any() else None, reads_all)
         self.errors = CrossValidation(columns, plan, self.grid, config.limit_rule(True), config.weights, gaps)
-        self.space = self._space()
+        sizes = len(self._denoisers), len(self.grid.bounds), len(self.grid.widths)
+        self.space = search_space(data, np.flatnonzero(self.scaler.informative), sizes, config.constraints)
 
     def objective(self) -> Objective:
         config, variables = self._config, len(self._data.names)
@@ -79,19 +82,6 @@ class Selection:
         result = calibration.fit(detector, rows, data.is_fault, inner_folds(data, config))
         pipeline = Pipeline(self.scaler, denoiser, selected, result.fit.scorer, result.limit)
         return Fitted(pipeline, self.hyperparameters(candidate) | result.fit.used)
-
-    def _space(self) -> Space:
-        constraints, names = self._config.constraints, self._data.names
-        keep = tuple(sorted({names.index(name) for name in constraints.keep}))
-        free = tuple(int(column) for column in np.flatnonzero(self.scaler.informative) if column not in keep)
-        grid = len(self._denoisers), len(self.grid.bounds), len(self.grid.widths)
-        space = Space(free, grid, keep, constraints.min_variables, constraints.max_variables)
-        if not space.sizes:
-            raise InputError(
-                f"{self._data.source}: {len(free) + len(keep)} variables move in the training rows, and "
-                f"constraints.min_variables asks for {constraints.min_variables}. Lower it, or add variables."
-            )
-        return space
 
 
 def inner_folds(data: Dataset, config: DetectionConfig) -> np.ndarray:

@@ -11,7 +11,7 @@ from faultbench.detection.pipeline import Pipeline
 from faultbench.detection.selection import Fitted, inner_folds
 from faultbench.detection.variants import denoising_variants, describe
 from faultbench.errors import InputError
-from faultbench.evaluation.folds import sample_rows
+from faultbench.evaluation.sampling import sample_rows
 from faultbench.preprocess.dynamics import BLOCKS, MAX_LAGS, Dynamics, history_of
 from faultbench.preprocess.scaling import Scaler
 

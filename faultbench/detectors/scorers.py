@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from faultbench.arrays import Floats, in_blocks
+from faultbench.arrays import Floats, in_blocks, squared_norms
 from faultbench.detectors.kernels import Kernel
 
 
@@ -43,8 +43,8 @@ class Ellipsoid:
         def score_block(block: Floats) -> Floats:
             distances = self.kernel.distances(block, self.landmarks)
             features = (distances[:, :1] + landmark_norms - distances[:, 1:]) / 2 @ self.to_features
-            off_span = np.maximum(distances[:, 0] - _squared_norms(features), 0)
-            return _squared_norms(features @ self.whitening - self.centre) + off_span
+            off_span = np.maximum(distances[:, 0] - squared_norms(features), 0)
+            return squared_norms(features @ self.whitening - self.centre) + off_span
 
         return in_blocks(score_block, rows, width=len(self.landmarks))
 
@@ -63,7 +63,7 @@ class Subspace:
     def statistics(self, rows: Floats) -> tuple[Floats, Floats]:
         centred = rows - self.mean
         components = centred @ self.loadings
-        return components**2 @ (1 / self.variances), _squared_norms(centred - components @ self.loadings.T)
+        return components**2 @ (1 / self.variances), squared_norms(centred - components @ self.loadings.T)
 
     def score(self, rows: Floats) -> Floats:
         t2, spe = self.statistics(rows)
@@ -71,7 +71,3 @@ class Subspace:
 
 
 Scorer = Sphere | Ellipsoid | Subspace
-
-
-def _squared_norms(rows: Floats) -> Floats:
-    return np.einsum("ij,ij->i", rows, rows)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from faultbench.arrays import Bools, Ints, stretches
+from faultbench.arrays import Ints, stretches
 from faultbench.datasets.dataset import Dataset
 
 
@@ -59,25 +59,9 @@ def fault_episodes(data: Dataset) -> list[slice]:
     return [run for run in stretches(codes, len(data)) if data.is_fault[run.start]]
 
 
-def sample_rows(is_fault: Bools, most: int) -> Ints:
-    """At most `most` rows, spread evenly within each class. The rarer class keeps up to half of the "
-    "places."""
-    rare, common = sorted((np.flatnonzero(is_fault), np.flatnonzero(~is_fault)), key=len)
-    rare = _evenly(rare, most // 2)
-    return np.sort(np.concatenate([rare, _evenly(common, most - len(rare))]))
-
-
-def even_sample(rows: int, most: int) -> Ints:
-    """At most `most` of so many rows, spread evenly."""
-    return _evenly(np.arange(rows), most)
-
-
-def _evenly(rows: Ints, most: int) -> Ints:
-    if len(rows) <= most:
-        return rows
-    # One from each stretch, not at its start: a fixed stride could lock on to a machine's cycle.
-    edges = np.arange(most + 1) * len(rows) // most
-    return rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+def pooled(fold_of: Ints, by_fold: list[np.ndarray]) -> np.ndarray:
+    """Each fold's verdicts, put back in row order."""
+    return np.concatenate(by_fold)[np.argsort(np.argsort(fold_of, kind="stable"))]
 
 
 def _trains_on_both(fold_of: Ints, data: Dataset, least: int, share: float = 0.0) -> bool:

@@ -8,6 +8,9 @@ import numpy as np
 from faultbench.arrays import Bools, Floats, Ints
 
 _Z = 1.959964  # 95%
+# The folds' models share training rows, so their errors are not independent. At full worth, 95% intervals
+# covered the error on fresh simulated rows only 88% of the time.
+POOLED_WORTH = 0.7
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,10 @@ class Rate:
     value: float
     low: float
     high: float
+
+    @property
+    def percent(self) -> str:
+        return f"{self.value:.1%} ({self.low:.1%} to {self.high:.1%})"
 
 
 def effective_rows(series: Floats) -> float:

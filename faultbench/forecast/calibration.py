@@ -1,4 +1,4 @@
-"""What is learnt from forecasts of weeks that the fit had not seen: weights, intervals and peaks.
+"""What is learnt from forecasts of weeks that the fit had not seen: intervals and peaks.
 
 Arrays are origins x leads, with the origins in time order and NaN where there is no reading.
 """
@@ -8,19 +8,9 @@ import numpy as np
 from faultbench.arrays import Floats, Ints
 from faultbench.forecast.model import bounds, lead_bands
 from faultbench.regression.intervals import Intervals
-from faultbench.regression.training import blend_weights
 
 _BLOCKS = 4
 _TAIL_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6)
-
-
-def least_absolute_weights(errors: Floats) -> Floats:
-    """For members x rows, by reweighted least squares."""
-    weights = blend_weights(errors)
-    for _ in range(10):
-        blended = np.abs(weights @ errors)
-        weights = blend_weights(errors / np.sqrt(blended + 0.02 * blended.mean() + 1e-300))
-    return weights
 
 
 def lead_intervals(value: Floats, actual: Floats, coverage: float) -> tuple[Intervals, ...]:

@@ -9,16 +9,18 @@ import numpy as np
 
 from faultbench.arrays import Ints
 from faultbench.config.forecast import ForecastConfig, Unit
-from faultbench.config.loader import read_yaml, validate
+from faultbench.config.problems import validate
 from faultbench.config.tariff import Tariff
+from faultbench.config.yaml_text import read_yaml
 from faultbench.datasets.dataset import Dataset
-from faultbench.datasets.names import match_columns, require_columns
+from faultbench.datasets.names import match_columns
 from faultbench.errors import InputError
 from faultbench.forecast.billing import Load, load_of
 from faultbench.forecast.clock import Clock, span_text
 from faultbench.forecast.series import Series
 from faultbench.forecast.training import readings_needed
 from faultbench.regression.checks import require_usable_target
+from faultbench.regression.error_codes import without_error_codes
 from faultbench.regression.inputs import Variable
 from faultbench.wording import quoted
 
@@ -41,6 +43,7 @@ class Study:
 
 
 def checked(config: ForecastConfig, data: Dataset) -> Study:
+    data = without_error_codes(data, config.target)
     assert data.time is not None and data.target is not None
     require_usable_target(data, config.target)
     clock, names = Clock.of(data.time, config, data.source), _known_names(config, data)
@@ -75,7 +78,7 @@ def _known_names(config: ForecastConfig, data: Dataset) -> list[str]:
                 f"known: '{name}' is {others[name]}, so it is not an input. Remove it from `known`, or if it "
                 "is a planned quantity, list it in dataset.variables."
             )
-    return list(dict.fromkeys(require_columns(config.known, data.names, f"known: {data.source}")))
+    return data.variables_named(config.known, "known")
 
 
 def _unit(config: ForecastConfig) -> Unit | None:

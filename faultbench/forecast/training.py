@@ -8,11 +8,12 @@ import numpy as np
 from faultbench import progress
 from faultbench.arrays import Floats, Ints
 from faultbench.config.forecast import ForecastConfig, Forecaster
-from faultbench.evaluation.folds import even_sample
-from faultbench.forecast.calibration import lead_intervals, least_absolute_weights, peak_factor
+from faultbench.evaluation.sampling import even_sample
+from faultbench.forecast.calibration import lead_intervals, peak_factor
 from faultbench.forecast.features import Windows, windows_at
 from faultbench.forecast.model import Committee, Forecasts, Narx, bounds
 from faultbench.forecast.series import Series
+from faultbench.regression.blending import least_absolute_weights
 from faultbench.regression.fitting import Recipe, fit
 from faultbench.regression.inputs import Target, Variable, scaler_for
 

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from faultbench.config.isolation import Constraints, Features, IsolationAlarm, IsolationConfig
+from faultbench.config.isolation import Features, IsolationAlarm, IsolationConfig
 from faultbench.datasets.dataset import Dataset
-from faultbench.datasets.names import match_columns
 from faultbench.errors import InputError
+from faultbench.evaluation.subsets import with_constraints_settled
 from faultbench.isolation.problem import Problem
 from faultbench.isolation.signals import LEAST_NORMAL
-from faultbench.wording import counted, listed
+from faultbench.preprocess.wild_cells import wild_cell_notes
+from faultbench.wording import counted
 
 _MOST_CLASSES = 200
 _WINDOWS = (4, 16, 64, 256, 1024)
@@ -28,20 +29,13 @@ def checked(config: IsolationConfig, data: Dataset) -> tuple[IsolationConfig, Pr
     entries = spec.path if isinstance(spec.path, list) else []
     timed = spec.faults_from_row or any(getattr(entry, "faults_from_row", None) for entry in entries)
     data = replace(data, ordered=data.ordered or (spec.ordered is None and bool(timed or spec.sequence)))
+    if data.is_fault.any():
+        data = replace(data, notes=(*data.notes, *wild_cell_notes(data.values, data.is_fault, data.names)))
     problem = Problem.of(data)
     _require_order(config, data)
     features = _features(config, problem)
-    if config.optimizer.name == "none" and config.constraints != Constraints(keep=config.constraints.keep):
-        raise InputError(
-            "constraints limit a search, and optimizer is none. Choose one, such as optimizer: gbpso."
-        )
-    keep = _variables(config.constraints.keep, data, "constraints.keep")
-    filled = {
-        "features": features,
-        "alarm": _alarm(config.alarm, features, problem),
-        "constraints": config.constraints.model_copy(update={"keep": keep}),
-    }
-    return config.model_copy(update=filled), problem
+    filled = {"features": features, "alarm": _alarm(config.alarm, features, problem)}
+    return with_constraints_settled(config, data).model_copy(update=filled), problem
 
 
 def _require_classes(data: Dataset) -> None:
@@ -98,8 +92,8 @@ def _features(config: IsolationConfig, problem: Problem) -> Features:
         residuals = [
             residual.model_copy(
                 update={
-                    "of": _variables(residual.of, data, "features.residuals.of"),
-                    "inputs": _variables(residual.inputs, data, "features.residuals.inputs"),
+                    "of": data.variables_named(residual.of, "features.residuals.of"),
+                    "inputs": data.variables_named(residual.inputs, "features.residuals.inputs"),
                     "lags": _LAGS * bool(windows) if residual.lags is None else residual.lags,
                 }
             )
@@ -114,7 +108,7 @@ def _features(config: IsolationConfig, problem: Problem) -> Features:
         raise InputError(
             "features.levels is false, which leaves no features. Add redundant sensors or residuals."
         )
-    redundant = [_variables(group, data, "features.redundant") for group in given.redundant]
+    redundant = [data.variables_named(group, "features.redundant") for group in given.redundant]
     for group in (group for group in redundant if len(group) < 2):
         raise InputError(
             f"features.redundant: '{group[0]}' is paired with itself. Name two different sensors."
@@ -135,12 +129,3 @@ def _alarm(given: IsolationAlarm, features: Features, problem: Problem) -> Isola
         lead=given.lead,
         unknown=given.unknown,
     )
-
-
-def _variables(wanted: list[str], data: Dataset, key: str) -> list[str]:
-    found = match_columns(wanted, data.names)
-    if unknown := [name for name in wanted if name not in found]:
-        raise InputError(
-            f"{key}: {data.source} has no variable '{unknown[0]}'. It has {listed(data.names, 12)}."
-        )
-    return list(found.values())

@@ -16,7 +16,7 @@ from faultbench.arrays import Floats, Ints
 from faultbench.config.isolation import IsolationClassifier
 from faultbench.detectors.kernels import Kernel
 from faultbench.detectors.svdd import Svdd
-from faultbench.evaluation.folds import sample_rows
+from faultbench.evaluation.sampling import sample_rows
 from faultbench.isolation.beliefs import Believer, Learner, Spheres
 from faultbench.isolation.svm import Svm
 from faultbench.learners.gaussians import Gaussians

@@ -6,7 +6,6 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from faultbench.detection.answer import percent
 from faultbench.isolation.findings import Findings
 from faultbench.report.convergence import convergence_sections
 from faultbench.report.document import Bars, Chart, Report, Table
@@ -53,7 +52,7 @@ def _answer(findings: Findings) -> list[str]:
     else:
         sentences = [
             f"{1 - error.value:.1%} of held-out rows are named correctly, among {len(model.labels)} classes.",
-            f"The error is {percent(error)}, against {findings.constant_answer:.1%} for a constant answer.",
+            f"The error is {error.percent}, against {findings.constant_answer:.1%} for a constant answer.",
             *naming_sentences(findings.naming),
         ]
         if error.value >= findings.constant_answer:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from faultbench.arrays import Floats, Ints, stretches
-from faultbench.detection.guard import repeats
 from faultbench.isolation.signals import Signals, Source
 from faultbench.isolation.windows import trailing_mean, trailing_sum
+from faultbench.preprocess.repeats import repeats
 
 _REPEATS = (3, 16)  # equal readings are counted up to each: a noisy sensor is stuck sooner than a coarse one
 _SWELL = 16  # a swell is the size, over a window, of the mean over this fraction of it

@@ -8,7 +8,7 @@ import numpy as np
 
 from faultbench.arrays import Ints
 from faultbench.config.isolation import IsolationConfig
-from faultbench.detection.held_out import pooled
+from faultbench.evaluation.folds import pooled
 from faultbench.evaluation.naming import NamingTally
 from faultbench.evaluation.rates import Rate, rate
 from faultbench.experiment import data_summary

@@ -7,11 +7,12 @@ import numpy as np
 
 from faultbench.config.isolation import IsolationConfig
 from faultbench.errors import InputError
+from faultbench.evaluation.subsets import search_space
 from faultbench.isolation.classifiers import Setting, fit_classifier, settings_of
 from faultbench.isolation.examples import Examples
 from faultbench.search.objective import Objective
 from faultbench.search.optimizers import SearchRecord, minimise
-from faultbench.search.space import Candidate, Space
+from faultbench.search.space import Candidate
 
 _SEARCH_TREES = 20  # enough to rank subsets
 
@@ -69,15 +70,8 @@ def choose(examples: Examples, config: IsolationConfig) -> Choice:
     offered = sorted({column for source in examples.sources for column in source.owners})
     if optimizer.name == "none" and len(settings) == 1:
         return Choice(tuple(offered), settings[0])
-    keep = tuple(sorted({data.names.index(name) for name in constraints.keep}))
-    free = tuple(column for column in offered if column not in keep)
     # The grid's first axis is detection's amount of denoising.
-    space = Space(free, (1, len(settings)), keep, constraints.min_variables, constraints.max_variables)
-    if not space.sizes:
-        raise InputError(
-            f"{data.source}: {len(offered)} variables can be chosen, and constraints.min_variables asks for "
-            f"{constraints.min_variables}. Lower it, or add variables."
-        )
+    space = search_space(data, offered, (1, len(settings)), constraints)
     objective = Objective(
         NamingErrors(examples, config),
         len(data.names),

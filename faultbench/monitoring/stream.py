@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from faultbench.arrays import Bools, Ints
+from faultbench.datasets.labels import fault_flags
 from faultbench.datasets.names import match_columns, require_columns
 from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.stream import Block, RowStream, fault_flags
+from faultbench.datasets.stream import Block, RowStream
 from faultbench.monitoring.time_order import InTimeOrder
 from faultbench.verdicts import Verdicts, Watcher
 from faultbench.wording import listed

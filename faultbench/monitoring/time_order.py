@@ -7,7 +7,8 @@ import numpy as np
 
 from faultbench.arrays import Ints
 from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.stream import Block, parse_times
+from faultbench.datasets.stream import Block
+from faultbench.datasets.times import parse_times
 from faultbench.errors import InputError
 
 _SAMPLE = 2000

@@ -19,6 +19,7 @@ from faultbench.forecast.model import Committee, ForecastModel
 from faultbench.forecast.rows import read_dated
 from faultbench.forecast.series import Series
 from faultbench.prediction.request import PREDICTIONS, Request
+from faultbench.regression.error_codes import error_code_note, error_codes
 from faultbench.regression.inputs import Variable
 from faultbench.report.document import Bars, Chart, Report, Table, as_text
 from faultbench.wording import counted, listed
@@ -79,7 +80,11 @@ def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]
     rows = read_dated(request.source, spec, model.clock, [Variable(target), *known], required=[target])
     if np.isnan(rows.values[:, 0]).all():
         raise InputError(f"{source} has no number in '{target}'. DATA must hold the latest readings.")
-    series, notes = Series.of(model.clock, rows.slots, rows.values[:, 0], rows.values[:, 1:], source)
+    codes = error_codes(rows.values)
+    values = np.where(codes, np.nan, rows.values)
+    series, notes = Series.of(model.clock, rows.slots, values[:, 0], values[:, 1:], source)
+    if codes.any():
+        notes.insert(0, error_code_note(source, rows.values, codes, [target, *(v.name for v in known)]))
     if len(series) < (needed := model.history_for(model.committee)):
         raise InputError(
             f"{source} spans {counted(len(series), 'row')}, and a forecast looks back {needed:,} or more, "

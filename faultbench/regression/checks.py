@@ -7,12 +7,13 @@ import numpy as np
 from faultbench.arrays import Bools
 from faultbench.config.regression import Learner, RegressionConfig, Transform
 from faultbench.datasets.dataset import Dataset
-from faultbench.datasets.load import likely_time_column
 from faultbench.datasets.names import folded, require_columns
 from faultbench.errors import InputError
+from faultbench.evaluation.subsets import with_constraints_settled
+from faultbench.regression.error_codes import without_error_codes
 from faultbench.regression.fitting import MOST_ROWS, grids_of
 from faultbench.regression.inputs import can_take
-from faultbench.regression.splits import held_out_rows, with_copies_grouped
+from faultbench.regression.splits import held_out_rows, why_not_shuffled, with_copies_grouped
 from faultbench.wording import quoted
 
 _FEWEST_ROWS = 20
@@ -21,6 +22,7 @@ _LARGEST = 1e100  # so that sums of squares stay finite
 
 def checked(config: RegressionConfig, data: Dataset) -> tuple[RegressionConfig, Dataset, list[Bools]]:
     """Also returns the held-out rows of each split."""
+    data = without_error_codes(data, config.target)
     require_usable_target(data, config.target)
     if len(data) < _FEWEST_ROWS:
         raise InputError(
@@ -31,22 +33,23 @@ def checked(config: RegressionConfig, data: Dataset) -> tuple[RegressionConfig, 
             f"{data.source} has no input that varies, to predict '{config.target}' from. "
             "Check dataset.ignore and dataset.variables, or run `faultbench inspect` on it."
         )
-    config = config.model_copy(update={"transforms": _transforms(config, data)})
     notes = [*data.notes, *_learner_notes(config.model, len(data))]
-    time = likely_time_column(data.reading["not_variables"])
-    if time and config.dataset.ordered is None and not data.ordered:
-        data = replace(data, ordered=True)
-        notes.append(
-            f"'{time}' holds times, so blocks of neighbouring rows are held out together. "
-            "If the order of the rows means nothing, set dataset.ordered: false."
-        )
-    if data.groups is None and not data.ordered and _neighbours_are_alike(data):
-        notes.append(
-            "Neighbouring rows are much alike, so the error holds for more rows from the same batches or "
-            "materials. For new ones, set dataset.group; for later times, dataset.ordered: true."
-        )
-    data = with_copies_grouped(replace(data, notes=tuple(notes)))
-    tests = held_out_rows(data, config.validation, config.seed)
+    if (shuffle := config.validation.shuffle) is None:
+        reason = why_not_shuffled(data) if config.dataset.ordered is None and not data.ordered else None
+        shuffle = not (data.ordered or reason)
+        if reason:
+            notes.append(
+                f"{reason}, so blocks of neighbouring rows are held out together. For the error on more rows "
+                "from the same batches, set validation.shuffle: true."
+            )
+    filled = {
+        "transforms": _transforms(config, data),
+        "validation": config.validation.model_copy(update={"shuffle": shuffle}),
+    }
+    config = with_constraints_settled(config, data).model_copy(update=filled)
+    data = replace(data, notes=tuple(notes))
+    data = with_copies_grouped(data) if shuffle else data
+    tests = held_out_rows(data, config)
     for training in [~test for test in tests] or [np.ones(len(data), bool)]:
         if training.sum() < _FEWEST_ROWS // 2 or (
             data.groups is not None and not np.ptp(data.groups[training])
@@ -103,11 +106,3 @@ def _learner_notes(learner: Learner, rows: int) -> list[str]:
     if rows > MOST_ROWS.get(learner.name, rows):
         notes.append(f"{learner.name} is fitted on an even sample of {MOST_ROWS[learner.name]:,} rows.")
     return notes
-
-
-def _neighbours_are_alike(data: Dataset) -> bool:
-    """Of independent rows, the mean squared step is twice the variance."""
-    values = np.nan_to_num(data.values[:5000]).clip(-_LARGEST, _LARGEST)
-    variance = values.var(axis=0)
-    steps = (np.diff(values, axis=0) ** 2).mean(axis=0)
-    return bool(np.sum(steps < 0.6 * variance) > np.sum(variance > 0) / 2)

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, in_blocks
-from faultbench.evaluation.folds import even_sample
+from faultbench.arrays import Bools, Floats, Ints, in_blocks, squared_norms
+from faultbench.evaluation.sampling import even_sample
 from faultbench.regression.inputs import Inputs, encoded, owners
 
 _MOST_LANDMARKS = 2000
@@ -28,7 +28,7 @@ class Domain:
         low, high = np.fmin.reduce(columns), np.fmax.reduce(columns)
         sample = even_sample(len(values), _MOST_LANDMARKS)
         landmarks = inputs.apply(values[sample])
-        distances = _offset_distances(landmarks, landmarks) + _squared_norms(landmarks)[:, None]
+        distances = _offset_distances(landmarks, landmarks) + squared_norms(landmarks)[:, None]
         # The model was scored on new groups, so a row's own group does not count as a neighbour.
         group_of = sample if groups is None else groups[sample]
         distances[(group_of[:, None] == group_of) | (distances < 1e-9)] = np.inf
@@ -48,7 +48,7 @@ class Domain:
         """Each variable may be in range while their combination is new."""
 
         def nearest(block: Floats) -> Floats:
-            return _offset_distances(block, self.landmarks).min(axis=1) + _squared_norms(block)
+            return _offset_distances(block, self.landmarks).min(axis=1) + squared_norms(block)
 
         return in_blocks(nearest, rows, width=len(self.landmarks)) > self.reach
 
@@ -71,9 +71,5 @@ def _margin(columns: Floats) -> float:
 def _offset_distances(rows: Floats, others: Floats) -> Floats:
     """Squared distances, less each row's own squared norm."""
     distances = (-2 * rows) @ others.T
-    distances += _squared_norms(others)
+    distances += squared_norms(others)
     return distances
-
-
-def _squared_norms(rows: Floats) -> Floats:
-    return np.einsum("ij,ij->i", rows, rows)

@@ -40,7 +40,7 @@ def _answer(findings: Findings) -> list[str]:
     uses = f"The model uses {len(names)} of {counted(len(findings.data.names), 'variable')}: {listed(names)}."
     if held_out is None:
         return [uses, "Nothing was held out, so its error is unknown."]
-    unseen = "groups" if config.dataset.group else "stretches of time" if findings.data.ordered else "rows"
+    unseen = "groups" if config.dataset.group else "rows" if config.validation.shuffle else "blocks of rows"
     answer = [
         f"On held-out {unseen}, {config.target} is predicted with an RMSE of {as_text(held_out['rmse'])} and "
         f"an MAE of {as_text(held_out['mae'])}, over {counted(held_out['splits'], 'split')}.",

@@ -16,7 +16,7 @@ from sklearn.svm import SVR
 
 from faultbench.arrays import Floats
 from faultbench.config.regression import Learner
-from faultbench.evaluation.folds import even_sample
+from faultbench.evaluation.sampling import even_sample
 from faultbench.learners.kernel_machine import KernelMachine
 from faultbench.learners.network import Network
 from faultbench.learners.trees import Trees

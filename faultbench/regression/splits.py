@@ -4,17 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from faultbench.arrays import Bools, Ints
-from faultbench.config.regression import Validation
+from faultbench.arrays import Bools, Floats, Ints
+from faultbench.config.regression import RegressionConfig
 from faultbench.datasets.dataset import Dataset
+from faultbench.datasets.load import likely_time_column
 from faultbench.evaluation.folds import block_folds
+from faultbench.regression.inputs import scaler_for
 
-_STRETCHES = 20  # that random splits of rows in time order draw from
+_STRETCHES = 20  # that random splits draw from when rows are not shuffled
+_ROWS_JUDGED = 5000
 
 
 def with_copies_grouped(data: Dataset) -> Dataset:
     """A row that was exported twice would otherwise be scored by a model that had learnt it."""
-    if data.groups is not None or data.ordered:
+    if data.groups is not None:
         return data
     assert data.target is not None
     rows = np.ascontiguousarray(np.column_stack([data.values, data.target]))
@@ -22,18 +25,40 @@ def with_copies_grouped(data: Dataset) -> Dataset:
     return replace(data, groups=codes) if len(distinct) < len(data) else data
 
 
-def folds_of(data: Dataset, folds: int, seed: int) -> Ints:
-    """Shuffled, or blocks of time when the rows are in time order."""
-    return block_folds(np.zeros(len(data), int), folds, data.groups, None if data.ordered else seed)
+def folds_of(data: Dataset, folds: int, config: RegressionConfig) -> Ints:
+    """Shuffled, or else blocks of neighbouring rows."""
+    seed = config.seed if config.validation.shuffle else None
+    return block_folds(np.zeros(len(data), int), folds, data.groups, seed)
 
 
-def held_out_rows(data: Dataset, validation: Validation, seed: int) -> list[Bools]:
+def held_out_rows(data: Dataset, config: RegressionConfig) -> list[Bools]:
+    validation = config.validation
     if validation.splits is None:
         if not validation.outer_folds:
             return []
-        fold_of = folds_of(data, validation.outer_folds, seed)
+        fold_of = folds_of(data, validation.outer_folds, config)
         return [fold_of == fold for fold in range(fold_of.max() + 1)]
-    unit_of = folds_of(data, _STRETCHES if data.ordered else len(data), seed)
+    unit_of = folds_of(data, len(data) if validation.shuffle else _STRETCHES, config)
     units = unit_of.max() + 1
-    count, rng = max(round(units * validation.test_share), 1), np.random.default_rng(seed)
+    count, rng = max(round(units * validation.test_share), 1), np.random.default_rng(config.seed)
     return [np.isin(unit_of, rng.choice(units, count, replace=False)) for _ in range(validation.splits)]
+
+
+def why_not_shuffled(data: Dataset) -> str | None:
+    """For a table that does not say whether its rows have an order."""
+    assert data.target is not None
+    if time := likely_time_column(data.reading["not_variables"]):
+        return f"'{time}' holds times"
+    # Blocks of a table that is sorted by its target would each lie outside the range of the others.
+    steps = np.diff(data.target)
+    is_sorted = (steps >= 0).all() or (steps <= 0).all()
+    if data.groups is None and not is_sorted and _neighbours_are_alike(data.values[:_ROWS_JUDGED]):
+        return "Neighbouring rows are much alike, as if from one batch or material"
+    return None
+
+
+def _neighbours_are_alike(values: Floats) -> bool:
+    """Of independent rows, the mean squared step is twice the variance."""
+    scaled = scaler_for(values).apply(values)
+    variance, steps = scaled.var(axis=0), (np.diff(scaled, axis=0) ** 2).mean(axis=0)
+    return bool(np.sum(steps < 0.6 * variance) > np.sum(variance > 0) / 2)

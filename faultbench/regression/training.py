@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
 
 from faultbench import progress
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.config.regression import Learner, RegressionConfig
 from faultbench.datasets.dataset import Dataset
-from faultbench.evaluation.folds import even_sample
+from faultbench.evaluation.sampling import even_sample
+from faultbench.regression.blending import blend_weights
 from faultbench.regression.domain import Domain
 from faultbench.regression.fitting import Recipe, fit, grids_of, leaves_for
 from faultbench.regression.inputs import Inputs, Target, owners, variable_for, variables_of
@@ -22,7 +22,6 @@ from faultbench.regression.tuning import Problem, selected, tuned
 from faultbench.search.optimizers import SearchRecord
 
 _ENOUGH_ERRORS = 5000  # for weights and intervals; further folds are skipped
-_LEAST_WEIGHT = 0.02
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class _Training:
             owners(self._variables),
             data.target,
             Target.fit(target, data.target),
-            folds_of(data, config.validation.folds, config.seed),
+            folds_of(data, config.validation.folds, config),
             config.seed,
         )
         selects = selection.name != "none"
@@ -88,7 +87,7 @@ class _Training:
         self.record: SearchRecord | None = None
         if selects:
             first, _ = tuned(problem.take(sample), searched.name, grids)
-            self.columns, self.record = selected(problem.take(sample), first, selection)
+            self.columns, self.record = selected(problem.take(sample), first, data, config)
             problem = problem.with_variables(self.columns)
         self._problem = problem
         recipe, error = tuned(problem.take(sample), searched.name, grids)
@@ -155,13 +154,3 @@ def _partners(relative_error: float, rows: int) -> list[Recipe]:
         Recipe("mlp", {"hidden": 32, "ridge": penalty}),
         Recipe("trees", {"trees": 250 if relative_error < 0.5 else 60, "leaves": leaves_for(rows)}),
     ]
-
-
-def blend_weights(errors: Floats) -> Floats:
-    """For members x rows: the weights, none negative and adding up to 1, with the least squared error."""
-    size = np.linalg.norm(errors, axis=1).min() or 1.0
-    # Minimising |E'w|^2 + (1 - sum w)^2 gives a multiple of the constrained optimum.
-    system = np.vstack([errors.T / size, np.ones(len(errors))])
-    weights = nnls(system, np.append(np.zeros(errors.shape[1]), 1.0))[0]
-    weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
-    return weights / weights.sum()

@@ -7,14 +7,15 @@ from math import nan, sqrt
 import numpy as np
 
 from faultbench.arrays import Floats, Ints
-from faultbench.config.regression import Selection
+from faultbench.config.regression import RegressionConfig
+from faultbench.datasets.dataset import Dataset
+from faultbench.evaluation.subsets import search_space
 from faultbench.regression.fitting import Grids, Recipe, fit
 from faultbench.regression.inputs import Target
 from faultbench.search import local
 from faultbench.search.objective import Objective
 from faultbench.search.optimizers import SearchRecord, minimise
-from faultbench.search.plan import SearchPlan
-from faultbench.search.space import Candidate, Setting, Space
+from faultbench.search.space import Candidate, Setting
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,15 @@ def tuned(problem: Problem, name: str, grids: Grids) -> tuple[Recipe, float]:
         here = best.candidate.setting
 
 
-def selected(problem: Problem, recipe: Recipe, selection: Selection) -> tuple[tuple[int, ...], SearchRecord]:
-    everything = tuple(np.unique(problem.owners).tolist())
+def selected(
+    problem: Problem, recipe: Recipe, data: Dataset, config: RegressionConfig
+) -> tuple[tuple[int, ...], SearchRecord]:
+    everything, optimizer = tuple(range(len(data.names))), config.optimizer
     errors = _RelativeErrors(problem, recipe.name, {key: [value] for key, value in recipe.settings.items()})
-    objective = Objective(errors, len(everything), beta=1 / (1 + selection.price * len(everything)))
-    space = Space(everything, (1,) * len(recipe.settings), max_size=selection.max_variables)
-    plan = SearchPlan(selection.population, selection.iterations)
-    record = minimise(selection.name, objective, space, plan, problem.seed)
+    beta = 1 / (1 + optimizer.price * len(everything))
+    objective = Objective(errors, len(everything), beta, early_stop=optimizer.early_stop)
+    space = search_space(data, everything, (1,) * len(recipe.settings), config.constraints)
+    record = minimise(optimizer.name, objective, space, optimizer.plan, problem.seed)
     # The budget may run out before a search reaches large subsets; it must not do worse than no search.
     if len(everything) in space.sizes and (
         whole := objective.measure(Candidate(everything, space.settings[0]), objective.best)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from faultbench import __version__
-from faultbench.config.loader import parse_override, validate
+from faultbench.config.loader import parse_override
+from faultbench.config.problems import validate
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.kinds import KINDS

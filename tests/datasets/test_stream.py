@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from faultbench.datasets import sources
+from faultbench.datasets.labels import fault_flags
 from faultbench.datasets.limits import LIMITS
+from faultbench.datasets.names import match_columns
 from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.stream import fault_flags, match_columns, open_rows
+from faultbench.datasets.stream import open_rows
 from faultbench.errors import InputError
 
 NAN = np.nan

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.stream import parse_times
+from faultbench.datasets.times import parse_times
 from faultbench.errors import InputError
 
 

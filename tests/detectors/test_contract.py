@@ -1,18 +1,22 @@
-"""What every detector must do. A new one needs only a line in DETECTORS."""
+"""What every registered detector must do."""
 
 import numpy as np
 import pytest
 
+from faultbench import detectors
+from faultbench.config.detection import Classifier
+from faultbench.detection.grid import Grid
 from faultbench.detectors.base import FoldPlan
-from faultbench.detectors.kernels import Kernel
-from faultbench.detectors.mddm import Mddm
-from faultbench.detectors.pca import Pca
-from faultbench.detectors.svdd import Svdd
 from faultbench.storage.archive import read_archive, rebuild, write_archive
 from tests.support import planted
 
-KERNELS = [Kernel("rbf", 3), Kernel("linear"), Kernel("poly", 3)]
-DETECTORS = [Pca(), *(kind(kernel, C) for kind in (Svdd, Mddm) for kernel in KERNELS for C in (1e-4, 0.1))]
+GRIDS = [
+    Grid.by_rule(Classifier(name=name, kernel=kernel, C=C, s=3), normals=125)
+    for name in detectors.DETECTORS
+    for kernel in ("rbf", "linear", "poly")
+    for C in (1e-4, 0.1)
+]
+DETECTORS = list(dict.fromkeys(grid.detector(0, 0, variables=4) for grid in GRIDS))
 pytestmark = pytest.mark.parametrize("detector", DETECTORS, ids=repr)
 DATA = planted(variables=4, shift=6)
 

@@ -94,7 +94,7 @@ def test_hull_reduction_is_reported(cli, write_config, clouds):
         (["dataset.label=null", "dataset.normal=null"], "dataset.label"),
         (["dataset.normal=null", "features.residuals=auto"], "normal rows"),
         (["dataset.normal=[ok, a, b]"], "nothing to tell apart"),
-        (["constraints.max_variables=2"], "optimizer"),
+        (["constraints.min_variables=6"], "min_variables"),
     ],
 )
 def test_what_cannot_run_is_explained(cli, write_config, clouds, changes, said):

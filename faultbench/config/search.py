@@ -1,0 +1,103 @@
+"""The blocks that set up a search and its folds, which the kinds share."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from faultbench.config.common import BaseConfig, Named
+from faultbench.search.optimizers import OPTIMIZERS
+from faultbench.search.plan import SearchPlan
+from faultbench.section import Section, as_list
+
+if TYPE_CHECKING:
+    OptimizerName = str
+else:
+    OptimizerName = Literal[*OPTIMIZERS]
+
+VARIABLE_PRICE = 0.02  # by default, a variable must cut f1 by this much to be kept
+
+Grid = Annotated[list[PositiveFloat], BeforeValidator(as_list), Field(min_length=1, max_length=64)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Population = Annotated[int, Field(ge=2, le=100_000)]
+Iterations = Annotated[int, Field(ge=1, le=1_000_000, description="The budget is population x iterations.")]
+
+
+class Search(Named):
+    name: OptimizerName = "auto"
+    population: Population = 50
+    iterations: Iterations = 80
+    transfer: Literal["set", "flip"] = Field("set", description="flip is the thesis's variant of BPSO.")
+    schedule: Literal["forward", "reverse"] = Field("forward", description="Direction of GBPSO's b.")
+    early_stop: bool = Field(True, description="Drop a candidate once it cannot win; the result is the same.")
+
+    @property
+    def plan(self) -> SearchPlan:
+        return SearchPlan(self.population, self.iterations, self.transfer, self.schedule)
+
+
+class Optimizer(Search):
+    max_rows: int = Field(2000, ge=100, description="With more rows, the search uses a sample of this size.")
+
+
+class Price(Section):
+    beta: Share | None = Field(None, description="Weight of the error against the number of variables.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_greek(cls, given: object) -> object:
+        if isinstance(given, dict) and "beta" not in given:
+            return {"beta" if key == "β" else key: value for key, value in given.items()}
+        return given
+
+    def beta_for(self, variables: int) -> float:
+        return 1 / (1 + VARIABLE_PRICE * variables) if self.beta is None else self.beta
+
+
+class Subsets(Section):
+    min_variables: PositiveInt = 1
+    max_variables: PositiveInt | None = None
+    keep: Annotated[list[str], BeforeValidator(as_list)] = Field([], description="Variables that must stay.")
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        needed = max(self.min_variables, len(set(self.keep)))
+        if self.max_variables is not None and self.max_variables < needed:
+            raise ValueError(
+                f"max_variables is {self.max_variables}, but min_variables and keep need {needed}"
+            )
+        return self
+
+    @property
+    def need_a_search(self) -> bool:
+        return self != type(self)(keep=self.keep)
+
+
+class Constraints(Subsets):
+    max_f1: Share | None = Field(None, description="Largest acceptable error in the search.")
+
+
+class Folds(Section):
+    folds: int = Field(10, ge=2, le=1000, description="Folds inside the search.")
+    outer_folds: int = Field(5, ge=0, le=1000, description="Folds of the held-out estimate; 0 skips it.")
+
+    @field_validator("outer_folds")
+    @classmethod
+    def _hold_something_out(cls, given: int) -> int:
+        if given == 1:
+            raise ValueError("1 holds nothing out; use 2 or more, or 0 to skip the estimate")
+        return given
+
+
+class Validation(Folds):
+    shuffle: bool = Field(False, description="Shuffled folds flatter a model when neighbours are alike.")
+
+
+class LabelledConfig(BaseConfig):
+    """What detection and isolation share."""
+
+    constraints: Constraints = Constraints()
+    validation: Validation = Validation()
+
+    @property
+    def shuffle_seed(self) -> int | None:
+        return self.seed if self.validation.shuffle else None
