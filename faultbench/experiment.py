@@ -35,6 +35,7 @@ class Outcome:
     summary: dict[str, Any]  # result.json; its "timing" maps names ending in _s to seconds
     report: Report
     model: Any = None
+    caution: str | None = None  # why not to rely on the model; it is repeated wherever the model is applied
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,11 @@ class Kind(NamedTuple):
     config: str
     experiment: str
     model: str
+    predictor: str = ""  # the function behind `predict`; without one, the model is a Watcher for `monitor`
+
+    @property
+    def command(self) -> str:
+        return "predict" if self.predictor else "monitor"
 
 
 KINDS = {
@@ -15,19 +20,21 @@ KINDS = {
         "faultbench.detection.experiment:DetectionExperiment",
         "faultbench.detection.model:DetectionModel",
     ),
+    "isolation": Kind(
+        "faultbench.config.isolation:IsolationConfig",
+        "faultbench.isolation.experiment:IsolationExperiment",
+        "faultbench.isolation.model:IsolationModel",
+    ),
     "regression": Kind(
         "faultbench.config.regression:RegressionConfig",
         "faultbench.regression.experiment:RegressionExperiment",
         "faultbench.regression.model:RegressionModel",
+        "faultbench.prediction.each_row:predict_rows",
     ),
     "forecast": Kind(
         "faultbench.config.forecast:ForecastConfig",
         "faultbench.forecast.experiment:ForecastExperiment",
         "faultbench.forecast.model:ForecastModel",
-    ),
-    "isolation": Kind(
-        "faultbench.config.isolation:IsolationConfig",
-        "faultbench.isolation.experiment:IsolationExperiment",
-        "faultbench.isolation.model:IsolationModel",
+        "faultbench.prediction.ahead:predict_ahead",
     ),
 }

@@ -81,7 +81,7 @@ def run(config: BaseConfig, path: Path, options: Options) -> Finished:
     found = {
         key: data.reading.get(key) for key in ("time", "day_first") if getattr(config.dataset, key) is None
     }
-    saved = SavedModel(config.kind, None, config.dataset.model_copy(update=found))
+    saved = SavedModel(config.kind, None, config.dataset.model_copy(update=found), data.layouts)
     return execute(work, "run", name, dump_config(work.config), [data.sha256], options, read, saved)
 
 
@@ -108,13 +108,14 @@ def execute(
         outcome = work.summarise(results)
         (folder.staging / _CONFIG_FILE).write_text(config_text, encoding="utf-8")
         if saved and outcome.model is not None:
-            save_model(folder.staging / MODEL_FILE, replace(saved, model=outcome.model))
+            save_model(
+                folder.staging / MODEL_FILE, replace(saved, model=outcome.model, caution=outcome.caution)
+            )
         report = replace(outcome.report, title=f"{outcome.report.title}: {name}")
         summary = outcome.summary | {"timing": timing | outcome.summary.get("timing", {})}
         summary = write_report(folder.staging, report, summary, options.started, config_text)
-        if progress.wrap_up.is_set():  # results that were cut short are other results
-            manifest.fingerprint = f"interrupted {time.time_ns()}"
-        folder.commit()
+        # Results that were cut short are other results.
+        folder.commit(f"interrupted {time.time_ns()}" if progress.wrap_up.is_set() else None)
     for note in folder.notes:
         options.observer.note(note)
     return Finished(out, summary, report)

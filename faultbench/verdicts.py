@@ -1,7 +1,7 @@
 """What a model says about rows, and what `monitor` asks of a model."""
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 
@@ -43,7 +43,6 @@ class Verdicts:
         return self.alarm & (self.judged | self.novel)
 
 
-@runtime_checkable
 class Watcher(Protocol):
     """A model that judges rows. A verdict depends only on its row and the `memory` rows before it."""
 
@@ -55,6 +54,13 @@ class Watcher(Protocol):
         """The names without which no row can be judged; the others serve only the guard."""
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        """The names that it gives to rows; none if it only detects."""
+
+    @property
+    def has_normal(self) -> bool: ...
+
+    @property
     def memory(self) -> int: ...
 
-    def judge(self, values: Floats, sequences: Ints | None = None, guarded: bool = True) -> Verdicts: ...
+    def judge(self, values: Floats, sequences: Ints | None = None) -> Verdicts: ...

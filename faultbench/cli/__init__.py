@@ -15,9 +15,12 @@ from faultbench import __version__
 from faultbench.cli.console import say_error
 from faultbench.errors import InputError, RunError
 
-COMMANDS = ("run", "compare", "monitor", "predict", "simulate", "init", "inspect", "schema")
+COMMANDS = ("inspect", "init", "run", "compare", "monitor", "predict", "schema", "simulate")
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Plain help and usage errors read like the other messages, also in a log.
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, add_completion=False, pretty_exceptions_enable=False
+)
 for _name in COMMANDS:
     _command = resolve_name(f"faultbench.cli.{_name}:{_name}")
     if isinstance(_command, typer.Typer):

@@ -17,7 +17,12 @@ def compare(
         typer.Argument(metavar="[CONFIG]...", help=f"Configs, or one comparison file; by default {_STUDY}."),
     ] = None,
     optimizers: Annotated[str, typer.Option(metavar="A,B", help="Such as none,ga,bpso,gbpso,auto.")] = "",
-    classifiers: Annotated[str, typer.Option(metavar="A,B", help="Such as svdd,mddm,pca.")] = "",
+    classifiers: Annotated[
+        str,
+        typer.Option(
+            "--classifiers", "--models", metavar="A,B", help="Such as svdd,mddm,pca or linear,trees."
+        ),
+    ] = "",
     repeats: Annotated[
         int | None, typer.Option(min=1, max=1000, metavar="N", help="Seeds; by default 10.")
     ] = None,
@@ -28,7 +33,7 @@ def compare(
     scheduler: options.Scheduler = None,
     replace: options.Replace = False,
 ) -> None:
-    """Compare optimizers and classifiers on the same folds and budget."""
+    """Compare optimizers and models on the same folds and budget."""
     started = time.perf_counter()
     from faultbench import runner
     from faultbench.cli.progress_bar import ProgressBar
@@ -57,6 +62,6 @@ def _words(text: str) -> list[str]:
 
 def _default_study() -> Path:
     """The working directory's, or else the one that ships with the package."""
-    from faultbench.config.starter import examples_folder
+    from faultbench.config.examples import examples_folder
 
     return _STUDY if _STUDY.exists() else examples_folder() / _STUDY

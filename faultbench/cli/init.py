@@ -6,47 +6,53 @@ from typing import Annotated
 
 import typer
 
-from faultbench.cli.console import out, say_note
-from faultbench.cli.inspect import DatasetKeys, Label, Normal, spec_from_options
+from faultbench.cli import options
+from faultbench.cli.console import say, say_next, say_note
 from faultbench.errors import InputError
+from faultbench.kinds import KINDS
 
 
 def init(
-    data: Annotated[list[Path] | None, typer.Argument(help="Your data file, or several.")] = None,
-    label: Label = None,
-    normal: Normal = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="In place of a label: the column to predict.")
+    data: Annotated[
+        list[Path] | None, typer.Argument(metavar="DATA...", help="Your data file, or several.")
     ] = None,
+    label: options.Label = None,
+    normal: options.Normal = None,
+    target: options.Target = None,
     horizon: Annotated[
-        int | None, typer.Option(min=1, metavar="ROWS", help="With --target: forecast this far ahead.")
+        int | None, typer.Option(min=1, metavar="ROWS", help="With --target: forecast so many rows ahead.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--kind", metavar="KIND", help="isolation names the fault. The others follow from the options."
+        ),
     ] = None,
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="In place of DATA: a shipped example, such as iris.")
     ] = None,
     destination: Annotated[
-        Path | None, typer.Option("--out", help="The config to write, or its folder; by default here.")
+        Path | None,
+        typer.Option("--out", metavar="PATH", help="The config to write, or its folder; by default here."),
     ] = None,
-    settings: DatasetKeys = None,
+    settings: options.DatasetKeys = None,
 ) -> None:
-    """Write a commented config that fits a data file, or an example with its data."""
-    from faultbench.config.starter import example_files, fit_to_data, is_experiment, starter_files
+    """Write a commented config for a data file, or an example."""
+    from faultbench.config.examples import example_files, is_experiment
+    from faultbench.config.starter import fit_to_data, starter_files
 
-    if example is not None and not (data or label or normal or target or horizon or settings):
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"--kind {kind}: choose from {', '.join(KINDS)}.")
+    if example is not None and not (data or label or normal or target or horizon or kind or settings):
         name = example.removesuffix(".yaml")
         config = _config_path(destination, name)
         files, notes = example_files(name, config)
     elif data and example is None:
         stem = Path(data[0].name.removesuffix(".gz")).stem
         config = _config_path(destination, "data" if "*" in stem or not stem else stem)
-        spec = spec_from_options(data, label, normal, settings)
-        spec, dataset, notes = fit_to_data(spec.model_copy(update={"target": target}) if target else spec)
-        if horizon and not (spec.target and spec.time):
-            lacking = "a column of times; name it with --set time=COLUMN" if spec.target else "--target"
-            raise InputError(" ".join([f"--horizon needs {lacking}.", *notes]))
-        files = starter_files(spec, dataset, config, horizon)
-        if dataset.labels is None and not spec.target:
-            notes.append("Without --label, every row is taken to be normal.")
+        spec = options.dataset_for(data, settings, label=label, normal=normal, target=target)
+        starter = fit_to_data(spec, kind, horizon)
+        files, notes, kind = starter_files(starter, config), starter.notes, starter.kind
     else:
         raise InputError(
             "Give a data file, as in `init plant.csv --label quality --normal ok`, or --example NAME."
@@ -54,8 +60,8 @@ def init(
     _write_new(files, config)
     for note in notes:
         say_note(note)
-    command = "run" if is_experiment(files[config].decode()) else "compare"
-    out.print(f"Wrote {config}. Next: faultbench {command} {shlex.quote(str(config))}", soft_wrap=True)
+    say(f"Wrote {config}" + (f", of kind {kind}." if kind else "."))
+    say_next(f"{'run' if is_experiment(files[config].decode()) else 'compare'} {shlex.quote(str(config))}")
 
 
 def _config_path(destination: Path | None, stem: str) -> Path:

@@ -9,8 +9,7 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from faultbench.cli.console import out, say_note
-from faultbench.cli.summary import printable
+from faultbench.cli.console import out, printable, say, say_note
 from faultbench.monitoring.stream import Judged
 from faultbench.monitoring.tally import Tally
 
@@ -36,9 +35,9 @@ class LiveChart:
     def show(self, block: Judged, begun: pa.Table, tally: Tally, notes: list[str]) -> None:
         for note in (note for note in notes if note not in self.notes_said):
             self.notes_said.add(note)
-            say_note(printable(note))
+            say_note(note)
         for episode in begun.to_pylist():
-            out.print(_alert(episode), style="bold red", soft_wrap=True)
+            say(_alert(episode), "bold red")
         if out.is_terminal:
             if len(begun):
                 out.bell()

@@ -22,17 +22,16 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE", help="For a forecast: times and the inputs known in advance."),
     ] = None,
-    overrides: options.Overrides = None,
+    settings: options.DatasetKeys = None,
     replace: options.Replace = False,
 ) -> None:
-    """Apply a saved regression or forecast model."""
+    """Apply a regression or forecast model to new rows."""
     started = time.perf_counter()
+    from faultbench.cli.saved_model import request_for
     from faultbench.cli.summary import show_report
     from faultbench.prediction import session
-    from faultbench.prediction.request import Request
-    from faultbench.storage.model_file import load_model
 
-    saved = load_model(model)
-    source, out = options.source_and_out("predict", data, out)
-    request = Request(saved, source, saved.spec_for_new_rows({}, overrides or []), out, plan, replace)
-    show_report(session.predict(request, started), out)
+    request = request_for(
+        "predict", model, data, out, {}, settings, plan=plan, replace=replace, started=started
+    )
+    show_report(session.predict(request), request.out)

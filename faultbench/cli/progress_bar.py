@@ -5,7 +5,7 @@ from typing import Self
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from faultbench.cli.console import err, say_note
+from faultbench.cli.console import err, say, say_note
 from faultbench.runner import Observer
 
 _LOG_EVERY = 10.0  # seconds
@@ -48,4 +48,4 @@ class ProgressBar(Observer):
         self._bar.update(self._line, completed=sum(shares), description=text)
         if not err.is_terminal and time.monotonic() - self._logged > _LOG_EVERY:
             self._logged = time.monotonic()
-            err.print(f"{sum(shares) / self._tasks:.0%}, {text}", soft_wrap=True)
+            say(f"Working: {sum(shares) / self._tasks:.0%} ({text})", console=err)

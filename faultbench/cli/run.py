@@ -1,5 +1,6 @@
 """faultbench run"""
 
+import shlex
 import signal
 import time
 from pathlib import Path
@@ -9,7 +10,8 @@ import typer
 
 from faultbench import progress
 from faultbench.cli import options
-from faultbench.cli.console import say_note
+from faultbench.cli.console import say_next, say_note
+from faultbench.kinds import KINDS
 
 
 def run(
@@ -36,6 +38,7 @@ def run(
     with ProgressBar() as bar:
         finished = runner.run(settings, config, runner.Options(out, jobs, scheduler, replace, bar, started))
     show_report(finished.report, finished.folder)
+    say_next(f"{KINDS[settings.kind].command} {shlex.quote(str(finished.folder))} NEW_ROWS.csv")
 
 
 def _wrap_up(*_: object) -> None:

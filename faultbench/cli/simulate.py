@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from faultbench.cli import console
+from faultbench.cli.console import say
 from faultbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,15 +13,15 @@ if TYPE_CHECKING:
 
 _MANY_ROWS = 20_000
 
-simulate = typer.Typer(no_args_is_help=True, help="Write simulated data for a process.")
+simulate = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Write simulated data for a process."
+)
 
 File = Annotated[Path, typer.Option("--out", metavar="FILE", help="The CSV file to write.")]
 Seed = Annotated[int, typer.Option(min=0, metavar="S", help="Each seed gives other data.")]
 Rows = Annotated[
-    int | None, typer.Option(min=20, max=2_000_000, metavar="N", help="By default the thesis's.")
-]
-Size = Annotated[
-    int | None, typer.Option(min=20, max=2_000_000, metavar="N", help="By default the example's.")
+    int | None,
+    typer.Option(min=20, max=2_000_000, metavar="N", help="By default as many as in the shipped example."),
 ]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite FILE if it exists.")]
 
@@ -31,7 +31,7 @@ def injection(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = F
     """Injection moulding: 36 variables, with faults in dosing_rate."""
     from faultbench.datasets.simulated.parts import INJECTION
 
-    save(INJECTION.simulate(seed, rows), out, replace)
+    _save(INJECTION.simulate(seed, rows), out, replace)
 
 
 @simulate.command()
@@ -39,7 +39,7 @@ def engine_head(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace =
     """Machining of an engine head: 12 dimensions, with faults in x3."""
     from faultbench.datasets.simulated.parts import ENGINE_HEAD
 
-    save(ENGINE_HEAD.simulate(seed, rows), out, replace)
+    _save(ENGINE_HEAD.simulate(seed, rows), out, replace)
 
 
 @simulate.command()
@@ -80,12 +80,28 @@ def wind_turbine(
 
     scenario = turbine.Scenario.from_options(duration, fault or [], wind, turbulence, noise, random_times)
     run = turbine.simulate(scenario, seed)
-    save(run.table, out, replace)
+    _save(run.table, out, replace)
     for placed in sorted(run.faults, key=lambda placed: placed.start):
-        console.out.print(f"Fault {placed.label}: {placed.start:g} to {placed.end:g} s")
+        say(f"Fault {placed.label}: {placed.start:g} to {placed.end:g} s")
 
 
-def save(table: "pd.DataFrame", path: Path, replace: bool) -> None:
+@simulate.command()
+def curing(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = False) -> None:
+    """Strength of cured resin parts, for regression."""
+    from faultbench.datasets.simulated.curing import simulate_curing
+
+    _save(simulate_curing(seed, rows), out, replace)
+
+
+@simulate.command()
+def foundry(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = False) -> None:
+    """A foundry's production plan and 15-minute demand, for a forecast."""
+    from faultbench.datasets.simulated.foundry import simulate_foundry
+
+    _save(simulate_foundry(seed, rows), out, replace)
+
+
+def _save(table: "pd.DataFrame", path: Path, replace: bool) -> None:
     import filecmp
     from tempfile import TemporaryDirectory
 
@@ -98,23 +114,7 @@ def save(table: "pd.DataFrame", path: Path, replace: bool) -> None:
         if path.exists() and not replace and not filecmp.cmp(draft, path, shallow=False):
             raise InputError(f"{path} exists and holds other data. Use another --out, or --replace.")
         draft.replace(path)
-    console.out.print(f"Wrote {len(table):,} simulated rows to {path}", soft_wrap=True)
-
-
-@simulate.command()
-def curing(out: File, seed: Seed = 0, rows: Size = None, replace: Replace = False) -> None:
-    """Strength of cured resin parts, for regression."""
-    from faultbench.datasets.simulated.curing import simulate_curing
-
-    save(simulate_curing(seed, rows), out, replace)
-
-
-@simulate.command()
-def foundry(out: File, seed: Seed = 0, rows: Size = None, replace: Replace = False) -> None:
-    """A foundry's production plan and 15-minute demand, for a forecast."""
-    from faultbench.datasets.simulated.foundry import simulate_foundry
-
-    save(simulate_foundry(seed, rows), out, replace)
+    say(f"Wrote {len(table):,} simulated rows to {path}")
 
 
 def _write_csv(table: "pd.DataFrame", path: Path) -> None:

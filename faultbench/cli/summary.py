@@ -1,6 +1,5 @@
 """A report on the terminal."""
 
-import re
 from collections.abc import Container
 from pathlib import Path
 
@@ -8,8 +7,9 @@ from rich import box
 from rich.table import Table as Grid
 from rich.text import Text
 
-from faultbench.cli.console import out, say_note
-from faultbench.report.document import Report, Table, numeric_columns, text_rows
+from faultbench.cli.console import printable, say, say_note, show
+from faultbench.report.document import Report, Table, headings, numeric_columns, text_rows
+from faultbench.report.files import PAGE
 
 _ROWS = 40
 
@@ -17,29 +17,30 @@ _ROWS = 40
 def show_report(report: Report, folder: Path, already_said: Container[str] = ()) -> None:
     for note in report.notes:
         if note not in already_said:
-            say_note(printable(note))
+            say_note(note)
     for index, sentence in enumerate(report.answer):
-        # A log gets whole lines, which can be searched.
-        out.print(printable(sentence), style="" if index else "bold", soft_wrap=not out.is_terminal)
+        say(sentence, "" if index else "bold")
     for table in report.tables("terminal"):
-        show_table(table)
-    out.print(f"\nResults are in {folder}; open {folder / 'report.html'}", soft_wrap=True)
+        _show_table(table)
+    say(f"\nThe report is {folder / PAGE}")
 
 
-def show_table(table: Table) -> None:
+def _show_table(table: Table) -> None:
     grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for name, numeric in zip(table.frame.columns, numeric_columns(table.frame), strict=True):
-        grid.add_column(Text(printable(str(name))), justify="right" if numeric else "left", overflow="fold")
-    for row in text_rows(table.frame.head(_ROWS)):
+    rows = text_rows(table.frame.head(_ROWS))
+    for at, (name, numeric) in enumerate(
+        zip(headings(table.frame), numeric_columns(table.frame), strict=True)
+    ):
+        if numeric:  # a number is never cut, and its heading breaks between words
+            width = max(len(text) for text in [*name.split(), *(row[at] for row in rows), ""])
+            grid.add_column(
+                Text(printable(name)), justify="right", width=width if " " in name else None, min_width=width
+            )
+        else:
+            grid.add_column(Text(printable(name)), overflow="fold")
+    for row in rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
-    out.print(f"\n{printable(table.title)}", style="bold")
-    out.print(grid)
+    say(f"\n{table.title}", "bold")
+    show(grid)
     if len(table.frame) > _ROWS:
-        out.print(
-            f"... and {len(table.frame) - _ROWS:,} more" + (f", in {table.name}.csv" if table.name else "")
-        )
-
-
-def printable(text: str) -> str:
-    """A column's name must not be able to send the terminal commands."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+        say(f"... and {len(table.frame) - _ROWS:,} more" + (f", in {table.name}.csv" if table.name else ""))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from faultbench.evaluation.significance import friedman, friedman_verdict, wilcoxon_pairs
-from faultbench.report.document import Table
+from faultbench.report.document import EVERYWHERE, PUBLISHED, Table
 
 MEASURES = {"objective": "objective", "held_out_error": "held-out"}
 
@@ -61,7 +61,7 @@ def significance(runs: pd.DataFrame) -> list[Table]:
     short = pd.DataFrame(against_best, columns=["config", "measure", "against", "p_holm", "verdict"])
     title = "Wilcoxon signed-rank tests, with Holm's correction"
     return [
-        Table("friedman", "Friedman's test", frame, scope, ("page", "terminal", "csv", "paper")),
-        Table("wilcoxon", title, pd.concat(pairs, ignore_index=True), scope, ("page", "csv", "paper")),
+        Table("friedman", "Friedman's test", frame, scope, EVERYWHERE),
+        Table("wilcoxon", title, pd.concat(pairs, ignore_index=True), scope, PUBLISHED),
         Table("wilcoxon", f"{title}: the first-ranked against the rest", short, places=("terminal",)),
     ]

@@ -1,26 +1,25 @@
-"""A comparison's trials as tables, curves and a short answer."""
+"""A comparison's trials as tables and a short answer."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from faultbench.arrays import Floats
+from faultbench.comparison.convergence import convergence_sections
 from faultbench.comparison.plan import Entry
 from faultbench.comparison.ranking import paired_by_split, significance
 from faultbench.evaluation.significance import blocks_needed
 from faultbench.experiment import Outcome, Trial
-from faultbench.report import plots, style
-from faultbench.report.document import Bars, Chart, Report, Table, as_text
+from faultbench.report.document import (
+    EVERYWHERE,
+    Part,
+    Report,
+    Table,
+    as_text,
+)
 from faultbench.wording import counted, listed
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Curves = dict[str, dict[str, Floats]]  # config -> method -> seeds x iterations
-
-_table = partial(Table, places=("page", "terminal", "csv", "paper"))
+_table = partial(Table, places=EVERYWHERE)
 _SAME = 1e-9
 
 
@@ -28,8 +27,8 @@ def outcome(entries: list[Entry], trials: list[Trial], notes: list[str]) -> Outc
     runs = _runs(entries, trials)
     tables = [table for table in _summaries(runs) if table.frame.iloc[:, 2].replace("", np.nan).notna().any()]
     tests = significance(runs)
-    sections: list[Table | Chart | Bars] = [*tables, *_convergence(entries, trials), *tests]
-    sections.append(Table("runs", "", runs.drop(columns=["split_errors", "overlap"]), places=("csv",)))
+    sections: list[Part] = [*tables, *convergence_sections(entries, trials), *tests]
+    sections.append(Table.file("runs", runs.drop(columns=["split_errors", "overlap"])))
     report = Report("Comparison", _answer(runs), {}, sections, notes)
     written = {
         table.name: table.frame.to_dict("records") for table in [*tables, *tests] if "csv" in table.places
@@ -104,44 +103,11 @@ def _summaries(runs: pd.DataFrame) -> list[Table]:
             "Means over the seeds; f1 is the search's own, optimistic error. gap is the distance from the "
             "best f known for that config and classifier, and reached is the share of seeds that got there.",
         ),
-        Table("selected_variables", "", variables, places=("csv",)),
+        Table.file("selected_variables", variables),
         Table("selected_variables", "Selected variables", brief, most_often, ("page", "terminal", "paper")),
         _table("hyperparameters", "Hyperparameters", settings, most_often),
         _table("time", "Time", time.dropna(axis=1, how="all"), "One search or fit on all rows, on one core."),
     ]
-
-
-def _convergence(entries: list[Entry], trials: list[Trial]) -> list[Table | Chart]:
-    collected: dict[str, dict[str, list[Floats]]] = {}
-    for entry, trial in zip(entries, trials, strict=True):
-        if trial.curve is not None:
-            collected.setdefault(entry.case, {}).setdefault(entry.method, []).append(trial.curve)
-    if not collected:
-        return []
-    curves = {case: {name: np.array(runs) for name, runs in of.items()} for case, of in collected.items()}
-    lines = [
-        (case, method, iteration, *quartiles)
-        for case, methods in curves.items()
-        for method, runs in methods.items()
-        for iteration, quartiles in enumerate(np.quantile(runs, [0.5, 0.25, 0.75], axis=0).T, 1)
-    ]
-    frame = pd.DataFrame(
-        lines, columns=["config", "method", "iteration", "median", "lower_quartile", "upper_quartile"]
-    )
-    caption = "The median over the seeds, with a band between the quartiles. The scale is logarithmic."
-    chart = Chart("convergence", "Convergence", partial(_draw, curves), caption, 0.6 + 2.4 * len(curves))
-    return [chart, Table("convergence", "", frame, places=("csv",))]
-
-
-def _draw(curves: Curves, figure: "Figure") -> None:
-    panels = figure.subplots(
-        len(curves), squeeze=False, gridspec_kw={"top": 1 - 0.6 / figure.get_figheight()}
-    )[:, 0]
-    for axes, (case, methods) in zip(panels, curves.items(), strict=True):
-        plots.convergence(axes, methods)
-        axes.set(title=style.shortened(case, 60))
-    panels[-1].set(xlabel="iteration")
-    plots.legend(figure, panels[0])
 
 
 def _answer(runs: pd.DataFrame) -> list[str]:

@@ -40,10 +40,10 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> BaseConfig:
 
 def dataset_from_options(given: dict[str, Any], overrides: Sequence[str]) -> DatasetSpec:
     """For commands that take a data file in place of a config. `dataset.` may be left off a key."""
-    tree = {key: value for key, value in given.items() if value is not None}
+    tree = {key: value for key, value in given.items() if value not in (None, [])}
     for key, value in map(parse_override, overrides):
         tree = _with_value(DatasetSpec, tree, key[1:] if key[0] == "dataset" and key[1:] else key, value)
-    return validate(DatasetSpec, tree, "The options")
+    return validate(DatasetSpec, tree, "--set")
 
 
 def dump_config(config: BaseModel) -> str:

@@ -1,6 +1,7 @@
 """The config's JSON Schema, from which editors complete and check keys."""
 
 import json
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,6 +11,9 @@ from faultbench.config.common import Named
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.kinds import KINDS
 from faultbench.section import as_list
+
+_SCHEMA_NAME = "faultbench.schema.json"
+SCHEMA_LINE = f"# yaml-language-server: $schema={_SCHEMA_NAME}\n"
 
 
 class _WithShortForms(GenerateJsonSchema):
@@ -60,3 +64,8 @@ def config_schema() -> dict[str, Any]:
         "allOf": branches,
         **definitions,
     }
+
+
+def schema_beside(config: Path) -> dict[Path, bytes]:
+    path = config.parent / _SCHEMA_NAME
+    return {} if path.exists() else {path: schema_text().encode()}

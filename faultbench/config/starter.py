@@ -1,56 +1,119 @@
-"""The files that `init` writes: a config that fits a data file, or a shipped example with its data."""
+"""The commented config that `init` writes for a data file."""
 
 import os
-import re
-from difflib import get_close_matches
+import textwrap
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faultbench.config.schema import schema_text
+import numpy as np
+
+from faultbench.arrays import Floats
+from faultbench.config.schema import SCHEMA_LINE, schema_beside
 from faultbench.config.yaml_text import write_yaml
 from faultbench.datasets.dataset import Dataset
 from faultbench.datasets.labels import label_counts
-from faultbench.datasets.load import likely_time_column, load_dataset
+from faultbench.datasets.load import load_dataset
 from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.variables import likely_time_column
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
 
-SCHEMA_NAME = "faultbench.schema.json"
-_SCHEMA_LINE = f"# yaml-language-server: $schema={SCHEMA_NAME}\n"
 _COMMENTS = {
     "path": "a relative path starts at this file's folder",
     "normal": "every other label is a fault",
     "time": "rows are put in this order",
     "ordered": "rows are in time order",
 }
-_OPTIONAL = "\n# Everything below is optional; `faultbench schema` lists every key."
-_DETECTION_BLOCKS = """
+_OPTIONAL = "# Everything below is optional; `faultbench schema` lists every key."
+_SHUFFLE = "# validation: {shuffle: false}   # true mixes neighbouring rows over the folds, and flatters"
+_NORMAL_ONLY = """\
+# classifier: svdd               # or mddm, pca
+# denoise: {wavelet: db5}        # for noisy rows in time order
+# alarm: {k: 2, n: 3}            # alarm when 2 of the last 3 rows are flagged
+"""
+_BLOCKS = {
+    "detection": f"""\
 # classifier: svdd               # or mddm, pca
 # optimizer: auto                # or gbpso, bpso, ga, exact, none (all variables)
-# weights: {a1: 0.5, a2: 0.5}    # what a false alarm costs, and what a miss costs
-# denoise: {wavelet: db5}        # for noisy rows in time order
-# validation: {folds: 10, outer_folds: 5}
-# seed: 0
-"""
-_REGRESSION_BLOCKS = """
+# weights: {{a1: 0.5, a2: 0.5}}    # what a false alarm costs, and what a miss costs
+# denoise: {{wavelet: db5}}        # for noisy rows in time order
+{_SHUFFLE}
+""",
+    "isolation": f"""\
+# classifier: trees              # or boosting, knn, bayes, gmm, svm, mlp, svdd
+# optimizer: none                # or auto, gbpso, bpso, ga, to choose variables
+{_SHUFFLE}
+""",
+    "regression": f"""\
 # model: auto                    # or svr, kernel_ridge, mlp, trees, linear
 # rivals: [linear, svr]          # scored on the same splits
 # optimizer: none                # or auto, gbpso, bpso, ga, to choose variables
-# validation: {splits: 30}       # random 80/20 splits in place of 5 folds
-"""
-_FORECAST_BLOCKS = """
-# known: []                      # columns known in advance; no others are used
+{_SHUFFLE}
+""",
+    "forecast": """\
 # model: auto                    # or trees, mlp, linear
 # timezone: Europe/Berlin        # to foresee clock changes
 # tariff: tariff.yaml
-"""
+""",
+}
+_MOST_LISTED = 100
+_FEW_VALUES = 5
 
 
-def fit_to_data(spec: DatasetSpec) -> tuple[DatasetSpec, Dataset, list[str]]:
-    """The spec with the data's time column filled in, the data as it reads, and notes."""
-    data = load_dataset(spec)
-    if data.labels is not None and spec.normal is None and not data.is_fault.any():
-        raise InputError(f"Say which label is normal with --normal. {data.source} has {_label_counts(data)}.")
+@dataclass(frozen=True)
+class Starter:
+    kind: str
+    spec: DatasetSpec
+    data: Dataset
+    horizon: int | None
+    notes: list[str]
+
+
+def fit_to_data(spec: DatasetSpec, kind: str | None, horizon: int | None) -> Starter:
+    """The kind follows from the options unless it is given, and the time column from the data."""
+    kind = kind or ("forecast" if horizon else "regression" if spec.target else "detection")
+    if (kind in ("regression", "forecast")) != bool(spec.target):
+        raise InputError(
+            f"A config of kind {kind} " + ("takes no --target." if spec.target else "needs --target.")
+        )
+    if (kind == "forecast") != bool(horizon):
+        raise InputError("A forecast needs --horizon, in rows, and no other kind takes it.")
+    spec, data, notes = _with_time(spec, load_dataset(spec))
+    if horizon and not spec.time:
+        problem = notes[len(data.notes) :] or ["Name it with --set time=COLUMN."]
+        raise InputError(" ".join(["A forecast needs a column of times.", *problem]))
+    if kind == "isolation" and data.labels is None:
+        raise InputError("Isolation learns from labelled faults. Name their column with --label.")
+    if kind == "detection" and data.labels is not None and spec.normal is None and not data.is_fault.any():
+        many = len(label_counts(data.labels)) > 20
+        other = "To predict a number, use --target." if many else "If none is, use --kind isolation."
+        raise InputError(
+            f"Say which label is normal with --normal. {other} {data.source} has {_label_counts(data)}."
+        )
+    return Starter(kind, spec, data, horizon, notes + _advice(kind, spec, data))
+
+
+def starter_files(starter: Starter, config: Path) -> dict[Path, bytes]:
+    kind, data = starter.kind, starter.data
+    lines = [f"# Run it with: faultbench run {config.name}", f"kind: {kind}", "dataset:"]
+    lines += _dataset_lines(starter, config.parent)
+    if starter.horizon:
+        lines += [
+            f"horizon: {starter.horizon}",
+            f"{'known: []':<32} # variables that are known in advance; no others are used",
+        ]
+    size = f"{counted(len(data), 'row')} of {counted(len(data.names), 'variable')}"
+    listing = f"{size}: {quoted(data.names, _MOST_LISTED)}"
+    lines += ["", *textwrap.wrap(listing, 100, initial_indent="# ", subsequent_indent="#   ")]
+    unused = list(data.reading["not_variables"].items())
+    lines += [f"# Not a variable: '{name}' is {' '.join(reason.split())}" for name, reason in unused[:20]]
+    text = "".join(filter(lambda letter: letter.isprintable() or letter == "\n", "\n".join(lines)))
+    blocks = _NORMAL_ONLY if kind == "detection" and not data.is_fault.any() else _BLOCKS.get(kind, "")
+    return {config: f"{SCHEMA_LINE}{text}\n\n{_OPTIONAL}\n{blocks}".encode()} | schema_beside(config)
+
+
+def _with_time(spec: DatasetSpec, data: Dataset) -> tuple[DatasetSpec, Dataset, list[str]]:
     time = likely_time_column(data.reading["not_variables"])
     if time is None or spec.time or spec.ordered is False:
         return spec, data, list(data.notes)
@@ -62,87 +125,43 @@ def fit_to_data(spec: DatasetSpec) -> tuple[DatasetSpec, Dataset, list[str]]:
     return timed, data, list(data.notes)
 
 
-def starter_files(
-    spec: DatasetSpec, data: Dataset, config: Path, horizon: int | None = None
-) -> dict[Path, bytes]:
-    given = _with_paths_from(config.parent, spec.model_dump(exclude_unset=True))
-    kind, blocks = [], _DETECTION_BLOCKS
-    if horizon:
-        kind, blocks = ["kind: forecast", f"horizon: {horizon}"], _FORECAST_BLOCKS
-    elif spec.target:
-        kind, blocks = ["kind: regression"], _REGRESSION_BLOCKS
-    lines = [f"# Run it with: faultbench run {config.name}", *kind, "dataset:"]
+def _advice(kind: str, spec: DatasetSpec, data: Dataset) -> list[str]:
+    if spec.target:
+        ahead = f"This predicts {spec.target} from the rest of its own row. To forecast it, add --horizon."
+        return [ahead] if kind == "regression" and spec.time else []
+    notes = ["Without --label, every row is taken to be normal."] if data.labels is None else []
+    if coded := [
+        name for name, column in zip(data.names, data.values.T, strict=True) if _looks_coded(column)
+    ]:
+        notes.append(
+            f"Used as variables, though they hold only a few whole numbers: {quoted(coded)}. If one is a "
+            "label or a result rather than a reading, put it in dataset.ignore."
+        )
+    return notes
+
+
+def _looks_coded(column: Floats) -> bool:
+    known = column[~np.isnan(column)]
+    return len(known) > 4 * _FEW_VALUES and not (known % 1).any() and 1 < len(np.unique(known)) <= _FEW_VALUES
+
+
+def _dataset_lines(starter: Starter, folder: Path) -> list[str]:
+    given, lines = _with_paths_from(folder, starter.spec.model_dump(exclude_unset=True)), []
     for key, value in given.items():
-        comment = _label_counts(data) if key == "label" else _COMMENTS.get(key)
+        comment = _label_counts(starter.data) if key == "label" else _COMMENTS.get(key)
         first, *rest = write_yaml({key: value}).splitlines()
-        lines += [
-            f"  {first:<30} # {comment}" if comment and not rest else f"  {first}",
-            *(f"  {r}" for r in rest),
-        ]
-    hints = {
-        "ignore": ("[]", "columns to leave out, such as results known only after a fault"),
-        "group": ("batch", "rows of one batch are never split by validation"),
-    }
-    if data.labels is None and not spec.target:
+        lines += [f"{first:<30} # {comment}" if comment and not rest else first, *rest]
+    hints = {}
+    if starter.kind != "forecast":
+        hints["ignore"] = ("[]", "columns to leave out, such as results known only afterwards")
+        hints["group"] = ("batch", "rows of one batch are never split by validation")
+    if starter.data.labels is None and not starter.spec.target:
         hints["label"] = ("quality", "without a label, every row is taken to be normal")
         hints["normal"] = ("ok", _COMMENTS["normal"])
-    if not data.ordered:
+    if not starter.data.ordered:
         hints["ordered"] = ("true", "if rows are in time order")
-    lines += [
-        f"  # {f'{key}: {value}':<28} # {why}" for key, (value, why) in hints.items() if key not in given
-    ]
-    lines += [
-        "",
-        f"# {counted(len(data), 'row')} of {counted(len(data.names), 'variable')}: {quoted(data.names, 6)}",
-    ]
-    unused = list(data.reading["not_variables"].items())
-    lines += [f"# Not a variable: '{name}' is {' '.join(reason.split())}" for name, reason in unused[:20]]
-    text = "".join(filter(lambda letter: letter.isprintable() or letter == "\n", "\n".join(lines)))
-    return {config: f"{_SCHEMA_LINE}{text}\n{_OPTIONAL}{blocks}".encode()} | _schema_beside(config)
-
-
-def example_files(name: str, config: Path) -> tuple[dict[Path, bytes], list[str]]:
-    """The example's config, the configs and data that it names, and notes."""
-    root = examples_folder()
-    shipped = {path.stem: path for path in sorted((root / "configs").glob("*.yaml"))}
-    if name not in shipped:
-        hint = "".join(f" Did you mean '{near}'?" for near in get_close_matches(name, shipped, n=1))
-        raise InputError(f"There is no example '{name}'.{hint} The examples are {', '.join(shipped)}.")
-    files, notes = {}, []
-    waiting = {config: shipped[name]}
-    while waiting:
-        destination, origin = waiting.popitem()
-        text = origin.read_text(encoding="utf-8")
-        settings = re.sub(r"(?m)(^|\s)#.*", "", text)
-        # A comment may name a file too, such as new rows to monitor.
-        patterns = dict.fromkeys(re.findall(r"\.\./(data/[^\s,'\"}\]]*\w)", text))
-        text = re.sub(r"(?m)^# yaml-language-server:.*\n", "", text).replace("../data/", "data/")
-        files[destination] = ((_SCHEMA_LINE if is_experiment(text) else "") + text).encode()
-        for pattern in patterns:
-            found = [path for path in root.glob(pattern) if path.is_file()]
-            files |= {config.parent / path.relative_to(root): path.read_bytes() for path in found}
-            if not found:
-                notes.append(f"{pattern} does not come with faultbench; {destination} says where to get it.")
-        for stem in re.findall(r"(?<![\w/-])([\w-]+)\.yaml", settings):
-            if stem in shipped and (sibling := config.parent / f"{stem}.yaml") not in files:
-                waiting[sibling] = shipped[stem]
-    return files | _schema_beside(config), notes
-
-
-def is_experiment(config_text: str) -> bool:
-    """As opposed to a comparison of experiments."""
-    return re.search(r"(?m)^dataset:", config_text) is not None
-
-
-def examples_folder() -> Path:
-    """Inside the package when installed from a wheel, and beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "examples" if (package / "examples").is_dir() else package.parent
-
-
-def _schema_beside(config: Path) -> dict[Path, bytes]:
-    path = config.parent / SCHEMA_NAME
-    return {} if path.exists() else {path: schema_text().encode()}
+    lines += [f"# {f'{key}: {value}':<28} # {why}" for key, (value, why) in hints.items() if key not in given]
+    return [f"  {line}" for line in lines]
 
 
 def _with_paths_from(folder: Path, value: Any) -> Any:

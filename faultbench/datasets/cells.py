@@ -74,9 +74,13 @@ def texts_of(column: Column) -> Texts:
     return np.array([text[:_LONGEST_TEXT] for text in texts], dtype=str)[codes]
 
 
+def cells_at(column: Column, rows: Ints) -> Column:
+    return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+
+
 def sample_of(column: Column, size: int) -> list[str]:
     """Cells from the whole length of a column, blanks aside."""
     filled = column.drop_null()
     rows = np.linspace(0, len(filled) - 1, min(size, len(filled))).astype(np.int64)
-    chosen = filled.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+    chosen = cells_at(filled, rows)
     return [text for cell in pc.cast(chosen, pa.string()).to_pylist() if (text := cell.strip())]

@@ -28,6 +28,8 @@ class Dataset:
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     source: str = "the data"  # how messages name it
     sha256: str = ""
+    # For a file without a header: the columns that new rows may have, which only their number tells apart.
+    layouts: tuple[tuple[str, ...], ...] = ()
     reading: dict[str, Any] = field(default_factory=dict)  # every guess of the reader, ready for JSON
     notes: tuple[str, ...] = ()  # what was left out or changed, in sentences for the user
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from faultbench.arrays import Bools, Ints
+from faultbench.arrays import Bools, Floats, Ints
 from faultbench.datasets.cells import Texts
 from faultbench.datasets.names import folded, tidy
 
@@ -40,7 +40,7 @@ def value_codes(texts: Sequence[str] | Texts) -> Ints:
 
 def in_one_spelling(texts: Texts) -> Texts:
     """Each value in its most frequent spelling."""
-    chosen = {label_key(spelling): _plain_spelling(spelling) for spelling in reversed(label_counts(texts))}
+    chosen = {label_key(spelling): plain_spelling(spelling) for spelling in reversed(label_counts(texts))}
     keys, codes = _keys(texts)
     return np.array([chosen[key] for key in keys], str)[codes]
 
@@ -50,12 +50,21 @@ def label_counts(labels: Sequence[str] | Texts) -> dict[str, int]:
     return dict(Counter(np.asarray(labels, str).tolist()).most_common())
 
 
+def one_hot_labels(marks: Floats, names: list[str], normal: list[str] | None) -> Texts:
+    """From rows x classes of 0 and 1."""
+    # A normal value that is not a column names the rows that have no 1.
+    keys = set(map(label_key, names))
+    unmarked = next((value for value in normal or () if label_key(value) not in keys), "")
+    labels = np.where((marks == 0).all(axis=1), unmarked, "")
+    return np.where(np.nansum(marks, axis=1) == 1, np.array(names)[(marks == 1).argmax(axis=1)], labels)
+
+
 def _keys(texts: Sequence[str] | Texts) -> tuple[list[str], Ints]:
     spellings, codes = np.unique(np.asarray(texts, str), return_inverse=True)
     return [label_key(spelling) for spelling in spellings], codes
 
 
-def _plain_spelling(text: str) -> str:
+def plain_spelling(text: str) -> str:
     text = tidy(text)
     return _number_spelling(text) if _NUMBER.fullmatch(text) and not text.isdigit() else text
 

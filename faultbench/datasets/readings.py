@@ -1,6 +1,5 @@
 """The numbers of each file: its variables, its missing cells, and the rows that are not readings."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from faultbench.arrays import Bools, Floats
-from faultbench.datasets.cells import distinct_texts, is_text, sample_of, texts_of
+from faultbench.datasets import totals
+from faultbench.datasets.cells import cells_at, distinct_texts, is_text, sample_of, texts_of
 from faultbench.datasets.files import WholeFile
 from faultbench.datasets.names import match_columns
 from faultbench.datasets.spec import DatasetSpec
@@ -16,8 +16,6 @@ from faultbench.datasets.variables import EMPTY, why_not_a_measurement, why_not_
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
 
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|avg|mean|median|min|max|std ?dev|count):?", re.I)
-_MOST_SUMMARY_ROWS = 6
 _STRAY_SHARE = 0.02  # so few numbers with the other decimal mark are typing slips, reported as missing
 
 
@@ -126,8 +124,10 @@ def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -
     if has_number.any() and not spec.target:
         file.leave_out(kept & ~has_number, "no readings")
         kept &= has_number
-    summary = _summary_rows(file, list(readings.numbers.values()), kept)
-    file.leave_out(summary, "totals, not readings")
+    if not kept.any():
+        return kept
+    summary = _totals(file, list(readings.numbers.values()), kept)
+    file.leave_out(summary, totals.REASON)
     return kept & ~summary
 
 
@@ -181,27 +181,9 @@ def _require_one_decimal_mark(file: WholeFile, readings: Readings, name: str) ->
         )
 
 
-def _summary_rows(file: WholeFile, columns: list[Floats], kept: Bools) -> Bools:
-    """Last rows that a word such as Total heads, or that add up the rows above."""
-    summary = np.zeros(len(file), bool)
-    rows = np.flatnonzero(kept)
-    first = next(iter(file.columns.values()))
-    for row in rows[:0:-1][:_MOST_SUMMARY_ROWS]:
-        heading = str(first[row].as_py())
-        is_headed = _SUMMARY.fullmatch(heading.strip()) and np.sum(texts_of(first) == heading) == 1
-        if not (is_headed or _adds_up(columns[:50], rows[rows < row], row)):
-            break
-        summary[row] = True
-    return summary
-
-
-def _adds_up(columns: list[Floats], above: np.ndarray, row: int) -> bool:
-    matches = []
-    for values in columns:
-        earlier = values[above]
-        with np.errstate(all="ignore"):
-            total = np.nansum(earlier)
-            # Only a sum that is no ordinary reading proves anything.
-            if np.isfinite(values[row]) and abs(total) > 1.5 * np.nanmax(np.abs(earlier), initial=0):
-                matches.append(abs(values[row] - total) <= 1e-4 * abs(total))
-    return len(above) > 2 and 2 * sum(matches) > len(matches)
+def _totals(file: WholeFile, columns: list[Floats], kept: Bools) -> Bools:
+    rows, found = np.flatnonzero(kept), np.zeros(len(file), bool)
+    numbers = np.array([column[kept] for column in columns[: totals.MOST_COLUMNS]]).reshape(-1, len(rows)).T
+    count = totals.count_totals(cells_at(next(iter(file.columns.values())), rows), numbers)
+    found[rows[len(rows) - count :]] = True
+    return found

@@ -7,7 +7,7 @@ import numpy as np
 from faultbench.arrays import Bools
 from faultbench.datasets.cells import Texts, texts_of
 from faultbench.datasets.files import WholeFile
-from faultbench.datasets.labels import fault_flags, label_counts, label_key
+from faultbench.datasets.labels import fault_flags, label_counts, label_key, one_hot_labels
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import quoted
@@ -61,7 +61,7 @@ def check_labels(labels: Texts, normal: list[str], source: str, notes: list[str]
     if absent:
         raise InputError(
             f"{source}: no row has the label {quoted(absent)}. Set dataset.normal to values that are there: "
-            f"{quoted(values, 12)}."
+            f"{quoted(values, 12)}." + " For several, write a list, or repeat --normal." * ("," in absent[0])
         )
     faults = list(compress(values, fault_flags(list(values), normal)[0]))
     if len(faults) > 1 and (lone := [value for value in faults if values[value] == 1]):
@@ -78,8 +78,4 @@ def _from_one_hot(file: WholeFile, wanted: list[str], normal: list[str] | None) 
             f"{file.source}: row {wrong.argmax() + 1} has {quoted(marks[wrong.argmax()].tolist())} in "
             "dataset.label_columns. They must hold 0 or 1, with at most one 1 in a row."
         )
-    # A normal value that is not a column names the rows that have no 1.
-    keys = set(map(label_key, names))
-    unmarked = next((value for value in normal or () if label_key(value) not in keys), "")
-    labels = np.where((marks == 0).all(axis=1), unmarked, "")
-    return np.where(np.nansum(marks, axis=1) == 1, np.array(names)[(marks == 1).argmax(axis=1)], labels)
+    return one_hot_labels(marks, names, normal)

@@ -31,7 +31,10 @@ _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.o
 
 
 def source_name(path: Path | None) -> str:
-    return str(path or "standard input")
+    """A config's paths are absolute, which would make every message long."""
+    if path is None:
+        return "standard input"
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 @contextmanager
@@ -45,7 +48,7 @@ def opened(path: Path | None) -> Iterator[io.BufferedReader]:
         file = path.open("rb")
     except (OSError, ValueError) as error:
         raise InputError(
-            f"{path}: {getattr(error, 'strerror', error)}. Give the path of a data file."
+            f"{source_name(path)}: {getattr(error, 'strerror', error)}. Give the path of a data file."
         ) from None
     with file:
         yield file

@@ -16,6 +16,7 @@ TIMESTAMP = "dates or times"
 CLOCK = "elapsed time"
 COUNTER = "a row counter"
 IDENTIFIER = "an identifier"
+NOT_USED = "Not used as variables"
 
 _THINGS = (
     "batch|lot|serial|order|part|piece|sample|record|row|line|item|job|run|shot|cycle|wafer|heat|coil|unit"
@@ -103,3 +104,9 @@ def _are_serial_numbers(known: Floats, always_moves: bool) -> bool:
     is_long = known.min() > 0 and np.median(known) >= 1e5
     scattered = known.max() > 2 * known.min() and len(np.unique(known)) >= 0.9 * len(known)
     return bool(is_long and (always_moves or scattered))
+
+
+def likely_time_column(not_variables: dict[str, str]) -> str | None:
+    return next(
+        (name for kind in (TIMESTAMP, CLOCK) for name, why in not_variables.items() if why == kind), None
+    )

@@ -3,8 +3,10 @@
 from faultbench.detection.findings import Findings
 from faultbench.detection.held_out import Estimate
 from faultbench.evaluation.folds import fault_episodes
-from faultbench.report.document import as_text
+from faultbench.report.common import NO_ESTIMATE, error_sentence, unjudged_sentence
 from faultbench.wording import counted, listed
+
+_PROMISING = 0.38  # a balanced error below this is more than a slight lead over chance
 
 
 def answer(findings: Findings) -> list[str]:
@@ -15,7 +17,7 @@ def answer(findings: Findings) -> list[str]:
     else:
         watch = listed(findings.selected)
     if held_out is None:
-        sentences = [f"Watch {watch}.", "There is no held-out estimate, so the error on new rows is unknown."]
+        sentences = [f"Watch {watch}.", NO_ESTIMATE]
     elif held_out.error is None:
         sentences = [
             f"Watch {watch}. Expect false alarms on {held_out.false_alarms.percent} of normal rows.",
@@ -24,10 +26,7 @@ def answer(findings: Findings) -> list[str]:
     else:
         sentences = _with_faults(findings, held_out, watch)
     if findings.not_judged:
-        sentences.append(
-            f"{findings.not_judged:.1%} of the rows lack a value that the model needs, and are not judged."
-            + " Faults among them count as misses." * bool(record)
-        )
+        sentences.append(unjudged_sentence(findings.not_judged, has_faults=bool(record)))
     if record and not record.feasible:
         sentences.insert(
             0,
@@ -70,63 +69,66 @@ def notes(findings: Findings) -> list[str]:
     return said
 
 
+def caution(findings: Findings) -> str | None:
+    held_out = findings.held_out
+    if held_out is None or held_out.error is None:
+        return None
+    a1, a2 = findings.config.weights.normalised
+    # Lopsided weights can make a constant answer the search's best, even where there is a signal.
+    if held_out.error.value >= findings.constant_answer and (held_out.signal != "none" or a1 != a2):
+        return f"With these weights the model does not beat {_constant(findings)}."
+    if held_out.signal != "none":
+        return None
+    assert held_out.balanced
+    if held_out.balanced.value < _PROMISING:
+        return "There is no signal that these rows can prove: the faults are too few to rule out chance."
+    return "There is no signal: on held-out rows the model cannot be told from chance."
+
+
+def _constant(findings: Findings) -> str:
+    a1, a2 = findings.config.weights.normalised
+    return "alarming on every row" if a1 <= a2 else "never alarming"
+
+
 def _with_faults(findings: Findings, held_out: Estimate, watch: str) -> list[str]:
     assert held_out.error and held_out.misses and held_out.balanced
-    error, balanced = held_out.error, held_out.balanced
-    measured = f"Held-out error {error.value:.3f} (95% interval {error.low:.3f} to {error.high:.3f})"
+    rivals = f"{findings.constant_answer:.3f} for {_constant(findings)}"
     if (everything := findings.all_variables) and everything.error:
-        measured += f", against {everything.error.value:.3f} with all variables and"
-    else:
-        measured += ", against"
-    measured += f" {findings.constant_answer:.3f} for a constant answer."
-    a1, a2 = findings.config.weights.normalised
-    constant = "alarming on every row" if a1 <= a2 else "never alarming"
+        rivals = f"{everything.error.value:.3f} with all variables and {rivals}"
+    measured = error_sentence(held_out.error, rivals)
     expect = (
         f"Expect false alarms on {held_out.false_alarms.percent} of normal rows, and to miss "
         f"{held_out.misses.percent} of fault rows."
     )
-    useless = error.value >= findings.constant_answer
+    cautions = list(filter(None, [caution(findings)]))
     if held_out.signal != "none":
-        lead = (
-            f"Watch {watch}."
-            if held_out.signal == "clear"
-            else f"The signal is weak. The best found is {watch}."
-        )
+        weak = f"The signal is weak. The best found is {watch}."
+        return [f"Watch {watch}." if held_out.signal == "clear" else weak, measured, expect, *cautions]
+    if len(set(findings.config.weights.normalised)) > 1:
+        advice = f"No signal shows at these weights, so do not act on the choice of {watch}."
+        return [*cautions, measured, expect, f"{advice} Equal weights may find one."]
+    if held_out.balanced.value < _PROMISING:
         return [
-            lead,
+            *cautions,
             measured,
             expect,
-            *[f"With these weights the model does not beat {constant}."] * useless,
+            f"{watch} may work. Add faults from other days before relying on it.",
         ]
-    no_signal = "There is no signal: on held-out rows the model cannot be told from chance."
-    if a1 != a2:  # such weights can make a constant answer the search's best, even where there is a signal
-        lead = f"With these weights the model does not beat {constant}." if useless else no_signal
-        hint = f"No signal shows at these weights, so do not act on the choice of {watch}."
-        return [lead, measured, expect, f"{hint} Equal weights may find one."]
     return [
-        no_signal,
+        *cautions,
         measured,
-        f"Its balanced error is {balanced.percent}, where guessing gives 50%. Any real effect is too weak "
-        f"to show in these rows, so do not act on the search's choice of {watch}.",
+        f"Any effect is too weak to show in these rows, so do not act on the choice of {watch}.",
     ]
 
 
 def _search(findings: Findings) -> list[str]:
     record = findings.full.record
-    chosen = dict(findings.full.hyperparameters)
-    if chosen.get("C_used") == chosen.get("C"):
-        chosen.pop("C_used", None)
-    if not findings.config.denoise:
-        del chosen["denoise_level"]
-    settings = ", ".join(f"{name} = {as_text(value)}" for name, value in chosen.items())
     if record is None:
-        return [f"Settings: {settings}."]
-    text = f"In the search, f = {record.objective:.4f} and f1 = {record.error:.4f}, which is optimistic"
-    text += f" ({settings})." if settings else "."
+        return []
+    text = f"The search's own error, f1 = {record.error:.4f}, is optimistic. "
+    text += f"Its objective is f = {record.objective:.4f}"
     if record.certified:
-        text += " No other subset or grid value has a lower f."
-    elif record.lower_bound is not None:
-        text += (
-            f" It is not proven best: f could be lower by up to {record.objective - record.lower_bound:.4f}."
-        )
-    return [text]
+        return [f"{text}, and no other candidate's is lower."]
+    if record.lower_bound is not None:
+        return [f"{text}, not proven best: the bound is {record.lower_bound:.4f}."]
+    return [f"{text}."]

@@ -10,6 +10,7 @@ from faultbench.config.detection import DetectionConfig, Dynamics
 from faultbench.datasets.dataset import Dataset
 from faultbench.detection.variants import usable_level
 from faultbench.errors import InputError
+from faultbench.evaluation.neighbours import notes_on_blocks
 from faultbench.evaluation.subsets import with_constraints_settled
 from faultbench.preprocess.wild_cells import wild_cell_notes
 from faultbench.wording import counted, listed
@@ -45,10 +46,13 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
         notes.append(f"denoise.level is capped at {level}, the deepest that {len(data):,} rows support.")
     if len(data) > (most := config.optimizer.max_rows):
         notes.append(
-            f"The search and the detector use a sample of {most:,} of the {len(data):,} rows "
+            f"The detector learns from a sample of {most:,} of the {len(data):,} rows "
             "(optimizer.max_rows). Scaling, the limit and the held-out estimate use all of them."
         )
-    data = replace(data, ordered=ordered, notes=tuple(notes))
+    data = replace(data, ordered=ordered)
+    if config.validation.outer_folds:
+        notes += notes_on_blocks(data, config.validation.shuffle)
+    data = replace(data, notes=tuple(notes))
     return _with_defaults(with_constraints_settled(config, data), data), data
 
 

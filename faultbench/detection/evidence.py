@@ -6,17 +6,22 @@ import pandas as pd
 from faultbench.detection import answer, charts
 from faultbench.detection.findings import Findings
 from faultbench.evaluation.correlation import STRONG
+from faultbench.report.common import hyperparameters_table, rates_tables, variables_file
 from faultbench.report.convergence import convergence_sections
-from faultbench.report.document import Bars, Chart, Place, Report, Table
+from faultbench.report.document import (
+    Bars,
+    Part,
+    Report,
+    Table,
+)
 from faultbench.wording import listed
 
 _SHOWN = 20
-_EVERYWHERE: tuple[Place, ...] = ("page", "terminal", "csv")
 
 
 def report(findings: Findings, correlations: pd.DataFrame) -> Report:
     full, record = findings.full, findings.full.record
-    sections: list[Table | Chart | Bars] = []
+    sections: list[Part] = []
     if record:
         sections.append(charts.boundary(findings))
     sections += [charts.control_chart(findings), *_held_out(findings)]
@@ -26,19 +31,20 @@ def report(findings: Findings, correlations: pd.DataFrame) -> Report:
         sections += convergence_sections(record)
     if full.trade_off:
         sections += [*_trade_off(findings), *_stability(findings)]
-    sections += [*_correlations(findings, correlations), *_winner(findings)]
+    sections += _correlations(findings, correlations)
+    sections += [hyperparameters_table(full.hyperparameters), variables_file(findings.selected)]
     return Report(
         "Fault detection", answer.answer(findings), answer.figures(findings), sections, answer.notes(findings)
     )
 
 
-def _held_out(findings: Findings) -> list[Table | Bars]:
+def _held_out(findings: Findings) -> list[Part]:
     held_out = findings.held_out
     if held_out is None:
         return []
     models = {"this model": held_out, "all variables": findings.all_variables}
     lines = [
-        (name, e.error and e.error.value, e.false_alarms.value, e.misses and e.misses.value)
+        (name, e.error.value if e.error else None, e.false_alarms.value, e.misses.value if e.misses else None)
         for name, e in models.items()
         if e
     ]
@@ -49,15 +55,14 @@ def _held_out(findings: Findings) -> list[Table | Bars]:
     if guard := findings.guard_alone:
         caption += " The guard's alarms are included"
         caption += f": it alone fired on {guard.false_alarms.value:.1%} of normal rows."
-    frame = pd.DataFrame(lines, columns=["model", "error", "false_alarm_rate", "miss_rate"])
-    parts: list[Table | Bars] = [Table("held_out", "On held-out rows", frame, caption, _EVERYWHERE)]
+    parts: list[Part] = [*rates_tables(lines, caption)]
     if len(findings.detection_by_label) > 1:
         worst = dict(sorted(findings.detection_by_label.items(), key=lambda item: item[1])[:_SHOWN])
         parts.append(Bars("Held-out detection of each kind of fault", worst, full=1.0))
     return parts
 
 
-def _trade_off(findings: Findings) -> list[Chart | Table]:
+def _trade_off(findings: Findings) -> list[Part]:
     choices, total = findings.full.trade_off, len(findings.data.names)
     lines = []
     for choice in choices:
@@ -89,18 +94,19 @@ def _trade_off(findings: Findings) -> list[Chart | Table]:
     frame = pd.DataFrame(lines)
     caption = (
         "The winner, with variables dropped or added one at a time. A size wins for weights.beta between "
-        "beta_from and beta_to. For the held-out error, each outer fold chose its own subset of that size."
+        "beta_from and beta_to. For the held-out error, each outer fold chose its own subset of that size. "
+        "Quote the error at the top instead, which also pays for choosing the size."
     )
     shown = frame.drop(columns=["held_out_low", "held_out_high", "objective"])
     return [
         charts.trade_off(frame),
-        Table("trade_off", "", frame, places=("csv",)),
+        Table.file("trade_off", frame),
         Table("", "The best subset found of each size", shown, caption, ("page",)),
     ]
 
 
-def _stability(findings: Findings) -> list[Bars | Table]:
-    parts: list[Bars | Table] = []
+def _stability(findings: Findings) -> list[Part]:
+    parts: list[Part] = []
     if shares := findings.stability:
         caption = (
             f"The search was repeated on {len(findings.folds)} resamples, the outer folds' training rows."
@@ -114,7 +120,7 @@ def _stability(findings: Findings) -> list[Bars | Table]:
                 full=1.0,
             )
         )
-        parts.append(Table("stability", "", frame, places=("csv",)))
+        parts.append(Table.file("stability", frame))
     names, record = findings.data.names, findings.full.record
     assert record
     lines = [(names[s.chosen], names[s.stand_in], s.correlation, s.error) for s in findings.full.stand_ins]
@@ -139,15 +145,6 @@ def _correlations(findings: Findings, pairs: pd.DataFrame) -> list[Table]:
     )
     return [
         Table("", "Correlations", strongest, caption, ("page",)),
-        Table("correlation", "", pairs, places=("csv",)),
-        Table("correlation_groups", "", groups, places=("csv",)),
-    ]
-
-
-def _winner(findings: Findings) -> list[Table]:
-    chosen = findings.full.hyperparameters
-    settings = pd.DataFrame({"name": list(chosen), "value": pd.Series(list(chosen.values()), dtype=object)})
-    return [
-        Table("selected_variables", "", pd.DataFrame({"variable": findings.selected}), places=("csv",)),
-        Table("hyperparameters", "", settings, places=("csv",)),
+        Table.file("correlation", pairs),
+        Table.file("correlation_groups", groups),
     ]

@@ -8,6 +8,7 @@ import numpy as np
 from faultbench.config.detection import DetectionConfig
 from faultbench.datasets.dataset import Dataset
 from faultbench.detection import evidence
+from faultbench.detection.answer import caution
 from faultbench.detection.checks import checked
 from faultbench.detection.findings import Findings
 from faultbench.detection.tasks import hold_out, train_on_all
@@ -53,7 +54,7 @@ class DetectionExperiment:
     def summarise(self, results: Mapping[str, Any]) -> Outcome:
         findings = self._findings(results)
         report = evidence.report(findings, results[_CORRELATIONS].table(self._data.names))
-        return Outcome(findings.summary(), report, findings.full.model)
+        return Outcome(findings.summary(), report, findings.full.model, caution(findings))
 
     def trial(self, results: Mapping[str, Any]) -> Trial:
         findings = self._findings(results)

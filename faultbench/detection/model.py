@@ -1,6 +1,7 @@
 """A detection model: the pipeline, the guard and the alarm rule, applied to named columns."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ class DetectionModel:
     rule: AlarmRule = field(default_factory=AlarmRule)
     # Whitens the inputs of a detector that weighs correlations, so that a cause weighs them too.
     explainer: Dynamics | None = None
+    labels: ClassVar[tuple[str, ...]] = ()
+    has_normal: ClassVar[bool] = True
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -43,7 +46,7 @@ class DetectionModel:
         if len(self.names) != len(self.pipeline.scaler.mean):
             raise ValueError("its names do not match its columns")
 
-    def judge(self, values: Floats, sequences: Ints | None = None, guarded: bool = True) -> Verdicts:
+    def judge(self, values: Floats, sequences: Ints | None = None) -> Verdicts:
         pipeline = self.pipeline
         complete = complete_rows(values, pipeline.reads)
         scaled = pipeline.scaler.apply(values)
@@ -51,7 +54,7 @@ class DetectionModel:
         score = pipeline.score(inputs, complete, sequences)
         detected = score > pipeline.limit
         blame = np.zeros(values.shape)
-        if self.guard and guarded:
+        if self.guard:
             guarding = self._guard(self.guard, values, scaled, inputs, complete, sequences, blame)
         else:
             guarding = np.zeros(len(values), bool)

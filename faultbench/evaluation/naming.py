@@ -1,13 +1,14 @@
 """How the names given to rows compare with their labels: row by row, and fault by fault."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from faultbench.arrays import Bools, stretches
-from faultbench.datasets.labels import label_key
+from faultbench.datasets.labels import label_key, plain_spelling
 from faultbench.datasets.names import natural_order
 from faultbench.verdicts import UNKNOWN
 
@@ -32,9 +33,10 @@ class NamingTally:
     """Takes rows a block at a time. A false alarm is one that begins on a normal row; the alarm of a fault
     that has just ended is counted apart, as lingering."""
 
-    def __init__(self, normal: list[str], ordered: bool = True) -> None:
+    def __init__(self, normal: list[str], ordered: bool = True, names: Sequence[str] = ()) -> None:
+        """Labels are spelt as in `names`, the model's own."""
         self._normal = normal[0] if normal else None
-        self._spelling = {label_key(label): normal[0] for label in normal}
+        self._spelling = {label_key(name): name for name in names} | {label_key(n): normal[0] for n in normal}
         self._ordered = ordered  # if not, each row is an episode of its own
         self._pairs: Counter[tuple[str, str]] = Counter()
         self._records: defaultdict[str, _Record] = defaultdict(_Record)
@@ -86,7 +88,8 @@ class NamingTally:
         runs = stretches(texts, len(texts))  # far fewer to sort than rows
         written, codes = np.unique(texts[[run.start for run in runs]], return_inverse=True)
         spelt = [
-            text and self._spelling.setdefault(label_key(text), text.strip()) for text in written.tolist()
+            text and self._spelling.setdefault(label_key(text), plain_spelling(text))
+            for text in written.tolist()
         ]
         return spelt, np.repeat(codes, [run.stop - run.start for run in runs])
 

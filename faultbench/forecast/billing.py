@@ -70,16 +70,9 @@ def bills(tariff: Tariff, load: Load, peaks_from: Load | None = None) -> pd.Data
     return pd.DataFrame(usage).round(3).join(lines.assign(total=lines.sum(axis=1).round(2)))
 
 
-def bill_tables(name: str, title: str, lines: pd.DataFrame) -> list[Table]:
+def bill_table(name: str, title: str, lines: pd.DataFrame) -> Table:
     caption = "covered is the share of the month that is billed; fixed and demand charges are not prorated."
-    return wide_tables(name, title, lines, caption)
-
-
-def wide_tables(name: str, title: str, lines: pd.DataFrame, caption: str) -> list[Table]:
-    """The file, and a copy for the page whose headings can wrap and whose months cannot."""
-    shown = lines.assign(month=lines["month"].str.replace("-", "\u2011"))
-    shown = shown.rename(columns=lambda column: column.replace("_", " "))
-    return [Table(name, title, lines, caption, ("csv",)), Table(name, title, shown, caption, ("page",))]
+    return Table(name, title, lines, caption)
 
 
 def covered_share(load: Load) -> Floats:

@@ -50,8 +50,9 @@ def checked(config: ForecastConfig, data: Dataset) -> Study:
     inputs = data.values[:, [data.names.index(name) for name in names]]
     series, gaps = Series.of(clock, clock.slots(data.time, data.source), data.target, inputs, data.source)
     notes = [*data.notes, *gaps]
-    if unused := [name for name in data.names if name not in names]:
-        notes.append(f"Not used, because they are not listed as `known` in advance: {quoted(unused)}.")
+    # `known: []` says that none is.
+    if "known" not in config.model_fields_set and (unused := data.names):
+        notes.append(f"Not used: {quoted(unused)}. List under `known` any that are known in advance.")
     steps = np.diff(series.readings)
     if np.mean(steps > 0) > 0.3 and np.mean(steps < 0) < 0.002:
         problem = f"{data.source}: '{config.target}' only rises, as a meter's running total does."

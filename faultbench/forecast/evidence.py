@@ -6,12 +6,12 @@ import pandas as pd
 
 from faultbench.evaluation.significance import blocks_needed
 from faultbench.forecast import charts
-from faultbench.forecast.billing import bill_tables, wide_tables
+from faultbench.forecast.billing import bill_table
 from faultbench.forecast.clock import span_text
 from faultbench.forecast.findings import BASELINE, Findings
-from faultbench.regression.evidence import Sections, interval_sentence
-from faultbench.regression.scores import EVERYWHERE, ranking_tables, settings_table
-from faultbench.report.document import Chart, Report, Table, as_text
+from faultbench.report.common import HELD_OUT, NO_ESTIMATE, hyperparameters_table, interval_sentence
+from faultbench.report.document import EVERYWHERE, PUBLISHED, Chart, Part, Report, Table, as_text
+from faultbench.report.ranking import ranking_tables
 from faultbench.wording import counted
 
 
@@ -19,7 +19,7 @@ def report(findings: Findings) -> Report:
     sections = [
         *(_held_out_sections(findings) if findings.folds else []),
         *_cost_sections(findings),
-        settings_table(findings.hyperparameters),
+        hyperparameters_table(findings.hyperparameters),
     ]
     figures = {}
     if held_out := findings.held_out:
@@ -36,15 +36,20 @@ def _accuracy(findings: Findings) -> list[str]:
     config, held_out, step = findings.study.config, findings.held_out, findings.study.series.clock.step
     what = f"{config.target} is forecast {span_text(config.horizon * step)} ahead"
     if held_out is None:
-        return [f"{what}. Nothing was held out, so the error is unknown."]
+        return [f"{what}.", NO_ESTIMATE]
     period, skill = span_text(held_out["forecasts"] * config.horizon * step), held_out["skill"]
-    verdict = f"so the model is {skill:.0%} better" if skill > 0 else "and the model does no better"
     return [
-        f"{what} with an MAE of {as_text(held_out['mae'])}, over "
-        f"{counted(held_out['forecasts'], 'forecast')} in the last {period}.",
-        f'"{BASELINE.capitalize()}" has an MAE of {as_text(held_out["baseline_mae"])}, {verdict}.',
+        *filter(None, [caution(findings)]),
+        f"{what}, {skill:.0%} better than by the {BASELINE}." if skill > 0 else f"{what}.",
+        f"Held-out MAE {as_text(held_out['mae'])}, against {as_text(held_out['baseline_mae'])} for the "
+        f"{BASELINE}, over {counted(held_out['forecasts'], 'forecast')} in the last {period}.",
         interval_sentence(config.interval, held_out),
     ]
+
+
+def caution(findings: Findings) -> str | None:
+    useless = findings.held_out and not findings.held_out["skill"] > 0
+    return f"The model does no better than the {BASELINE}." if useless else None
 
 
 def _savings(findings: Findings) -> list[str]:
@@ -58,7 +63,7 @@ def _savings(findings: Findings) -> list[str]:
     return sentences
 
 
-def _held_out_sections(findings: Findings) -> Sections:
+def _held_out_sections(findings: Findings) -> list[Part]:
     config, clock, rows = findings.study.config, findings.study.series.clock, findings.rows
     last = rows.tail(max(clock.week, config.horizon, 90))
     draw = partial(charts.over_time, name=config.target, measured=last, forecast=last)
@@ -69,25 +74,27 @@ def _held_out_sections(findings: Findings) -> Sections:
     months = "Held-out forecasts, joined end to end; a total is the sum of the readings."
     months += " covered is the share of the month that they span."
     return [
-        Table("models", "Held-out errors", findings.models, skill, EVERYWHERE),
+        Table("models", HELD_OUT, findings.models, skill, EVERYWHERE),
         Chart("forecast", "The last held-out forecasts", draw),
         *([lead_chart] if config.horizon > 1 else []),
-        *wide_tables("months", "Monthly totals and peaks", findings.months, months),
+        Table("months", "Monthly totals and peaks", findings.months, months),
         *(ranking_tables(weekly, "weeks") if len(weekly) >= blocks_needed(weekly.shape[1]) else []),
-        Table("held_out", "", rows, places=("csv",)),
+        Table.file("held_out", rows),
     ]
 
 
-def _cost_sections(findings: Findings) -> Sections:
-    sections: Sections = []
+def _cost_sections(findings: Findings) -> list[Part]:
+    sections: list[Part] = []
     if findings.bills is not None:
-        sections += bill_tables("bills", "Bills for the measured demand", findings.bills)
+        sections.append(bill_table("bills", "Bills for the measured demand", findings.bills))
     if findings.forecast_bills is not None:
-        sections += bill_tables("forecast_bills", "Bills for the held-out forecasts", findings.forecast_bills)
+        sections.append(
+            bill_table("forecast_bills", "Bills for the held-out forecasts", findings.forecast_bills)
+        )
     if savings := findings.savings:
         caption = "Simulated over the whole recorded period."
         sections += [
-            Table("scenarios", "Scenarios", savings.table, caption, ("page", "csv", "paper")),
+            Table("scenarios", "Scenarios", savings.table, caption, PUBLISHED),
             Chart(
                 "scenarios", "Load in each scenario", partial(charts.scenarios, loads=savings.loads), caption
             ),

@@ -55,7 +55,7 @@ class ForecastExperiment:
             config.unit,
             study.tariff.model_dump(mode="json") if study.tariff else None,
         )
-        return Outcome(findings.summary(), evidence.report(findings), model)
+        return Outcome(findings.summary(), evidence.report(findings), model, evidence.caution(findings))
 
     def trial(self, results: Mapping[str, Any]) -> Trial:
         findings = self._findings(results)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from faultbench.arrays import Floats, Ints
+from faultbench.evaluation.scores import covered, mae, rmse
 from faultbench.experiment import data_summary
 from faultbench.forecast.billing import Load, bills, covered_share
 from faultbench.forecast.checks import Study
@@ -15,7 +16,6 @@ from faultbench.forecast.identification import Plant
 from faultbench.forecast.model import Forecasts
 from faultbench.forecast.scenarios import Savings, Scenarios
 from faultbench.forecast.training import Trained
-from faultbench.regression.scores import covered, mae, rmse
 
 BASELINE = "same time last week"
 

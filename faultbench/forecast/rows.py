@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from faultbench.arrays import Floats, Ints
 from faultbench.datasets.names import match_columns, require_columns
-from faultbench.datasets.sources import source_name
 from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.stream import open_rows
+from faultbench.datasets.stream import RowStream
 from faultbench.datasets.time_order import put_in_order
 from faultbench.datasets.timeline import with_its_other_half
 from faultbench.datasets.times import read_times
@@ -29,13 +27,13 @@ class DatedRows:
 
 
 def read_dated(
-    path: Path | None,
+    rows: RowStream,
     spec: DatasetSpec,
     clock: Clock,
     variables: Sequence[Variable],
     required: Sequence[str] = (),
 ) -> DatedRows:
-    rows, source = open_rows(path, spec), source_name(path)
+    source = rows.source
     [time_name] = require_columns([spec.time or ""], rows.columns, source, "time")
     require_columns(required, rows.columns, source)
     found = match_columns([variable.name for variable in variables], rows.columns)

@@ -9,6 +9,7 @@ from faultbench.arrays import Floats
 from faultbench.config.forecast import Scenario
 from faultbench.datasets.names import require_columns
 from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.stream import open_rows
 from faultbench.errors import InputError
 from faultbench.forecast.billing import Load, bills
 from faultbench.forecast.checks import Study
@@ -118,7 +119,7 @@ class Scenarios:
         study, given = self._study, self._study.config.dataset
         day_first = study.data.reading["day_first"]
         spec = DatasetSpec(time=given.time, time_format=given.time_format, day_first=day_first)
-        plan = read_dated(scenario.plan, spec, study.series.clock, study.known)
+        plan = read_dated(open_rows(scenario.plan, spec), spec, study.series.clock, study.known)
         if not np.isin(plan.slots, study.series.first + study.series.places).any():
             raise InputError(
                 f"{scenario.plan} has no time that is in {study.data.source}. A scenario replays the "

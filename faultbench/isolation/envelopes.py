@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints, squared_norms
 
 BLOCKS = 4  # of each class's rows; how far one block outruns the rest shows how far new rows will
 # Room, in half-widths. A range of few independent values falls short, and gets this over their root.
@@ -75,7 +75,7 @@ class Envelopes:
 
     def _excess(self, features: Floats, classes: Ints | int) -> Floats:
         beyond = (features - np.clip(features, self.low[classes], self.high[classes])) / self.unit
-        return np.einsum("ij,ij->i", beyond, beyond)
+        return squared_norms(np.where(np.isnan(beyond), 0, beyond))
 
 
 def _furthest(highs: Floats) -> tuple[Floats, Floats]:

@@ -6,9 +6,18 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from faultbench.evaluation.neighbours import notes_on_blocks
 from faultbench.isolation.findings import Findings
+from faultbench.report.common import (
+    NO_ESTIMATE,
+    error_sentence,
+    hyperparameters_table,
+    rates_tables,
+    unjudged_sentence,
+    variables_file,
+)
 from faultbench.report.convergence import convergence_sections
-from faultbench.report.document import Bars, Chart, Report, Table
+from faultbench.report.document import PAGE_AND_TERMINAL, Bars, Part, Report, Table
 from faultbench.report.naming import naming_sections, naming_sentences
 from faultbench.wording import counted, listed
 
@@ -21,11 +30,12 @@ def report(findings: Findings) -> Report:
         "Classes": str(len(model.labels)),
         "Variables": f"{len(findings.selected)} of {len(model.names)}",
     }
-    sections: list[Table | Chart | Bars] = []
+    sections: list[Part] = []
     if findings.error:
         figures = {"Named correctly": f"{1 - findings.error.value:.1%}"} | figures
         if model.has_normal:
             figures["False alarms"] = f"{findings.naming['false_alarms']:,}"
+        sections += _held_out(findings)
         sections += naming_sections(findings.naming, "held-out rows")
     if findings.hull:
         caption = (
@@ -33,30 +43,36 @@ def report(findings: Findings) -> Report:
             "processor time, with the reduction counted in. exact: proven equal to training on all rows."
         )
         frame = pd.DataFrame(map(asdict, findings.hull))
-        sections.append(Table("hull", "Convex-hull reduction", frame, caption, ("page", "terminal", "csv")))
+        sections.append(Table("hull", "Convex-hull reduction", frame, caption, (*PAGE_AND_TERMINAL, "csv")))
     if record:
         sections += convergence_sections(record)
     if findings.folds and findings.config.optimizer.name != "none":
         chosen = Counter(model.names[column] for fold in findings.folds for column in fold.variables)
         shares = {name: count / len(findings.folds) for name, count in chosen.most_common(20)}
-        sections.append(Bars("Share of folds that chose each variable", shares, full=1))
+        sections.append(Bars("Stability: how often each variable is chosen", shares, full=1))
     return Report(
         "Fault isolation", _answer(findings), figures, [*sections, *_winner(findings)], _notes(findings)
     )
 
 
+def caution(findings: Findings) -> str | None:
+    useless = findings.error and findings.error.value >= findings.constant_answer
+    return "The model does no better than always giving the commonest label." if useless else None
+
+
 def _answer(findings: Findings) -> list[str]:
-    error, model = findings.error, findings.full.model
+    error, classes = findings.error, len(findings.full.model.labels)
     if error is None:
-        sentences = ["There is no held-out estimate, so the error on new rows is unknown."]
+        sentences = [f"Rows are named among {classes} classes.", NO_ESTIMATE]
     else:
         sentences = [
-            f"{1 - error.value:.1%} of held-out rows are named correctly, among {len(model.labels)} classes.",
-            f"The error is {error.percent}, against {findings.constant_answer:.1%} for a constant answer.",
+            *filter(None, [caution(findings)]),
+            f"{1 - error.value:.1%} of held-out rows are named correctly, among {classes} classes.",
+            error_sentence(error, f"{findings.constant_answer:.3f} for always giving the commonest label"),
             *naming_sentences(findings.naming),
         ]
-        if error.value >= findings.constant_answer:
-            sentences.insert(0, "The model does no better than always giving the commonest label.")
+    if findings.not_judged:
+        sentences.append(unjudged_sentence(findings.not_judged, has_faults=True))
     if findings.config.optimizer.name != "none":
         sentences.append(f"The search chose {listed(findings.selected)}.")
     if (record := findings.full.choice.record) and not record.feasible:
@@ -67,8 +83,12 @@ def _answer(findings: Findings) -> list[str]:
 def _notes(findings: Findings) -> list[str]:
     problem, model, classifier = findings.problem, findings.full.model, findings.config.classifier
     notes = list(problem.data.notes)
-    if not problem.has_normal:
-        notes.append("There is no dataset.normal, so every label is a fault and every row gets one's name.")
+    if len(normal := findings.config.dataset.normal or []) > 1:
+        notes.append(f"The normal labels {listed(normal)} are one class, called {problem.labels[0]}.")
+    if findings.folds:
+        notes += notes_on_blocks(problem.data, findings.config.validation.shuffle)
+    if optional := [model.names[column] for column in model.optional if column in model.reads]:
+        notes.append(f"Often blank, so the model has learnt to judge rows without them: {listed(optional)}.")
     counts = np.bincount(problem.classes)
     if rare := [label for label, count in zip(problem.labels, counts, strict=True) if count < _FEW_ROWS]:
         notes.append(f"Too rare to learn well, with under {_FEW_ROWS} rows: {listed(rare)}.")
@@ -89,16 +109,22 @@ def _notes(findings: Findings) -> list[str]:
     return notes
 
 
+def _held_out(findings: Findings) -> list[Table]:
+    assert findings.error
+    lines = [
+        ("this model", findings.error.value, *findings.rates),
+        ("commonest label", findings.constant_answer, None, None),
+    ]
+    caption = f"The whole procedure was repeated {len(findings.folds)} times, and scored on unseen rows."
+    return rates_tables(lines, f"{caption} The error is the share of rows that are named wrongly.")
+
+
 def _winner(findings: Findings) -> list[Table]:
     model = findings.full.model
-    settings = {"classifier": findings.config.classifier.name, **findings.full.hyperparameters}
     return [
-        Table("selected_variables", "", pd.DataFrame({"variable": findings.selected}), places=("csv",)),
-        Table(
-            "features",
-            "",
-            pd.DataFrame({"feature": [model.sources[at].name for at in model.used]}),
-            places=("csv",),
+        hyperparameters_table(
+            {"classifier": findings.config.classifier.name, **findings.full.hyperparameters}
         ),
-        Table("hyperparameters", "Classifier", pd.DataFrame(settings.items(), columns=["name", "value"])),
+        variables_file(findings.selected),
+        Table.file("features", pd.DataFrame({"feature": [model.sources[at].name for at in model.used]})),
     ]

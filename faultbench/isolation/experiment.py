@@ -14,7 +14,8 @@ from faultbench.isolation import evidence
 from faultbench.isolation.checks import checked
 from faultbench.isolation.findings import Findings
 from faultbench.isolation.hull import load_compiled
-from faultbench.isolation.tasks import hold_out, try_hull
+from faultbench.isolation.hull_trial import try_hull
+from faultbench.isolation.tasks import hold_out
 from faultbench.isolation.training import train
 
 _ALL_ROWS, _HULL = "all rows", "hull"
@@ -57,7 +58,9 @@ class IsolationExperiment:
 
     def summarise(self, results: Mapping[str, Any]) -> Outcome:
         findings = self._findings(results)
-        return Outcome(findings.summary(), evidence.report(findings), findings.full.model)
+        return Outcome(
+            findings.summary(), evidence.report(findings), findings.full.model, evidence.caution(findings)
+        )
 
     def trial(self, results: Mapping[str, Any]) -> Trial:
         findings = self._findings(results)

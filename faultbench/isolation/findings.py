@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Ints
+from faultbench.arrays import Bools, Ints
 from faultbench.config.isolation import IsolationConfig
 from faultbench.evaluation.folds import pooled
 from faultbench.evaluation.naming import NamingTally
-from faultbench.evaluation.rates import Rate, rate
+from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate
 from faultbench.experiment import data_summary
+from faultbench.isolation.hull_trial import SvmRun
 from faultbench.isolation.problem import Problem
-from faultbench.isolation.tasks import FoldRun, SvmRun
+from faultbench.isolation.tasks import FoldRun
 from faultbench.isolation.training import Trained
 
 
@@ -40,7 +41,21 @@ class Findings:
         """The share of held-out rows that are named wrongly."""
         if not self.folds:
             return None
-        return rate(self._pooled("named") != self._truth, self.problem.data.groups)
+        counted, groups = self._counted, self.problem.data.groups
+        wrong = (self._pooled("named") != self._truth)[counted]
+        return rate(wrong, None if groups is None else groups[counted], POOLED_WORTH)
+
+    @cached_property
+    def not_judged(self) -> float:
+        return float(1 - self._pooled("judged").mean()) if self.folds else 0.0
+
+    @cached_property
+    def rates(self) -> tuple[float | None, float | None]:
+        """Of false alarms and of misses."""
+        if not self.problem.has_normal:
+            return None, None
+        alarm, normal = self._pooled("alarm"), self.problem.classes == 0
+        return alarm[normal & self._counted].mean(), 1 - alarm[~normal].mean()
 
     @cached_property
     def naming(self) -> dict[str, Any]:
@@ -48,7 +63,9 @@ class Findings:
         in_runs = problem.data.ordered and not self.config.validation.shuffle
         tally = NamingTally(list(problem.labels[: problem.has_normal]), in_runs)
         starts = problem.starts | (np.diff(self.fold_of, prepend=-1) != 0)
-        tally.add(self._truth, self._pooled("named"), self._pooled("alarm"), starts)
+        tally.add(
+            self._truth, np.where(self._counted, self._pooled("named"), ""), self._pooled("alarm"), starts
+        )
         return tally.summary()
 
     @property
@@ -70,6 +87,7 @@ class Findings:
             "classifier": self.config.classifier.name,
             "selected_variables": self.selected,
             "variables_read": list(model.required),
+            "not_judged": self.not_judged,
             "features": len(model.used),
             "hyperparameters": self.full.hyperparameters,
             "objective": record and record.objective,
@@ -84,18 +102,23 @@ class Findings:
     def _truth(self) -> np.ndarray:
         return np.array(self.problem.labels)[self.problem.classes]
 
+    @cached_property
+    def _counted(self) -> Bools:
+        """As in detection, a fault that is not judged is named wrongly, and a normal row is left out."""
+        judged, is_fault = self._pooled("judged"), self.problem.classes >= self.problem.has_normal
+        return judged | is_fault if (judged & ~is_fault).any() else np.ones(len(judged), bool)
+
     def _pooled(self, field: str) -> np.ndarray:
         return pooled(self.fold_of, [getattr(fold, field) for fold in self.folds])
 
     def _held_out_summary(self) -> dict[str, Any] | None:
         if self.error is None:
             return None
-        alarm, normal, two_levels = self._pooled("alarm"), self.problem.classes == 0, self.problem.has_normal
         return {
             "error": self.error.value,
             "interval": [self.error.low, self.error.high],
-            "false_alarm_rate": alarm[normal].mean() if two_levels else None,
-            "miss_rate": 1 - alarm[~normal].mean() if two_levels else None,
+            "false_alarm_rate": self.rates[0],
+            "miss_rate": self.rates[1],
             "constant_answer": self.constant_answer,
             "folds": len(self.folds),
             **self.naming,

@@ -54,6 +54,7 @@ class IsolationModel:
     envelopes: Envelopes | None
     rule: AlarmRule
     steady: int  # rows that vote on the name
+    optional: tuple[int, ...] = ()  # columns so often blank in training that it learnt to do without them
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -93,9 +94,11 @@ class IsolationModel:
         if not self.required or not np.isfinite(self.judge(np.stack([median, median + 1e9])).score).all():
             raise ValueError("it gives no scores")
 
-    def judge(self, values: Floats, sequences: Ints | None = None, guarded: bool = True) -> Verdicts:
-        complete = complete_rows(values, self.reads)
-        seen = self._evidence(values, sequences, guarded)
+    def judge(self, values: Floats, sequences: Ints | None = None) -> Verdicts:
+        complete = complete_rows(values, np.setdiff1d(self.reads, self.optional))
+        if self.optional:
+            complete &= ~np.isnan(values[:, self.reads]).all(axis=1)
+        seen = self._evidence(values, sequences)
         scores = self._scores(seen.beliefs)
         score, limit = scores.max(axis=1), float(self.has_normal)
         detected, strange = score > limit, seen.strange
@@ -128,7 +131,7 @@ class IsolationModel:
         """For each fault. With a normal class, 1 is where the fault's lead is just enough."""
         return (1 + beliefs[:, 1:] - beliefs[:, :1]) / (1 + self.leads) if self.has_normal else beliefs
 
-    def _evidence(self, values: Floats, sequences: Ints | None, guarded: bool) -> _Evidence:
+    def _evidence(self, values: Floats, sequences: Ints | None) -> _Evidence:
         seen = _Evidence(
             np.empty((len(values), len(self.labels))), np.zeros(len(values), bool), np.empty(values.shape)
         )
@@ -138,7 +141,9 @@ class IsolationModel:
             seen.blame[part] = (
                 np.clip(self.gauge.departures(features) ** 2 - _NOISE, 1e-9, 1e100) @ self._owners
             )
-            if self.envelopes and guarded:
+            if self.envelopes:
+                if (blank := np.isnan(values[part])).any():  # what was not measured is not strange
+                    features = np.where(blank @ self._readers.T > 0, np.nan, features)
                 scores = self._scores(seen.beliefs[part])
                 detected, strange = scores.max(axis=1) > self.has_normal, seen.strange[part]
                 likeliest = scores[detected].argmax(axis=1) + self.has_normal
@@ -149,11 +154,18 @@ class IsolationModel:
 
     @cached_property
     def _owners(self) -> Floats:
+        return self._marked([source.owners for source in self.sources])
+
+    @cached_property
+    def _readers(self) -> Floats:
+        return self._marked([source.reads for source in self.sources])
+
+    def _marked(self, columns: list[tuple[int, ...]]) -> Floats:
         """Features x columns."""
-        owners = np.zeros((len(self.sources), len(self.names)))
-        for row, source in zip(owners, self.sources, strict=True):
-            row[list(source.owners)] = 1
-        return owners
+        marks = np.zeros((len(columns), len(self.names)))
+        for row, own in zip(marks, columns, strict=True):
+            row[list(own)] = 1
+        return marks
 
 
 def _count(ballots: Floats, window: int) -> Floats:

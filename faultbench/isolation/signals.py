@@ -10,6 +10,7 @@ from faultbench.arrays import Bools, Floats, Ints, complete_rows
 from faultbench.config.isolation import Features
 from faultbench.datasets.dataset import Dataset
 from faultbench.errors import InputError
+from faultbench.isolation.blanks import optional_columns
 from faultbench.isolation.residuals import RbfResidual
 from faultbench.preprocess.dynamics import MAX_LAGS, Dynamics, history_of
 from faultbench.preprocess.scaling import Scaler
@@ -59,12 +60,14 @@ class Signals:
                 )
             models.append(model)
         relations, fresh = [], []
-        known = np.flatnonzero(normal & complete_rows(rows, moving))[:_MOST_NORMAL]
-        if config.residuals == "auto" and len(known) >= LEAST_NORMAL and len(moving):
+        # One blank spoils all the residuals of its row, so a column that is often blank stays out of them.
+        related = np.setdiff1d(moving, np.array(optional_columns(data.values), np.int64))
+        known = np.flatnonzero(normal & complete_rows(rows, related))[:_MOST_NORMAL]
+        if config.residuals == "auto" and len(known) >= LEAST_NORMAL and len(related):
             history = history_of(np.isin(np.arange(len(rows)), known), data.sequences)[known]
             # A step fades from a one-step residual, and stays in a static one.
             for lags in (range(1), range(MAX_LAGS + 1))[: 1 + bool(config.windows)]:
-                relation, held_out = Dynamics.fit(rows[np.ix_(known, moving)], history, lags)
+                relation, held_out = Dynamics.fit(rows[np.ix_(known, related)], history, lags)
                 relations.append(relation)
                 fresh.append((known[history >= np.sort(history)[-len(held_out)]], held_out))
         levels = moving if config.levels else moving[:0]
@@ -73,15 +76,15 @@ class Signals:
             levels,
             np.array(pairs, np.int64).reshape(-1, 2),
             tuple(models),
-            moving,
+            related,
             tuple(relations),
             *np.empty((2, 0)),
         )
         residuals = signals._residuals(data.values, rows, data.sequences)
         # The rows that a model was fitted on fit it too well, and a classifier would learn that as "normal".
         for number, (at, held_out) in enumerate(fresh):
-            first = len(pairs) + len(models) + number * len(moving)
-            residuals[at, first : first + len(moving)] = held_out
+            first = len(pairs) + len(models) + number * len(related)
+            residuals[at, first : first + len(related)] = held_out
         usual = np.ma.masked_invalid(residuals[normal])
         spread = usual.std(axis=0).filled(1)
         signals = replace(

@@ -1,7 +1,7 @@
 """The whole procedure on one set of training rows. The held-out estimate repeats all of it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,12 +10,14 @@ from faultbench import progress
 from faultbench.arrays import Floats, Ints
 from faultbench.config.isolation import IsolationConfig
 from faultbench.isolation.beliefs import Believer
+from faultbench.isolation.blanks import optional_columns
 from faultbench.isolation.classifiers import Setting, fit_classifier
 from faultbench.isolation.envelopes import Envelopes
 from faultbench.isolation.examples import Examples
 from faultbench.isolation.model import IsolationModel
 from faultbench.isolation.problem import Problem
 from faultbench.isolation.selection import Choice, choose
+from faultbench.preprocess.wild_cells import without_wild_cells
 from faultbench.verdicts import AlarmRule
 
 # Neighbouring rows are alike, so new normal rows go further than a quantile of the held-out ones.
@@ -35,6 +37,9 @@ def train(problem: Problem, config: IsolationConfig) -> Trained:
     """`config` must have its defaults filled in."""
     alarm, marks = config.alarm, [time.perf_counter()]
     assert alarm.k and alarm.n and alarm.steady
+    optional, data = optional_columns(problem.data.values), problem.data
+    if problem.has_normal:
+        problem = replace(problem, data=replace(data, values=without_wild_cells(data.values, data.is_fault)))
     examples = Examples(problem, config)
     marks.append(time.perf_counter())
     choice = choose(examples, config)
@@ -53,6 +58,7 @@ def train(problem: Problem, config: IsolationConfig) -> Trained:
         envelopes=Envelopes.around(examples.ranges, problem.has_normal) if alarm.unknown else None,
         rule=AlarmRule(alarm.k, alarm.n),
         steady=alarm.steady,
+        optional=optional,
     )
     spent = np.diff([*marks, time.perf_counter()]).tolist()
     seconds = dict(zip(("features_s", "search_s", "fit_s", "limits_s"), spent, strict=True))

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from faultbench.monitoring.causes import causes
 from faultbench.monitoring.stream import Judged
-from faultbench.report.line_files import append_lines, start_file, text_cells
+from faultbench.report.line_files import append_lines, start_file, text_cells, time_heading
 from faultbench.report.text_tables import defused
 
 ALARMS, EPISODES = "alarms.csv", "episodes.csv"
@@ -20,9 +20,8 @@ class LineFiles:
         self, folder: Path, names: Sequence[str], time_column: str | None, names_faults: bool
     ) -> None:
         self.folder, self._names = folder, names
-        if time_column in ("row", "start", "length", "fault", *_VERDICT_COLUMNS):
-            time_column = f"{time_column} (time)"
-        time, fault = [time_column] if time_column else [], ["fault"] * names_faults
+        time = time_heading(time_column, ("row", "start", "length", "fault", *_VERDICT_COLUMNS))
+        fault = ["fault"] * names_faults
         self.episode_columns = ["start", *time, "length", "novel", "cause", *fault]
         for file, header in (
             (ALARMS, ["row", *time, *_VERDICT_COLUMNS, *fault]),

@@ -1,64 +1,46 @@
-"""One use of `monitor`: a model and a source of rows in, a results folder out."""
+"""One use of `monitor`: read, judge, write the lines as they come, and report."""
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from faultbench.applying import Request
 from faultbench.datasets.names import require_columns
-from faultbench.datasets.sources import source_name
-from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.stream import open_rows
 from faultbench.errors import InputError
 from faultbench.evaluation.naming import NamingTally
+from faultbench.experiment import Outcome
+from faultbench.monitoring import evidence
 from faultbench.monitoring.files import ALARMS, EPISODES, LineFiles
+from faultbench.monitoring.scorecard import Scorecard
 from faultbench.monitoring.stream import Judged, Monitor
 from faultbench.monitoring.tally import Tally
 from faultbench.report.document import Report
-from faultbench.report.files import PAGE, write_report
-from faultbench.storage.model_file import SavedModel
-from faultbench.storage.results_folder import Manifest, ResultsFolder, digest_of
 from faultbench.verdicts import Watcher
 
 OnBlock = Callable[[Judged, pa.Table, Tally, list[str]], None]  # with the episodes begun, and all notes
 
 
-@dataclass(frozen=True)
-class Request:
-    saved: SavedModel
-    source: Path | None  # None is standard input
-    spec: DatasetSpec
-    out: Path
-    follow: bool = False
-    replace: bool = False
-    asked_for: tuple[str, ...] = ()  # columns named on the command line, which must be there
+def monitor(request: Request, label: str | None, on_block: OnBlock | None = None) -> tuple[Report, int]:
+    """The report and the number of alarms. When following, Ctrl-C is the usual way to finish.
 
-
-def monitor(request: Request, started: float, on_block: OnBlock | None = None) -> tuple[Report, int]:
-    """The report and the number of alarms. When following, Ctrl-C is the usual way to finish."""
+    `label` was named on the command line, so unlike the training file's it must be there.
+    """
     model: Watcher = request.saved.model
-    if not isinstance(model, Watcher):
-        raise InputError(f"That is a {request.saved.kind} model; apply it with `faultbench predict`.")
     # Once glibc has freed one large block, it reuses the memory of smaller ones instead of mapping it afresh.
     np.empty(30 * 2**20, np.uint8)
-    source = source_name(request.source)
-    manifest = Manifest(command="monitor", name="", fingerprint=str(time.time_ns()))
-    with ResultsFolder(request.out, manifest, [ALARMS, EPISODES, PAGE], request.replace) as folder:
-        rows = open_rows(request.source, request.spec, follow=request.follow)
-        require_columns(request.asked_for, rows.columns, source)
-        finished = bool(request.source and request.source.is_file() and not request.follow)
-        stream = Monitor(model, request.spec, rows, source, request.follow, finished)
-        names_faults = request.saved.kind == "isolation"
-        files = LineFiles(folder.staging, model.names, stream.time_column, names_faults)
-        scored = names_faults and stream.has_label_column
-        naming = NamingTally(request.spec.normal or [], ordered=model.memory > 0) if scored else None
+    with request.folder(ALARMS, EPISODES) as folder:
+        rows = request.rows()
+        require_columns([label] if label else [], rows.columns, request.source_name)
+        stream = Monitor(request, rows)
+        files = LineFiles(folder.staging, model.names, stream.time_column, bool(model.labels))
+        scorecard, naming = Scorecard() if stream.labels.tell_faults else None, None
+        if model.labels and stream.labels.columns:
+            naming = NamingTally(request.spec.normal or [], model.memory > 0, model.labels)
         if request.follow:
             folder.go_live()
             files.folder = folder.path
-        tally, held_back = Tally(model.names, files, stream.labelled, naming), []
+        tally, held_back = Tally(model, files, scorecard, naming), []
         try:
             for block in stream:
                 if stream.reordered:
@@ -75,11 +57,7 @@ def monitor(request: Request, started: float, on_block: OnBlock | None = None) -
             files.add_reordered_rows(held_back)
         tally.close()
         if not tally.rows and not request.follow:
-            raise InputError(f"{source} has no rows of data.")
-        notes = stream.notes + (stream.closing_notes() if tally.rows else [])
-        report = tally.report(f"Monitoring: {Path(source).name}", notes)
-        write_report(folder.staging, report, tally.summary() | {"guard": stream.guarded}, started)
-        if not request.follow:  # the same verdicts again are not worth a second copy
-            manifest.fingerprint = digest_of(folder.staging / ALARMS)
-        folder.commit()
-    return replace(report, notes=[*report.notes, *folder.notes]), tally.alarms
+            raise InputError(f"{request.source_name} has no rows of data.")
+        report = evidence.report(tally, stream.notes + (stream.closing_notes() if tally.rows else []))
+        outcome = Outcome(tally.summary() | {"guard": stream.has_every_column}, report)
+        return request.publish(folder, outcome, ALARMS), tally.alarms

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from faultbench.applying import Request
 from faultbench.arrays import Bools, Ints
-from faultbench.datasets.labels import fault_flags
 from faultbench.datasets.names import match_columns, require_columns
-from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.stream import Block, RowStream
+from faultbench.monitoring.labels import Labels
 from faultbench.monitoring.time_order import InTimeOrder
 from faultbench.verdicts import Verdicts, Watcher
 from faultbench.wording import listed
@@ -35,35 +35,35 @@ class Judged:
 
 
 class Monitor:
-    def __init__(
-        self, model: Watcher, spec: DatasetSpec, rows: RowStream, source: str, follow: bool, finished: bool
-    ) -> None:
-        """A `finished` file never makes its reader wait, so reading and judging can run ahead in threads."""
+    def __init__(self, request: Request, rows: RowStream) -> None:
+        model: Watcher = request.saved.model
+        spec, source = request.spec, request.source_name
+        # A finished file never makes its reader wait, so reading and judging can run ahead in threads.
+        finished = request.source and request.source.is_file() and not request.follow
         self._ahead: Callable[[Iterator[Any]], Iterator[Any]] = _ahead if finished else iter
         self._model, self._spec, self._rows, self._source = model, spec, rows, source
         self._own_notes: list[str] = []
         require_columns(model.required, rows.columns, source)
-        found = match_columns(model.names, rows.columns)
-        self.guarded = len(found) == len(model.names)
-        if not self.guarded:
-            lacking = listed(name for name in model.names if name not in found)
-            self._own_notes.append(f"The guard against new kinds of fault is off: {source} lacks {lacking}.")
-        self._numbers = found if self.guarded else {name: found[name] for name in model.required}
-        named = [name for name in (spec.time, spec.label, spec.sequence) if name]
-        self._texts = match_columns(named, rows.columns)
-        self.time_column = self._texts.get(spec.time or "")
-        self.labelled = bool(spec.faults_from_row or (spec.label in self._texts and spec.normal))
-        self.has_label_column = spec.label in self._texts and not spec.faults_from_row
+        self._numbers = match_columns(model.names, rows.columns)
+        self.has_every_column = len(self._numbers) == len(model.names)
+        if not self.has_every_column:
+            lacking = listed(name for name in model.names if name not in self._numbers)
+            self._own_notes.append(
+                f"{source} lacks {lacking}, so the guard against new kinds of fault is off there, and "
+                "checks the other columns one by one."
+            )
+        self._texts = match_columns(filter(None, (spec.time, spec.sequence)), rows.columns)
+        self.time_column, self.labels = self._texts.get(spec.time or ""), Labels(spec, rows.columns)
         for key, name in (("time", spec.time), ("sequence", spec.sequence)):
             if name and name not in self._texts and model.memory:
                 self._own_notes.append(
                     f"{source} has no column '{name}', so its rows are judged as one stream, in the file's "
-                    f"order. If that column has another name, use --set dataset.{key}=NAME."
+                    f"order. If that column has another name, use --set {key}=NAME."
                 )
-        blocks = rows.blocks(list(self._numbers.values()), list(self._texts.values()))
-        self._ordered = InTimeOrder(self._ahead(blocks), self.time_column, spec, source, follow)
+        texts = list(dict.fromkeys([*self._texts.values(), *self.labels.columns]))
+        blocks = self._ahead(rows.blocks(list(self._numbers.values()), texts))
+        self._ordered = InTimeOrder(blocks, self.time_column, spec, source, request.follow)
         self._never_read = np.ones(len(self._numbers), bool)
-        self._saw_normal = not (self.has_label_column and spec.normal)
 
     @property
     def reordered(self) -> bool:
@@ -80,9 +80,10 @@ class Monitor:
         if self._never_read.any():
             blank = listed(compress(self._numbers, self._never_read))
             notes.append(
-                f"{self._source} has no number in {blank}, so the guard's check of correlations is off."
+                f"{self._source} has no number in {blank}, so no fault can show there, and the guard checks "
+                "the other columns one by one."
             )
-        if not self._saw_normal:
+        if self.labels.lack_normal:
             notes.append(
                 f"No row of {self._source} is labelled {listed(self._spec.normal or [])}, so all count as "
                 "faults. If normal rows have another label there, give it with --normal."
@@ -101,7 +102,7 @@ class Monitor:
             values = block.numbers
             if self._never_read.any():
                 self._never_read &= np.isnan(values).all(axis=0)
-            if not self.guarded:
+            if not self.has_every_column:
                 values = np.full((len(block), len(model.names)), np.nan)
                 values[:, places] = block.numbers
             starts = np.zeros(len(block), bool)
@@ -114,19 +115,13 @@ class Monitor:
             sequence = int(codes[-1])
             # Every filter has a finite memory, so the rows before a block are all the state there is.
             window, sequences = np.vstack([past, values]), np.concatenate([past_sequences, codes])
-            verdicts = _from_row(model.judge(window, sequences, self.guarded), len(past))
+            verdicts = _from_row(model.judge(window, sequences), len(past))
             kept = slice(max(len(window) - model.memory, 0), None)
             past, past_sequences = window[kept], sequences[kept]
 
-            labels = self._text(block, spec.label)
-            if spec.faults_from_row:
-                is_fault, has_label = numbers >= spec.faults_from_row, np.ones(len(block), bool)
-            elif labels is not None:
-                is_fault, has_label = fault_flags(labels, spec.normal)
-                self._saw_normal |= bool((has_label & ~is_fault).any())
-            else:
-                is_fault = has_label = np.zeros(len(block), bool)
-            yield Judged(numbers, verdicts, starts, self._text(block, spec.time), labels, is_fault, has_label)
+            yield Judged(
+                numbers, verdicts, starts, self._text(block, spec.time), *self.labels.of(numbers, block)
+            )
 
     def _text(self, block: Block, name: str | None) -> np.ndarray | None:
         return block.texts[self._texts[name]] if name in self._texts else None
@@ -135,10 +130,7 @@ class Monitor:
         step = max(_BLOCK_CELLS // len(self._model.names), 8 * self._model.memory, 1)
         for at in range(0, len(block), step):
             part = slice(at, at + step)
-            yield (
-                numbers[part],
-                Block(block.numbers[part], {name: t[part] for name, t in block.texts.items()}),
-            )
+            yield numbers[part], block.take(part)
 
 
 def _ahead(items: Iterator[Any]) -> Iterator[Any]:

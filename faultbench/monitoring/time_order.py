@@ -38,14 +38,12 @@ class InTimeOrder:
         self.disorder = "has its newest row first" if backward > 1 - _SHUFFLED else "is not in time order"
         if self._follow:
             raise InputError(f"{self._source} {self.disorder}, so it cannot be followed. Leave out --follow.")
-        everything = [first, *self._blocks]
-        numbers = np.vstack([block.numbers for block in everything])
-        texts = {name: np.concatenate([block.texts[name] for block in everything]) for name in first.texts}
+        whole = Block.joined([first, *self._blocks])
         if backward > 1 - _SHUFFLED or self._column is None:
-            order = np.arange(len(numbers))[::-1]
+            order = np.arange(len(whole))[::-1]
         else:
-            order = np.argsort(parse_times(texts[self._column], self._spec), kind="stable")
-        yield order + 1, Block(numbers[order], {name: cells[order] for name, cells in texts.items()})
+            order = np.argsort(parse_times(whole.texts[self._column], self._spec), kind="stable")
+        yield order + 1, whole.take(order)
 
     def _share_of_steps_back(self, block: Block) -> float:
         if self._spec.newest_first is not None or self._column is None:

@@ -1,1 +1,3 @@
 """Apply a saved regression or forecast model to new rows."""
+
+PREDICTIONS = "predictions.csv"

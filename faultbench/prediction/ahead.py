@@ -6,25 +6,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from faultbench.applying import Request
 from faultbench.arrays import Floats, Ints
 from faultbench.config.tariff import Tariff
 from faultbench.datasets.categories import UNSEEN
 from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.stream import open_rows
 from faultbench.errors import InputError
 from faultbench.experiment import Outcome
 from faultbench.forecast import charts
-from faultbench.forecast.billing import bill_tables, bills, load_of
+from faultbench.forecast.billing import bill_table, bills, load_of
 from faultbench.forecast.clock import span_text, stamp_text
 from faultbench.forecast.model import Committee, ForecastModel
 from faultbench.forecast.rows import read_dated
 from faultbench.forecast.series import Series
-from faultbench.prediction.request import PREDICTIONS, Request
+from faultbench.prediction import PREDICTIONS
 from faultbench.regression.error_codes import error_code_note, error_codes
 from faultbench.regression.inputs import Variable
-from faultbench.report.document import Bars, Chart, Report, Table, as_text
+from faultbench.report.document import Chart, Part, Report, Table, as_text
 from faultbench.wording import counted, listed
 
 _COLUMNS = ("prediction", "lower", "upper", "expected", "last_week")
+_WHICH_COLUMN = "prediction is the best guess for one row. For a total, add up the column expected."
 
 
 def predict_ahead(request: Request, folder: Path) -> Outcome:
@@ -47,11 +50,11 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
     measured = pd.DataFrame({"time": series.stamps(series.places[shown]), "actual": series.readings[shown]})
     draw = partial(charts.over_time, name=target, measured=measured, forecast=rows)
     written = rows.rename(columns={"time": "time" if time_name in _COLUMNS else time_name})
-    sections: list[Table | Chart | Bars] = [
+    sections: list[Part] = [
         Chart(
             "forecast", "Forecast", draw, f"The interval should hold {model.coverage:.0%} of the readings."
         ),
-        Table(Path(PREDICTIONS).stem, "Predictions", written),
+        Table(Path(PREDICTIONS).stem, "Predictions", written, _WHICH_COLUMN),
     ]
     first, last = (stamp_text(stamp) for stamp in series.stamps(places[[0, -1]]))
     expected = rows["expected"].to_numpy()
@@ -59,7 +62,13 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
         f"Forecast {target} for {counted(len(rows), 'row')}, from {first} to {last}.",
         f"The expected mean is {as_text(expected.mean())}, against {as_text(rows['last_week'].mean())} "
         "at the same times last week.",
+        f"In {PREDICTIONS}, {_WHICH_COLUMN}",
     ]
+    figures = {
+        "Rows": f"{len(rows):,}",
+        "Expected mean": as_text(expected.mean()),
+        "Last week's mean": as_text(rows["last_week"].mean()),
+    }
     summary = {
         "rows": len(rows),
         "first": first,
@@ -69,15 +78,15 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
     }
     if model.tariff:
         table = _bills(model, series, places, expected, found.peak[0, leads])
-        sections[1:1] = bill_tables("bills", "Bills so far, with the forecast", table)
+        sections.insert(1, bill_table("bills", "Bills so far, with the forecast", table))
         summary["bills"] = table.to_dict("records")
-    return Outcome(summary, Report("Forecast", answer, {}, sections, notes))
+    return Outcome(summary, Report("Forecast", answer, figures, sections, notes))
 
 
 def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]:
     source, spec, known = request.source_name, request.spec, model.committee.known
     target = spec.target or ""
-    rows = read_dated(request.source, spec, model.clock, [Variable(target), *known], required=[target])
+    rows = read_dated(request.rows(), spec, model.clock, [Variable(target), *known], required=[target])
     if np.isnan(rows.values[:, 0]).all():
         raise InputError(f"{source} has no number in '{target}'. DATA must hold the latest readings.")
     codes = error_codes(rows.values)
@@ -88,7 +97,7 @@ def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]
     if len(series) < (needed := model.history_for(model.committee)):
         raise InputError(
             f"{source} spans {counted(len(series), 'row')}, and a forecast looks back {needed:,} or more, "
-            "which is just over a week. Give it the latest four weeks."
+            "which is just over a week. DATA is the history to forecast from: give the latest four weeks."
         )
     if len(series) < 4 * model.clock.week:
         notes.append(
@@ -96,7 +105,7 @@ def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]
         )
     if request.plan:
         plan_spec = DatasetSpec(time=spec.time, time_format=spec.time_format, day_first=spec.day_first)
-        plan = read_dated(request.plan, plan_spec, model.clock, known)
+        plan = read_dated(open_rows(request.plan, plan_spec), plan_spec, model.clock, known)
         series, notes = series.with_known(plan.slots, plan.values), [*notes, *plan.notes]
     return series, [*rows.notes, *notes]
 

@@ -1,27 +1,20 @@
 """A regression model on a stream of rows: one line of predictions.csv for each, in bounded memory."""
 
-from collections import Counter
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from faultbench.arrays import Floats
+from faultbench.applying import Request
 from faultbench.datasets.names import match_columns, require_columns
-from faultbench.datasets.stream import open_rows
 from faultbench.errors import InputError
 from faultbench.experiment import Outcome
-from faultbench.prediction.request import PREDICTIONS, Request
-from faultbench.regression import charts
+from faultbench.prediction import PREDICTIONS
+from faultbench.prediction.tally import Tally
 from faultbench.regression.inputs import Variable
-from faultbench.regression.model import Predictions, RegressionModel
+from faultbench.regression.model import RegressionModel
 from faultbench.regression.rows import value_blocks
-from faultbench.report.document import Bars, Chart, Report, Table, as_text
-from faultbench.report.line_files import append_lines, start_file, text_cells
-from faultbench.report.plots import MAX_POINTS
-from faultbench.wording import counted, listed
+from faultbench.report.line_files import append_lines, start_file, text_cells, time_heading
 
 _COLUMNS = ("prediction", "lower", "upper", "outside", "cause", "missing")
 _COMBINATION = "a new combination of values"
@@ -29,12 +22,12 @@ _COMBINATION = "a new combination of values"
 
 def predict_rows(request: Request, folder: Path) -> Outcome:
     model: RegressionModel = request.saved.model
-    rows, target = open_rows(request.source, request.spec), model.blend.target.variable.name
+    rows, target = request.rows(), model.blend.target.variable.name
     require_columns(model.names, rows.columns, request.source_name)
     times = list(match_columns(filter(None, [request.spec.time]), rows.columns).values())
-    headed = [f"{name} (time)" if name in ("row", *_COLUMNS) else name for name in times]
+    headed = time_heading(next(iter(times), None), ("row", *_COLUMNS))
     start_file(folder / PREDICTIONS, ["row", *headed, *_COLUMNS])
-    tally, causes = _Tally(model), np.array([*model.names, _COMBINATION, ""])
+    tally, causes = Tally(model), np.array([*model.names, _COMBINATION, ""])
     for block, texts in value_blocks(rows, [*model.blend.inputs.variables, Variable(target)], times):
         values, actual = block[:, :-1], block[:, -1]
         found = model.predict(values)
@@ -57,71 +50,3 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
     if not tally.rows:
         raise InputError(f"{request.source_name} has no rows of data.")
     return Outcome(tally.summary(), tally.report(target, rows.notes))
-
-
-class _Tally:
-    def __init__(self, model: RegressionModel) -> None:
-        self._model = model
-        self.rows = self._blank = self._incomplete = self._scored = self._covered = 0
-        self._squares = self._absolutes = 0.0
-        self._causes: Counter[str] = Counter()
-        self._gappy = np.zeros(len(model.names), bool)
-        self._points: list[Floats] = []
-
-    def add(self, values: Floats, actual: Floats, found: Predictions, causes: np.ndarray) -> None:
-        missing, errors = np.isnan(values), found.value - actual
-        scored = ~np.isnan(errors)
-        self.rows += len(values)
-        self._blank += int(missing.all(axis=1).sum())
-        self._incomplete += int(missing.any(axis=1).sum())
-        self._gappy |= missing[~missing.all(axis=1)].any(axis=0)
-        self._causes.update(causes.tolist())
-        if self._scored < MAX_POINTS:
-            self._points.append(np.column_stack([actual, found.value, found.outside])[scored])
-        self._scored += int(scored.sum())
-        self._covered += int(np.sum((found.lower <= actual) & (actual <= found.upper)))
-        self._squares += float(np.sum(errors[scored] ** 2))
-        self._absolutes += float(np.sum(np.abs(errors[scored])))
-
-    def summary(self) -> dict[str, Any]:
-        count = self._scored
-        errors = count and {
-            "rows": count,
-            "rmse": (self._squares / count) ** 0.5,
-            "mae": self._absolutes / count,
-            "coverage": self._covered / count,
-        }
-        return {
-            "rows": self.rows,
-            "predicted": self.rows - self._blank,
-            "outside": self._causes.total(),
-            "errors": errors or None,
-        }
-
-    def report(self, target: str, reader_notes: list[str]) -> Report:
-        summary, notes = self.summary(), list(reader_notes)
-        answer = [f"Predicted {target} for {summary['predicted']:,} of {counted(self.rows, 'row')}."]
-        figures = {"Rows": f"{self.rows:,}", "Outside the training data": f"{summary['outside']:,}"}
-        sections: list[Table | Chart | Bars] = []
-        if outside := summary["outside"]:
-            answer.append(
-                f"Outside the training data, where the interval may not hold: {counted(outside, 'row')}."
-            )
-            sections.append(Bars("Why rows are outside", dict(self._causes.most_common(12)), "{:,}"))
-        if errors := summary["errors"]:
-            answer.append(
-                f"On {counted(errors['rows'], 'row')} with a measured {target}, the RMSE is "
-                f"{as_text(errors['rmse'])}, and the {self._model.coverage:.0%} intervals cover "
-                f"{errors['coverage']:.1%}."
-            )
-            figures["RMSE"] = as_text(errors["rmse"])
-            actual, predicted, flags = np.vstack(self._points).T
-            draw = partial(charts.parity, name=target, actual=actual, predicted=predicted, outside=flags > 0)
-            sections.insert(0, Chart("parity", "Parity", draw, height=4.2))
-        if gappy := self._incomplete - self._blank:
-            notes.append(
-                f"In {counted(gappy, 'row')}, the training median stands in for a blank in "
-                f"{listed(np.array(self._model.names)[self._gappy].tolist())}. Such predictions are less "
-                "certain."
-            )
-        return Report("Predictions", answer, figures, sections, notes)

@@ -9,6 +9,7 @@ from faultbench.config.regression import Learner, RegressionConfig, Transform
 from faultbench.datasets.dataset import Dataset
 from faultbench.datasets.names import folded, require_columns
 from faultbench.errors import InputError
+from faultbench.evaluation.neighbours import blocks_note
 from faultbench.evaluation.subsets import with_constraints_settled
 from faultbench.regression.error_codes import without_error_codes
 from faultbench.regression.fitting import MOST_ROWS, grids_of
@@ -37,11 +38,7 @@ def checked(config: RegressionConfig, data: Dataset) -> tuple[RegressionConfig, 
     if (shuffle := config.validation.shuffle) is None:
         reason = why_not_shuffled(data) if config.dataset.ordered is None and not data.ordered else None
         shuffle = not (data.ordered or reason)
-        if reason:
-            notes.append(
-                f"{reason}, so blocks of neighbouring rows are held out together. For the error on more rows "
-                "from the same batches, set validation.shuffle: true."
-            )
+        notes += [blocks_note(reason)] if reason else []
     filled = {
         "transforms": _transforms(config, data),
         "validation": config.validation.model_copy(update={"shuffle": shuffle}),

@@ -42,7 +42,9 @@ class RegressionExperiment:
 
     def summarise(self, results: Mapping[str, Any]) -> Outcome:
         findings = self._findings(results)
-        return Outcome(findings.summary(), evidence.report(findings), findings.full.model)
+        return Outcome(
+            findings.summary(), evidence.report(findings), findings.full.model, evidence.caution(findings)
+        )
 
     def trial(self, results: Mapping[str, Any]) -> Trial:
         findings = self._findings(results)

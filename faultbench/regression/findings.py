@@ -11,8 +11,8 @@ import pandas as pd
 from faultbench.arrays import Bools, Floats
 from faultbench.config.regression import RegressionConfig
 from faultbench.datasets.dataset import Dataset
+from faultbench.evaluation.scores import covered, mae, rmse
 from faultbench.experiment import data_summary
-from faultbench.regression.scores import covered, mae, rmse
 from faultbench.regression.training import Scored, Trained
 
 

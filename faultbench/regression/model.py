@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from faultbench.arrays import Bools, Floats
+from faultbench.evaluation.sampling import even_sample
 from faultbench.learners.kernel_machine import KernelMachine
 from faultbench.learners.network import Network
 from faultbench.learners.trees import Trees
 from faultbench.regression.domain import Domain
-from faultbench.regression.inputs import Inputs, Target
+from faultbench.regression.inputs import Inputs, Target, owners
 from faultbench.regression.intervals import Intervals
 
 Predictor = KernelMachine | Network | Trees
+_DONORS = 39  # each costs one more prediction of the rows that have blanks
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class Blend:
     never_negative: bool
 
     def predict(self, values: Floats) -> Floats:
-        rows = self.inputs.apply(values)
+        return self.of_scaled(self.inputs.apply(values))
+
+    def of_scaled(self, rows: Floats) -> Floats:
         return self.combined([member.predict(rows)[:, 0] for member in self.members])
 
     def combined(self, outputs: list[Floats] | Floats) -> Floats:
@@ -64,8 +68,22 @@ class RegressionModel:
         inputs = self.blend.inputs
         value = np.where(np.isnan(values).all(axis=1), np.nan, self.blend.predict(values))
         lower, upper, _ = self.intervals.around(value)
+        if (gappy := np.isnan(values).any(axis=1) & ~np.isnan(value)).any():
+            below, above = self._doubt_from_blanks(values[gappy], value[gappy])
+            lower[gappy] -= below
+            upper[gappy] += above
         beyond, far = self.domain.beyond_range(inputs, values), self.domain.far(inputs.apply(values))
         return Predictions(value, self.blend.floored(lower), upper, beyond, far)
+
+    def _doubt_from_blanks(self, values: Floats, value: Floats) -> Floats:
+        """How far below and above the prediction it goes when training rows' values fill the blanks."""
+        inputs, landmarks = self.blend.inputs, self.domain.landmarks
+        rows, blank = inputs.apply(values), np.isnan(values)[:, owners(inputs.variables)]
+        donors = landmarks[even_sample(len(landmarks), _DONORS)]
+        tried = [self.blend.of_scaled(np.where(blank, donor, rows)) for donor in donors]
+        tail = (1 - self.coverage) / 2
+        low, high = np.quantile(tried, [tail, 1 - tail], axis=0, method="weibull")
+        return np.maximum([value - low, high - value], 0)
 
     def check(self) -> None:
         trial = self.predict(np.ones((2, len(self.names))))

@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Ints
 from faultbench.config.regression import RegressionConfig
 from faultbench.datasets.dataset import Dataset
-from faultbench.datasets.load import likely_time_column
+from faultbench.datasets.variables import likely_time_column
 from faultbench.evaluation.folds import block_folds
-from faultbench.regression.inputs import scaler_for
+from faultbench.evaluation.neighbours import ALIKE, neighbours_are_alike
 
 _STRETCHES = 20  # that random splits draw from when rows are not shuffled
-_ROWS_JUDGED = 5000
 
 
 def with_copies_grouped(data: Dataset) -> Dataset:
@@ -48,17 +47,10 @@ def why_not_shuffled(data: Dataset) -> str | None:
     """For a table that does not say whether its rows have an order."""
     assert data.target is not None
     if time := likely_time_column(data.reading["not_variables"]):
-        return f"'{time}' holds times"
+        return f"The rows have times, in '{time}'"
     # Blocks of a table that is sorted by its target would each lie outside the range of the others.
     steps = np.diff(data.target)
     is_sorted = (steps >= 0).all() or (steps <= 0).all()
-    if data.groups is None and not is_sorted and _neighbours_are_alike(data.values[:_ROWS_JUDGED]):
-        return "Neighbouring rows are much alike, as if from one batch or material"
+    if data.groups is None and not is_sorted and neighbours_are_alike(data.values):
+        return ALIKE
     return None
-
-
-def _neighbours_are_alike(values: Floats) -> bool:
-    """Of independent rows, the mean squared step is twice the variance."""
-    scaled = scaler_for(values).apply(values)
-    variance, steps = scaled.var(axis=0), (np.diff(scaled, axis=0) ** 2).mean(axis=0)
-    return bool(np.sum(steps < 0.6 * variance) > np.sum(variance > 0) / 2)

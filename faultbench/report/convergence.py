@@ -5,21 +5,17 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from faultbench.report import plots, style
-from faultbench.report.document import Chart, Table
+from faultbench.report.document import Chart, Part, Table
 from faultbench.search.optimizers import SearchRecord
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def convergence_table(record: SearchRecord) -> Table:
+def convergence_sections(record: SearchRecord) -> list[Part]:
     curve = pd.DataFrame(record.curve, columns=["iteration", "evaluations", "objective"])
-    return Table("convergence", "", curve.astype({"iteration": int, "evaluations": int}), places=("csv",))
-
-
-def convergence_sections(record: SearchRecord) -> list[Chart | Table]:
-    table = convergence_table(record)
-    return [_chart(table.frame, record.lower_bound), table]
+    curve = curve.astype({"iteration": int, "evaluations": int})
+    return [_chart(curve, record.lower_bound), Table.file("convergence", curve)]
 
 
 def _chart(curve: pd.DataFrame, lower_bound: float | None) -> Chart:

@@ -1,5 +1,6 @@
 """A report as data. Every command fills one in; the page, the files and the terminal all draw on it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Place = Literal["page", "terminal", "csv", "paper"]  # paper: tables.md and tables.tex
+PAGE_AND_TERMINAL: tuple[Place, ...] = ("page", "terminal")
+PUBLISHED: tuple[Place, ...] = ("page", "csv", "paper")
+EVERYWHERE: tuple[Place, ...] = ("terminal", *PUBLISHED)
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,11 @@ class Table:
     frame: pd.DataFrame
     caption: str = ""
     places: tuple[Place, ...] = ("page", "csv")
+
+    @classmethod
+    def file(cls, name: str, frame: pd.DataFrame) -> "Table":
+        """For programs alone."""
+        return cls(name, "", frame, places=("csv",))
 
 
 @dataclass(frozen=True)
@@ -40,12 +49,15 @@ class Bars:
     full: float | None = None  # the value of a full bar; by default the largest
 
 
+Part = Table | Chart | Bars
+
+
 @dataclass(frozen=True)
 class Report:
     title: str
     answer: list[str]  # in plain words, the main point first
     figures: dict[str, str] = field(default_factory=dict)  # a few headline figures
-    sections: list[Table | Chart | Bars] = field(default_factory=list)
+    sections: list[Part] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def tables(self, place: Place) -> list[Table]:
@@ -62,7 +74,24 @@ def as_text(value: Any) -> str:
 
 
 def text_rows(frame: pd.DataFrame) -> list[list[str]]:
-    return [[as_text(value) for value in row] for row in frame.astype(object).to_numpy().tolist()]
+    columns = [_column_text(frame.iloc[:, at]) for at in range(frame.shape[1])]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _column_text(column: pd.Series) -> list[str]:
+    """Numbers of about one size get the same decimals, so that they line up."""
+    cells = column.astype(object).tolist()
+    sizes = [abs(cell) for cell in cells if cell and math.isfinite(cell)] if column.dtype.kind == "f" else []
+    if not sizes or not 1e-3 <= max(sizes) < 1e12 or min(sizes) < max(sizes) / 200:
+        return [as_text(cell) for cell in cells]
+    most = max(3 - math.floor(math.log10(max(sizes))), 0)
+    decimals = next(d for d in range(most + 1) if all(round(size, d) == round(size, most) for size in sizes))
+    return [f"{cell:,.{decimals}f}" if math.isfinite(cell) else as_text(cell) for cell in cells]
+
+
+def headings(frame: pd.DataFrame) -> list[str]:
+    """For people. With spaces, a heading can wrap."""
+    return [str(name).replace("_", " ") for name in frame.columns]
 
 
 def numeric_columns(frame: pd.DataFrame) -> list[bool]:

@@ -1,19 +1,19 @@
 """Write a report's files: tables, charts, the page and result.json."""
 
 import json
-import math
+import re
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
+from pydantic_core import to_json
 
 from faultbench import __version__
 from faultbench.report import style
-from faultbench.report.document import Bars, Chart, Report, numeric_columns, text_rows
+from faultbench.report.document import Bars, Chart, Report, headings, numeric_columns, text_rows
 from faultbench.report.text_tables import latex, markdown, write_csv
 
 FORMAT = 1
@@ -40,15 +40,20 @@ def write_report(
     stages = {name.removesuffix("_s"): seconds for name, seconds in timing.items()}
     write_csv(pd.DataFrame({"stage": list(stages), "seconds": list(stages.values())}), folder / "timing.csv")
     caption = "Stages that run side by side can add up to more than the total."
-    report = replace(report, sections=[*report.sections, Bars("Timing", stages, "{:.2f} s", caption)])
+    report = replace(
+        report,
+        sections=[
+            *report.sections,
+            Bars("Timing", {name.replace("_", " "): s for name, s in stages.items()}, "{:.2f} s", caption),
+        ],
+    )
     (folder / PAGE).write_text(_page(report, drawings, config_text), encoding="utf-8")
 
-    summary = _plain({"format": FORMAT, "faultbench": __version__, **summary, "timing": timing})
+    summary = {"format": FORMAT, "faultbench": __version__, **summary, "timing": timing}
     summary |= {"answer": report.answer, "notes": report.notes}
-    (folder / "result.json").write_text(
-        json.dumps(summary, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
-    )
-    return summary
+    written = to_json(summary, indent=2, inf_nan_mode="null", fallback=lambda array: array.tolist())
+    (folder / "result.json").write_bytes(written + b"\n")
+    return json.loads(written)
 
 
 def _page(report: Report, drawings: dict[str, str], config_text: str) -> str:
@@ -61,20 +66,11 @@ def _page(report: Report, drawings: dict[str, str], config_text: str) -> str:
     return environment.get_template("report.html").render(
         report=report,
         drawings=drawings,
-        config_text=config_text,
+        config_text=re.sub(r"(?m)^.*: (null|\[\])\n", "", config_text),
         theme=style.THEME,
         version=__version__,
         page_rows=_PAGE_ROWS,
+        headings=headings,
         text_rows=text_rows,
         numeric_columns=numeric_columns,
     )
-
-
-def _plain(value: Any) -> Any:
-    """Strict JSON: no NumPy types, and null for what is not a number."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -13,6 +13,11 @@ from pyarrow import csv as arrow_csv
 from faultbench.report.text_tables import defused
 
 
+def time_heading(name: str | None, taken: Sequence[str]) -> list[str]:
+    """No heading, or the time column's name, kept apart from the file's own columns."""
+    return [f"{name} (time)" if name in taken else name] if name else []
+
+
 def start_file(path: Path, header: Sequence[str]) -> None:
     line = io.StringIO()
     csv.writer(line, lineterminator="\n").writerow(defused(pa.array(header)).to_pylist())

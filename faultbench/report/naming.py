@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from faultbench.report import style
-from faultbench.report.document import Chart, Table
+from faultbench.report.document import PAGE_AND_TERMINAL, Chart, Part, Table
 from faultbench.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _BRIEF = {
     "rows": "rows",
     "detected": "detected",
     "named": "named",
-    "taken_for": "else",
+    "taken_for": "taken for",
     "episodes": "episodes",
     "missed": "missed",
     "delay_rows": "delay",
@@ -29,11 +29,10 @@ _BRIEF = {
 def naming_sentences(naming: dict[str, Any]) -> list[str]:
     sentences, normal_rows = [], naming["normal_rows"]
     if count := naming["false_alarms"]:
-        sentences.append(
-            f"{counted(count, 'false alarm')} in {counted(normal_rows, 'normal row')}: one every "
-            f"{naming['rows_between_false_alarms']:,.0f}, "
-            f"and {counted(naming['false_alarm_rows'], 'row')} in all."
-        )
+        rows = naming["false_alarm_rows"]
+        spells = f", in {counted(count, 'episode')}" if count < rows else ""
+        share = f" ({rows / normal_rows:.1%})" if rows >= normal_rows / 1000 else ""
+        sentences.append(f"False alarms on {rows:,} of {counted(normal_rows, 'normal row')}{share}{spells}.")
     elif normal_rows:
         sentences.append(f"No false alarm in {counted(normal_rows, 'normal row')}.")
     if lingering := naming["lingering_rows"]:
@@ -47,7 +46,7 @@ def naming_sentences(naming: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def naming_sections(naming: dict[str, Any], whose: str) -> list[Table | Chart]:
+def naming_sections(naming: dict[str, Any], whose: str) -> list[Part]:
     labels, counts = naming["confusion"]["labels"], np.array(naming["confusion"]["counts"])
     if not naming["faults"]:
         return []
@@ -55,16 +54,16 @@ def naming_sections(naming: dict[str, Any], whose: str) -> list[Table | Chart]:
     brief = faults[[key for key in _BRIEF if key in faults]].rename(columns=_BRIEF)
     shares = [key for key in ("detected", "named", "delay") if key in brief]
     brief[shares] = brief[shares].astype(float).round(3)
-    caption = "named is the share of a fault's rows given its name, and else is the commonest other answer."
+    caption = "named is the share of a fault's rows given its name, and taken for is the usual mistake."
     if "delay" in brief:
         caption += " delay is the mean number of rows before the alarm; missed counts episodes with none."
     labelled = counts.any(axis=1)
     matrix = pd.DataFrame(counts[labelled], columns=labels)
     matrix.insert(0, "label", np.array(labels)[labelled], allow_duplicates=True)
-    sections: list[Table | Chart] = [
-        Table("faults", f"Each fault, on {whose}", brief, caption, ("page", "terminal")),
-        Table("faults", "", faults, places=("csv",)),
-        Table("confusion", "", matrix, places=("csv",)),
+    sections: list[Part] = [
+        Table("faults", f"Each fault, on {whose}", brief, caption, PAGE_AND_TERMINAL),
+        Table.file("faults", faults),
+        Table.file("confusion", matrix),
     ]
     if len(labels) <= _MOST_DRAWN:
         sections.append(_confusion_chart(np.array(labels)[labelled].tolist(), labels, counts[labelled]))

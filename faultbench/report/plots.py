@@ -61,21 +61,3 @@ def control_chart(
     axes.set(xlabel="row", ylabel="score")
     axes.margins(x=0.01)
     legend(figure, axes)
-
-
-def convergence(axes: "Axes", curves: Mapping[str, Floats]) -> None:
-    """Each method's runs x iterations: the median, and with several runs a band between the quartiles."""
-    from matplotlib.ticker import LogLocator
-
-    for index, (name, runs) in enumerate(curves.items()):
-        colour, iterations = style.SERIES[index % len(style.SERIES)], np.arange(1, runs.shape[1] + 1)
-        low, middle, high = np.quantile(runs, [0.25, 0.5, 0.75], axis=0)
-        axes.step(iterations, middle, where="post", color=colour, label=name)
-        axes.fill_between(iterations, low, high, step="post", facecolor=colour, alpha=0.16)
-    axes.set(ylabel="best objective f")
-    if min(runs.min() for runs in curves.values()) > 0:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.minorticks_off()
-    whole_numbers(axes)

@@ -14,7 +14,7 @@ THEME = {
     "amber": ("#b87f00", "#f0c04a"),
     "violet": ("#6a51c9", "#ab9af2"),
 }
-PAPER, INK, MUTED, RULE, PANEL, NORMAL, FAULT, GREEN, PINK, AMBER, VIOLET = (c for c, _ in THEME.values())
+PAPER, INK, MUTED, RULE, _, NORMAL, FAULT, GREEN, PINK, AMBER, VIOLET = (c for c, _ in THEME.values())
 SERIES = (NORMAL, FAULT, GREEN, PINK, AMBER, VIOLET, MUTED, INK)
 
 

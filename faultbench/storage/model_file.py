@@ -1,6 +1,5 @@
 """model.zip: a fitted model of any kind, with the format version and how its data was read."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from faultbench import __version__
-from faultbench.config.loader import parse_override
-from faultbench.config.problems import validate
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.kinds import KINDS
@@ -20,7 +17,17 @@ FORMAT = 1
 MODEL_FILE = "model.zip"
 _DOCUMENT = "model.json"
 # New rows share the meaning of their columns with the training file, but not always its layout.
-_REMEMBERED = {"label", "normal", "time", "sequence", "target", "missing", "day_first", "time_format"}
+_REMEMBERED = {
+    "label",
+    "label_columns",
+    "normal",
+    "time",
+    "sequence",
+    "target",
+    "missing",
+    "day_first",
+    "time_format",
+}
 
 
 @dataclass(frozen=True)
@@ -28,26 +35,16 @@ class SavedModel:
     kind: str
     model: Any  # a dataclass with a `check()` that raises if its parts do not fit together
     dataset: DatasetSpec
-
-    def spec_for_new_rows(self, given: dict[str, Any], overrides: Sequence[str]) -> DatasetSpec:
-        """How the training data was read, with the command line's options and `dataset.key=value` on top."""
-        for override in overrides:
-            key, value = parse_override(override)
-            if len(key) != 2 or key[0] != "dataset":
-                raise InputError(
-                    f"--set {override}: only dataset keys apply here, such as dataset.separator=tab."
-                )
-            given = given | {key[1]: value}
-        remembered = self.dataset.model_dump(exclude_defaults=True)
-        if "faults_from_row" in given:
-            remembered.pop("label", None)
-        return validate(DatasetSpec, remembered | given, "the options")
+    layouts: tuple[tuple[str, ...], ...] = ()  # as in Dataset
+    caution: str | None = None  # why the run said not to rely on the model
 
 
 def save_model(path: Path, saved: SavedModel) -> None:
     dataset = saved.dataset.model_dump(mode="json", include=_REMEMBERED, exclude_defaults=True)
     header = {"format": FORMAT, "faultbench": __version__, "kind": saved.kind, "dataset": dataset}
-    write_archive(path, _DOCUMENT, header | {"model": saved.model})
+    write_archive(
+        path, _DOCUMENT, header | {"layouts": saved.layouts, "caution": saved.caution, "model": saved.model}
+    )
 
 
 def load_model(path: Path) -> SavedModel:
@@ -57,7 +54,13 @@ def load_model(path: Path) -> SavedModel:
         raise InputError(
             f"{path}: no such model. Give a folder that `faultbench run` wrote, or its model.zip."
         )
-    remedy = "Use the model.zip of a `faultbench run`, or run that again."
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(
+            f"{path} is a config. Run it, and give its results folder, such as results/{path.stem}."
+        )
+    remedy = (
+        "Give a results folder or its model.zip first, and then the data. If you did, run its config again."
+    )
     try:
         document = read_archive(path, _DOCUMENT)
     except UnreadableArchive as error:
@@ -73,6 +76,6 @@ def load_model(path: Path) -> SavedModel:
         model = rebuild(resolve_name(KINDS[document["kind"]].model), document["model"])
         with np.errstate(all="ignore"):
             model.check()
-        return SavedModel(document["kind"], model, DatasetSpec.model_validate(document["dataset"]))
+        return rebuild(SavedModel, document | {"model": model})
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError) as error:
         raise InputError(f"{path} is damaged: its parts do not make a model. {remedy}") from error

@@ -84,8 +84,9 @@ class ResultsFolder:
         if all(entry.name == "lock" for entry in self._work.iterdir()):
             shutil.rmtree(self._work, ignore_errors=True)
 
-    def commit(self) -> None:
-        """Replace the folder's results with the staged files."""
+    def commit(self, fingerprint: str | None = None) -> None:
+        """Replace the folder's results with the staged files, whose fingerprint may be known only now."""
+        self._manifest.fingerprint = fingerprint or self._manifest.fingerprint
         staged = sorted(self.staging.iterdir())
         self._refuse_clashes(file.name for file in staged)
         files = {file.name: digest_of(file) for file in [*staged, *(self.path / name for name in self._live)]}

@@ -219,3 +219,11 @@ def test_steel_energy(cli, project, real_data):
     assert result["held_out"]["skill"] >= 0.25
     assert 0.85 <= result["held_out"]["coverage"] <= 0.95
     assert len(result["bills"]) == 12
+
+
+def test_an_error_code_is_a_gap_in_training_and_in_the_history(run, predict):
+    clean = hourly()
+    coded = clean.assign(kW=clean["kW"].mask(clean.index.isin([300, 838]), -9999))
+    result = run(coded, known="plan", model="linear", validation={"folds": 1}).result("model")
+    assert result["held_out"]["mae"] < 1.5
+    np.testing.assert_allclose(predict(coded)["prediction"], predict(clean)["prediction"], atol=5)

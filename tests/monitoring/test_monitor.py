@@ -87,9 +87,11 @@ def test_a_row_without_a_needed_value_is_not_judged(labelled_model, watch):
     assert (ran.result("out")["not_judged"], alarms["alarm"].sum()) == (2, 0)
 
 
-def test_a_missing_column_is_an_error_or_turns_the_guard_off(labelled_model, watch, cli):
+def test_a_missing_column_is_an_error_or_leaves_the_guard_on_the_others(labelled_model, watch, cli):
     ran, alarms = watch(quiet()[["v1", "v2"]].assign(v2=99))
-    assert (ran.err.count("guard"), alarms["alarm"].sum()) == (1, 0)
+    assert (ran.err.count("guard"), alarms["novel"].sum(), set(alarms["cause"])) == (1, 20, {"v2"})
+    assert "nearly every row" in ran.out
+    assert watch(quiet()[["v1", "v2"]])[1]["alarm"].sum() == 0
     quiet().drop(columns="v1").to_csv("lacking.csv", index=False)
     refused = cli("monitor", "model", "lacking.csv", "--out", "out")
     assert (refused.status, "no column 'v1'" in refused.err) == (2, True)

@@ -202,3 +202,46 @@ def test_creep(cli, project, real_data):
     errors = {model["model"]: model["rmse"] for model in result["models"]}
     assert errors["auto"] < min(11.5, errors["cubic SVR"])
     assert errors["cubic SVR"] == pytest.approx(12.47, abs=2.5)
+
+
+def test_constraints_choose_variables_under_either_spelling(run):
+    chosen = run(line(), constraints={"max_variables": 2, "keep": "C"}, **ONE_FIT).result("model")
+    assert chosen["selected_variables"] == ["a", "c"]
+    stored = run(line(), optimizer={"name": "exact", "max_variables": 1}, **ONE_FIT).result("model")
+    assert stored["selected_variables"] == ["a"]
+
+
+def test_rows_of_one_batch_do_not_flatter_though_no_group_is_named(run):
+    table = line(30).drop(columns="grade").assign(y=np.random.default_rng(5).normal(size=30))
+    table = table.loc[np.repeat(range(30), 5)].assign(c=lambda t: t["c"] + np.linspace(0, 1e-3, 150))
+    memory = {"name": "kernel_ridge", "gamma": 10, "ridge": 1e-4}
+    ran = run(table, model=memory)
+    assert ran.result("model")["held_out"]["r2"] < 0.3
+    assert "validation.shuffle" in ran.err
+    assert run(table, model=memory, validation={"shuffle": True}).result("model")["held_out"]["r2"] > 0.9
+
+
+def test_a_table_sorted_by_its_target_is_still_shuffled(run):
+    table = line(200)[["a"]].assign(y=lambda t: np.tanh(t["a"])).sort_values("y")
+    assert run(table, model={"name": "trees", "trees": 50}).result("model")["held_out"]["r2"] > 0.95
+
+
+def test_error_codes_are_missing_and_a_long_tail_is_not(run):
+    table = line(200).assign(d=lambda t: np.exp(3 * t["d"]))
+    table.loc[[5, 70], "a"], table.loc[9, "y"] = -9999, 32767
+    ran = run(table, model="linear")
+    assert "3 error codes in a and y" in ran.err
+    assert ran.result("model")["held_out"]["mae"] < 0.2
+
+
+@pytest.mark.parametrize("blank", ["a", "grade", "d"])
+def test_the_interval_holds_where_an_input_is_blank(run, predict, blank):
+    run(line(400), **ONE_FIT).result("model")
+    fresh = line(1000, seed=1)
+    found = predict(fresh.assign(**{blank: np.nan}))
+    assert 0.85 <= fresh["y"].between(found["lower"], found["upper"]).mean() <= (0.96 if blank == "d" else 1)
+
+
+def test_an_input_that_echoes_the_target_is_pointed_out(run):
+    table = line().assign(echo=lambda t: 2 * t["y"] + t["d"])
+    assert "almost a straight line in echo" in run(table, **ONE_FIT).err

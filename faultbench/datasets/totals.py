@@ -1,0 +1,48 @@
+"""Rows of totals under a table, which must not pass for readings."""
+
+import re
+
+import numpy as np
+
+from faultbench.arrays import Floats
+from faultbench.datasets.cells import Column, is_text, texts_of
+
+MOST_ROWS = 6
+MOST_COLUMNS = 50  # enough to judge by
+REASON = "totals, not readings"
+_HEADING = re.compile(r"(grand )?(totals?|sum|summe|average|avg|mean|median|min|max|std ?dev|count):?", re.I)
+
+
+def sums_of(numbers: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        sums = numbers[:, :MOST_COLUMNS].sum(axis=0)  # nansum copies its input, and most blocks have no blank
+        return np.nansum(numbers[:, :MOST_COLUMNS], axis=0) if np.isnan(sums).any() else sums
+
+
+def count_totals(first_cells: Column, numbers: Floats, earlier: Floats | float = 0.0) -> int:
+    """How many of the last rows a word such as Total heads, or add up the rows above.
+
+    `earlier` holds the sums of the rows that came before these.
+    """
+    rows = len(first_cells)
+    for count, row in enumerate(range(rows - 1, max(rows - 1 - MOST_ROWS, 0), -1)):
+        if not (_is_headed(first_cells, row) or _adds_up(numbers[:, :MOST_COLUMNS], row, earlier)):
+            return count
+    return min(MOST_ROWS, max(rows - 1, 0))
+
+
+def _is_headed(first_cells: Column, row: int) -> bool:
+    heading = str(first_cells[row].as_py())
+    if not (is_text(first_cells) and _HEADING.fullmatch(heading.strip())):
+        return False
+    return bool(np.sum(texts_of(first_cells) == heading) == 1)
+
+
+def _adds_up(numbers: Floats, row: int, earlier: Floats | float) -> bool:
+    totals, last = earlier + sums_of(numbers[:row]), numbers[row]
+    largest = np.fmax.reduce(np.abs(numbers[:row]), initial=0)
+    with np.errstate(all="ignore"):
+        # Only a sum that is no ordinary reading proves anything.
+        telling = np.isfinite(last) & (np.abs(totals) > 1.5 * largest)
+        matches = telling & (np.abs(last - totals) <= 1e-4 * np.abs(totals))
+    return row > 2 and bool(2 * matches.sum() > telling.sum())

@@ -1,0 +1,49 @@
+"""The sentences and tables that every kind's report has, so that all read alike."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from faultbench.evaluation.rates import Rate
+from faultbench.report.document import PAGE_AND_TERMINAL, Table, as_text
+
+NO_ESTIMATE = "There is no held-out estimate, so the error on new rows is unknown."
+HELD_OUT = "On held-out rows"
+
+
+def error_sentence(error: Rate, rivals: str) -> str:
+    interval = f"95% interval {error.low:.3f} to {error.high:.3f}"
+    return f"Held-out error {error.value:.3f} ({interval}), against {rivals}."
+
+
+def unjudged_sentence(share: float, has_faults: bool) -> str:
+    text = f"{share:.1%} of the rows lack a value that the model needs, and are not judged."
+    return text + " Faults among them count as misses." * has_faults
+
+
+def interval_sentence(coverage: float, held_out: Mapping[str, float]) -> str:
+    return (
+        f"The {coverage:.0%} intervals cover {held_out['coverage']:.1%} of held-out rows, and are "
+        f"{as_text(held_out['interval_width'])} wide on average."
+    )
+
+
+def rates_tables(
+    lines: Sequence[tuple[str, float | None, float | None, float | None]], caption: str
+) -> list[Table]:
+    """held_out.csv, and a copy for people without the columns that do not apply."""
+    frame = pd.DataFrame(lines, columns=["model", "error", "false_alarm_rate", "miss_rate"])
+    shown = frame.dropna(axis=1, how="all")
+    return [Table.file("held_out", frame), Table("", HELD_OUT, shown, caption, PAGE_AND_TERMINAL)]
+
+
+def hyperparameters_table(hyperparameters: Mapping[str, object]) -> Table:
+    values = pd.Series(list(hyperparameters.values()), dtype=object)
+    frame = pd.DataFrame({"name": list(hyperparameters), "value": values})
+    return Table(
+        "hyperparameters", "Hyperparameters", frame, "Of the saved model, which is fitted on all rows."
+    )
+
+
+def variables_file(selected: Sequence[str]) -> Table:
+    return Table.file("selected_variables", pd.DataFrame({"variable": selected}))
