@@ -24,7 +24,7 @@ def inspect(
         bool, typer.Option("--all", help=f"List more than {_MOST_LISTED} variables.")
     ] = False,
 ) -> None:
-    """Show how a file is read: format, columns, missing cells and correlated groups."""
+    """Show how a file is read: its format, columns and missing cells."""
     from faultbench.config.loader import load_config
     from faultbench.datasets.load import load_dataset
     from faultbench.datasets.variables import NOT_USED

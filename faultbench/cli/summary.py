@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table as Grid
 from rich.text import Text
 
-from faultbench.cli.console import printable, say, say_note, show
+from faultbench.cli.console import out, printable, say, say_note, show
 from faultbench.report.document import Report, Table, headings, numeric_columns, text_rows
 from faultbench.report.files import PAGE
 
@@ -27,15 +27,14 @@ def show_report(report: Report, folder: Path, already_said: Container[str] = ())
 
 def _show_table(table: Table) -> None:
     grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    rows = text_rows(table.frame.head(_ROWS))
-    for at, (name, numeric) in enumerate(
-        zip(headings(table.frame), numeric_columns(table.frame), strict=True)
-    ):
-        if numeric:  # a number is never cut, and its heading breaks between words
-            width = max(len(text) for text in [*name.split(), *(row[at] for row in rows), ""])
-            grid.add_column(
-                Text(printable(name)), justify="right", width=width if " " in name else None, min_width=width
-            )
+    frame = table.frame.head(_ROWS).dropna(axis=1, how="all")
+    rows, names = text_rows(frame), headings(frame)
+    widths = [max(map(len, column)) for column in zip(names, *rows, strict=True)]
+    is_tight = sum(widths) + 2 * (len(widths) - 1) > out.width
+    for at, (name, numeric) in enumerate(zip(names, numeric_columns(frame), strict=True)):
+        if numeric:  # a number is never cut, but its heading may break between words
+            width = max(map(len, [*name.split(), *(row[at] for row in rows), ""])) if is_tight else None
+            grid.add_column(Text(printable(name)), justify="right", width=width)
         else:
             grid.add_column(Text(printable(name)), overflow="fold")
     for row in rows:

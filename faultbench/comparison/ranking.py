@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from faultbench.evaluation.significance import friedman, friedman_verdict, wilcoxon_pairs
+from faultbench.evaluation.significance import blocks_needed, friedman, friedman_verdict, wilcoxon_pairs
 from faultbench.report.document import EVERYWHERE, PUBLISHED, Table
 
 MEASURES = {"objective": "objective", "held_out_error": "held-out"}
@@ -49,7 +49,8 @@ def significance(runs: pd.DataFrame) -> list[Table]:
             pairs.append(tests)
             for test in tests[(tests["first"] == best) | (tests["second"] == best)].itertuples():
                 other = test.second if test.first == best else test.first
-                against_best.append((case, measure, other, test.p_holm, test.verdict))
+                if len(scores) >= blocks_needed(scores.shape[1]):
+                    against_best.append((case, measure, other, test.p_holm, test.verdict))
     if not overall:
         return []
     scope = "Results are paired by seed, so the tests speak of these data sets, not of other data."
@@ -63,5 +64,10 @@ def significance(runs: pd.DataFrame) -> list[Table]:
     return [
         Table("friedman", "Friedman's test", frame, scope, EVERYWHERE),
         Table("wilcoxon", title, pd.concat(pairs, ignore_index=True), scope, PUBLISHED),
-        Table("wilcoxon", f"{title}: the first-ranked against the rest", short, places=("terminal",)),
+        Table(
+            "wilcoxon",
+            f"{title}: the first-ranked against the rest",
+            short,
+            places=("terminal",) if against_best else (),
+        ),
     ]

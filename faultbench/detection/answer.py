@@ -4,6 +4,7 @@ from faultbench.detection.findings import Findings
 from faultbench.detection.held_out import Estimate
 from faultbench.evaluation.folds import fault_episodes
 from faultbench.report.common import NO_ESTIMATE, error_sentence, unjudged_sentence
+from faultbench.report.document import as_text
 from faultbench.wording import counted, listed
 
 _PROMISING = 0.38  # a balanced error below this is more than a slight lead over chance
@@ -125,7 +126,11 @@ def _search(findings: Findings) -> list[str]:
     record = findings.full.record
     if record is None:
         return []
-    text = f"The search's own error, f1 = {record.error:.4f}, is optimistic. "
+    chosen = findings.full.hyperparameters
+    searched = ("C", "s", *(("denoise_level",) if findings.config.denoise else ()))
+    settings = listed(f"{name} = {as_text(chosen[name])}" for name in searched if name in chosen)
+    text = f"The search chose {settings}. Its" if settings else "The search's"
+    text += f" own error, f1 = {record.error:.4f}, is optimistic. "
     text += f"Its objective is f = {record.objective:.4f}"
     if record.certified:
         return [f"{text}, and no other candidate's is lower."]

@@ -6,7 +6,7 @@ import pandas as pd
 from faultbench.detection import answer, charts
 from faultbench.detection.findings import Findings
 from faultbench.evaluation.correlation import STRONG
-from faultbench.report.common import hyperparameters_table, rates_tables, variables_file
+from faultbench.report.common import hyperparameters_table, rates_table, variables_file
 from faultbench.report.convergence import convergence_sections
 from faultbench.report.document import (
     Bars,
@@ -55,7 +55,7 @@ def _held_out(findings: Findings) -> list[Part]:
     if guard := findings.guard_alone:
         caption += " The guard's alarms are included"
         caption += f": it alone fired on {guard.false_alarms.value:.1%} of normal rows."
-    parts: list[Part] = [*rates_tables(lines, caption)]
+    parts: list[Part] = [rates_table(lines, caption)]
     if len(findings.detection_by_label) > 1:
         worst = dict(sorted(findings.detection_by_label.items(), key=lambda item: item[1])[:_SHOWN])
         parts.append(Bars("Held-out detection of each kind of fault", worst, full=1.0))

@@ -1,7 +1,9 @@
 """Fit the forecasters on the series that is given, and on nothing after it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
@@ -20,8 +22,9 @@ from faultbench.regression.inputs import Target, Variable, scaler_for
 LEARNERS = ("trees", "mlp", "linear")
 _TRAINING_ROWS = 60_000  # origins x leads
 _ROWS_FOR_CURVES = 20_000  # which have few parameters
+_MOST_COPIES = 10  # of one reading among them; more would only take longer
 _FEWEST_ORIGINS = 30
-_MOST_CALIBRATION_WEEKS = 8
+_LEAST_CALIBRATION_WEEKS, _MOST_CALIBRATION_WEEKS = 2, 8
 _LINEAR_ROUNDS = 2
 
 
@@ -32,21 +35,30 @@ class Trained:
 
 
 def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -> Trained:
-    """A fit without the last weeks gives the errors there, and is then repeated on everything."""
-    began, lags, horizon = time.perf_counter(), config.model.lags, config.horizon
-    earliest = series.clock.week + lags
-    split = calibration_start(series, config)
-    trial = _fit_members(series.before(split), known, config, earliest)
-    progress.report(0.5)
-    origins = _origins(series, split, horizon, _TRAINING_ROWS // 2)
-    windows = windows_at(series, known, origins, horizon, lags)
-    actual, outputs = series.demand[windows.places], np.array([member.run(windows) for member in trial])
+    """Fits that each lack one stretch give the errors there, and the fit is then repeated on everything."""
+    began, horizon = time.perf_counter(), config.horizon
+    stretches, trials = _calibration_stretches(series, config), []
+    for done, stretch in enumerate(stretches, 1):
+        is_last = stretch.stop == len(series)
+        members = _fit_members(series.before(stretch.start) if is_last else series, known, config, stretch)
+        origins = _origins(series, stretch, horizon, _TRAINING_ROWS // 2 // len(stretches))
+        windows = windows_at(series, known, origins, horizon, config.model.lags)
+        trials.append((windows.places, [member.run(windows) for member in members]))
+        progress.report(done / (len(stretches) + 1))
+    places, outputs = np.vstack([p for p, _ in trials]), np.concatenate([o for _, o in trials], axis=1)
+    actual = series.demand[places]
     weights = least_absolute_weights((outputs - actual)[:, ~np.isnan(actual)])
     value = np.tensordot(weights, outputs, axes=1)
-    intervals = lead_intervals(value, actual, config.interval)
-    factor = peak_factor(bounds(intervals, value)[1], actual, windows.places, series.clock.week)
-    members = _fit_members(series, known, config, earliest)
-    committee = Committee(known, lags, members, tuple(weights.tolist()), intervals, factor)
+    # A history too short to calibrate on has shown only some of its errors.
+    shortfall = _LEAST_CALIBRATION_WEEKS * series.clock.week / sum(map(len, stretches))
+    widening = max(shortfall, 1) ** 0.5
+    intervals = tuple(
+        replace(band, below=widening * band.below, above=widening * band.above)
+        for band in lead_intervals(value, actual, config.interval)
+    )
+    factor = peak_factor(bounds(intervals, value)[1], actual, places, series.clock.week)
+    members = _fit_members(series, known, config, range(0))
+    committee = Committee(known, config.model.lags, members, tuple(weights.tolist()), intervals, factor)
     return Trained(committee, time.perf_counter() - began)
 
 
@@ -60,29 +72,41 @@ def readings_needed(series: Series, config: ForecastConfig) -> int:
     return series.clock.week + config.model.lags + max(series.clock.week, 4 * config.horizon, 28)
 
 
-def calibration_start(series: Series, config: ForecastConfig) -> int:
-    """Counted in readings, so that a long gap cannot leave either side empty."""
-    usable = series.places[series.places >= series.clock.week + config.model.lags]
-    count = max(min(len(usable) // 4, _MOST_CALIBRATION_WEEKS * series.clock.week), 2 * config.horizon)
-    return int(usable[-min(count, len(usable) // 2)])
+def _calibration_stretches(series: Series, config: ForecastConfig) -> list[range]:
+    """The last weeks. A few days would miss most kinds of day, so earlier stretches are then added.
+
+    They are counted in readings, so that a long gap cannot leave a stretch, or the rest, empty.
+    """
+    week = series.clock.week
+    usable = series.places[series.places >= week + config.model.lags]
+    count = max(min(len(usable) // 4, _MOST_CALIBRATION_WEEKS * week), 2 * config.horizon)
+    count = min(count, len(usable) // 2)
+    stretches = min(ceil(_LEAST_CALIBRATION_WEEKS * week / count), len(usable) // count)
+    edges = [*usable[-count * np.arange(stretches, 0, -1)].tolist(), len(series)]
+    return [range(start, stop) for start, stop in pairwise(edges)]
 
 
-def _origins(series: Series, earliest: int, horizon: int, rows: int) -> Ints:
+def _origins(series: Series, stretch: range, horizon: int, rows: int) -> Ints:
     """At any time of day, as a forecast may be asked for at any time."""
-    possible = np.unique(series.places[series.places >= earliest].clip(max=len(series) - horizon))
+    inside = series.places[(series.places >= stretch.start) & (series.places < stretch.stop)]
+    possible = np.unique(inside.clip(max=stretch.stop - horizon))
     return possible[even_sample(len(possible), max(rows // horizon, _FEWEST_ORIGINS))]
 
 
 def _fit_members(
-    series: Series, known: tuple[Variable, ...], config: ForecastConfig, earliest: int
+    series: Series, known: tuple[Variable, ...], config: ForecastConfig, hidden: range
 ) -> tuple[Narx, ...]:
-    origins = _origins(series, earliest, config.horizon, _TRAINING_ROWS)
+    """Readings in the `hidden` stretch serve as the past of later ones, and are not learnt."""
+    usable = range(series.clock.week + config.model.lags, len(series))
+    origins = _origins(series, usable, config.horizon, min(_TRAINING_ROWS, _MOST_COPIES * len(usable)))
     windows = windows_at(series, known, origins, config.horizon, config.model.lags)
+    is_hidden = (windows.places >= hidden.start) & (windows.places < hidden.stop)
+    actual = np.where(is_hidden, np.nan, series.demand[windows.places])
     learners = LEARNERS if config.model.name == "auto" else (config.model.name,)
-    return tuple(_fit_narx(learner, series, windows, config) for learner in learners)
+    return tuple(_fit_narx(learner, series, windows, actual, config) for learner in learners)
 
 
-def _fit_narx(learner: str, series: Series, windows: Windows, config: ForecastConfig) -> Narx:
+def _fit_narx(learner: str, series: Series, windows: Windows, actual: Floats, config: ForecastConfig) -> Narx:
     """Fed true readings, a model learns to copy the last one, and then drifts once it is fed its own.
 
     So lags after the origin hold a forecast in training too. The linear model starts in open loop, is
@@ -90,19 +114,19 @@ def _fit_narx(learner: str, series: Series, windows: Windows, config: ForecastCo
     their own output, and get the usual demand for the time.
     """
     if learner != "linear":
-        return _fit_once(learner, series, windows, windows.usual, config)
+        return _fit_once(learner, series, windows, windows.usual, actual, config)
     fed_back, rounds = series.filled[windows.places], []
     for _ in range(_LINEAR_ROUNDS if config.horizon > 1 else 1):
-        narx = _fit_once(learner, series, windows, fed_back, config)
+        narx = _fit_once(learner, series, windows, fed_back, actual, config)
         fed_back = narx.run(windows)
-        rounds.append((np.nanmean((fed_back - series.demand[windows.places]) ** 2), narx))
+        rounds.append((np.nanmean((fed_back - actual) ** 2), narx))
     return min(rounds, key=lambda scored: scored[0])[1]
 
 
 def _fit_once(
-    learner: str, series: Series, windows: Windows, fed_back: Floats, config: ForecastConfig
+    learner: str, series: Series, windows: Windows, fed_back: Floats, actual: Floats, config: ForecastConfig
 ) -> Narx:
-    actual = series.demand[windows.places].ravel()
+    actual = actual.ravel()
     usable = np.flatnonzero(~np.isnan(actual))
     most = _TRAINING_ROWS if learner == "trees" else _ROWS_FOR_CURVES
     scored = usable[even_sample(len(usable), most)]

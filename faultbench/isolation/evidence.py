@@ -12,7 +12,7 @@ from faultbench.report.common import (
     NO_ESTIMATE,
     error_sentence,
     hyperparameters_table,
-    rates_tables,
+    rates_table,
     unjudged_sentence,
     variables_file,
 )
@@ -35,7 +35,7 @@ def report(findings: Findings) -> Report:
         figures = {"Named correctly": f"{1 - findings.error.value:.1%}"} | figures
         if model.has_normal:
             figures["False alarms"] = f"{findings.naming['false_alarms']:,}"
-        sections += _held_out(findings)
+        sections.append(_held_out(findings))
         sections += naming_sections(findings.naming, "held-out rows")
     if findings.hull:
         caption = (
@@ -109,14 +109,14 @@ def _notes(findings: Findings) -> list[str]:
     return notes
 
 
-def _held_out(findings: Findings) -> list[Table]:
+def _held_out(findings: Findings) -> Table:
     assert findings.error
     lines = [
         ("this model", findings.error.value, *findings.rates),
         ("commonest label", findings.constant_answer, None, None),
     ]
     caption = f"The whole procedure was repeated {len(findings.folds)} times, and scored on unseen rows."
-    return rates_tables(lines, f"{caption} The error is the share of rows that are named wrongly.")
+    return rates_table(lines, f"{caption} The error is the share of rows that are named wrongly.")
 
 
 def _winner(findings: Findings) -> list[Table]:

@@ -28,13 +28,9 @@ def interval_sentence(coverage: float, held_out: Mapping[str, float]) -> str:
     )
 
 
-def rates_tables(
-    lines: Sequence[tuple[str, float | None, float | None, float | None]], caption: str
-) -> list[Table]:
-    """held_out.csv, and a copy for people without the columns that do not apply."""
+def rates_table(lines: Sequence[tuple[str, float | None, float | None, float | None]], caption: str) -> Table:
     frame = pd.DataFrame(lines, columns=["model", "error", "false_alarm_rate", "miss_rate"])
-    shown = frame.dropna(axis=1, how="all")
-    return [Table.file("held_out", frame), Table("", HELD_OUT, shown, caption, PAGE_AND_TERMINAL)]
+    return Table("held_out", HELD_OUT, frame, caption, (*PAGE_AND_TERMINAL, "csv"))
 
 
 def hyperparameters_table(hyperparameters: Mapping[str, object]) -> Table:
