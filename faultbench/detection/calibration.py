@@ -1,6 +1,7 @@
 """Fit a detector and set its limit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -54,7 +55,8 @@ class Calibration:
         if not isinstance(self.rule, FalseAlarm):
             return self.fit(detector, residuals, no_faults, fold_of)
         fit, ceiling = self._fit(detector, residuals, no_faults)
-        fresh = self._fresh_scores(detector, residuals, no_faults, fold_of) - fit.offset
+        # Smoothing narrows the scores' spread but not a bias, so each fold must be fitted as the whole is.
+        fresh = self._refitted_scores(detector, residuals, no_faults, fold_of) - fit.offset
         usual, rate = float(fresh.mean()), self.rule.false_alarm
 
         def limit_at(span: int) -> float:
@@ -80,14 +82,22 @@ class Calibration:
         if not self.rescale and len(rows) <= self.max_rows:
             plan = FoldPlan(is_fault, fold_of)
             return out_of_fold(detector.fold_scores(plan.columns(rows), plan), plan)[0][: plan.normals]
-        fresh = np.empty(len(rows))
+        return self._refitted_scores(detector, rows, is_fault, fold_of)
+
+    def _refitted_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
+        fresh, whole = np.empty(len(rows)), min(len(rows), self.max_rows)
         for fold in np.unique(fold_of[~is_fault]):
             held, train = fold_of == fold, np.flatnonzero(fold_of != fold)
             seen = _scaled_without(rows, ~is_fault, held) if self.rescale else rows
             train = train[sample_rows(is_fault[train], self.max_rows)]
-            fit = detector.fit(seen[train], is_fault[train])
+            fit = _for_fewer_rows(detector, whole / len(train)).fit(seen[train], is_fault[train])
             fresh[held] = fit.scorer.score(seen[held]) + fit.offset
         return fresh[~is_fault]
+
+
+def _for_fewer_rows(detector: Any, times_fewer: float) -> Detector:
+    """C is a row's greatest weight, so it must grow for the same share of rows to lie outside."""
+    return replace(detector, C=detector.C * times_fewer) if hasattr(detector, "C") else detector
 
 
 def _scaled_without(rows: Floats, normal: Bools, held: Bools) -> Floats:

@@ -1,6 +1,8 @@
 """One use of `monitor`: read, judge, write the lines as they come, and report."""
 
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -43,13 +45,14 @@ def monitor(request: Request, label: str | None, on_block: OnBlock | None = None
         tally, held_back = Tally(model, files, scorecard, naming), []
         try:
             for block in stream:
-                if stream.reordered:
-                    held_back.append(block)
-                else:
-                    files.add_rows(block)
-                begun = tally.add(block)
-                if on_block:
-                    on_block(block, begun, tally, stream.notes)
+                with _interrupts_deferred() if request.follow else nullcontext():
+                    if stream.reordered:
+                        held_back.append(block)
+                    else:
+                        files.add_rows(block)
+                    begun = tally.add(block)
+                    if on_block:
+                        on_block(block, begun, tally, stream.notes)
         except KeyboardInterrupt:
             if not request.follow:
                 raise
@@ -61,3 +64,18 @@ def monitor(request: Request, label: str | None, on_block: OnBlock | None = None
         report = evidence.report(tally, stream.notes + (stream.closing_notes() if tally.rows else []))
         outcome = Outcome(tally.summary() | {"guard": stream.has_every_column}, report)
         return request.publish(folder, outcome, ALARMS), tally.alarms
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Or rows could be in alarms.csv and yet missing from the episodes and the report."""
+    caught: list[int] = []
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = [signal.signal(stop, lambda number, _: caught.append(number)) for stop in stops]
+    try:
+        yield
+    finally:
+        for stop, handler in zip(stops, handlers, strict=True):
+            signal.signal(stop, handler)
+    if caught:
+        raise KeyboardInterrupt

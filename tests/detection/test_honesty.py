@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.monitoring import false_alarm_rate
+from benchmarks.monitoring import false_alarm_rate, model_for
 from faultbench.detection.experiment import DetectionExperiment
 from faultbench.detection.training import train
 from tests.support import QUICK, config, planted, trial_of
@@ -93,3 +93,12 @@ def test_units_and_column_order_change_nothing(seed):
     before, after = trial_of(data, settings), trial_of(changed, settings)
     assert (set(after.selected), after.objective) == (set(before.selected), before.objective)
     assert after.held_out == pytest.approx(before.held_out)
+
+
+@pytest.mark.parametrize("classifier", [{"kernel": "rbf"}, {"kernel": "poly"}, {"name": "mddm"}], ids=str)
+def test_it_holds_for_a_smoothed_score_too(classifier):
+    rates = []
+    for seed in range(8):
+        model = model_for(planted(seed, 800, 3, faults=0, ordered=True), classifier=classifier)
+        rates.append(model.judge(planted(seed + 50, 3000, 3, faults=0).values).alarm.mean())
+    assert 0.002 <= np.mean(rates) <= 0.03

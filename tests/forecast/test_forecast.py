@@ -227,3 +227,13 @@ def test_an_error_code_is_a_gap_in_training_and_in_the_history(run, predict):
     result = run(coded, known="plan", model="linear", validation={"folds": 1}).result("model")
     assert result["held_out"]["mae"] < 1.5
     np.testing.assert_allclose(predict(coded)["prediction"], predict(clean)["prediction"], atol=5)
+
+
+def test_intervals_from_a_short_history_cover_what_they_claim(run):
+    small = {"model": {"name": "trees", "trees": 30}, "validation": {"days": 21, "folds": 1}, "horizon": 96}
+    tables = (simulate_foundry(seed, 96 * (16 + 21)).rename(columns={"demand_kw": "kW"}) for seed in range(3))
+    assert (
+        0.85
+        <= np.mean([run(table, **small).result("model")["held_out"]["coverage"] for table in tables])
+        <= 0.96
+    )

@@ -1,5 +1,6 @@
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -240,3 +241,15 @@ def test_the_guard_leaves_room_for_a_drifting_column_and_none_for_a_steady_one()
 def test_the_guard_rarely_fires_on_normal_rows():
     model = model_for(planted(rows=218, variables=36), optimizer=QUICK)
     assert model.judge(planted(1, 20_000, 36, faults=0).values).novel.mean() < 0.002
+
+
+def test_ctrl_c_in_the_middle_of_a_block_loses_none_of_its_episodes(labelled_model, watch, tmp_path):
+    program = (
+        "import os, signal; from faultbench.monitoring.files import LineFiles as F; write = F.add_rows; "
+        "F.add_rows = lambda *a: (write(*a), os.kill(os.getpid(), signal.SIGINT)); "
+        "from faultbench.cli import main; main()"
+    )
+    watch(quiet().assign(v1=7))
+    arguments = ["monitor", "model", "new.csv", "--follow", "--out", "live"]
+    subprocess.run([sys.executable, "-c", program, *arguments], check=True, timeout=60, capture_output=True)
+    assert pd.read_csv("live/episodes.csv")["length"].tolist() == [20]
