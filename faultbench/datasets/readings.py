@@ -16,6 +16,7 @@ from faultbench.datasets.variables import EMPTY, why_not_a_measurement, why_not_
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
 
+_ROWS_FOR_TOTALS = 5000  # the last ones; of the others, only the sums matter
 _STRAY_SHARE = 0.02  # so few numbers with the other decimal mark are typing slips, reported as missing
 
 
@@ -183,7 +184,11 @@ def _require_one_decimal_mark(file: WholeFile, readings: Readings, name: str) ->
 
 def _totals(file: WholeFile, columns: list[Floats], kept: Bools) -> Bools:
     rows, found = np.flatnonzero(kept), np.zeros(len(file), bool)
-    numbers = np.array([column[kept] for column in columns[: totals.MOST_COLUMNS]]).reshape(-1, len(rows)).T
-    count = totals.count_totals(cells_at(next(iter(file.columns.values())), rows), numbers)
+    last, columns = rows[-_ROWS_FOR_TOTALS:], columns[: totals.MOST_COLUMNS]
+    earlier = kept & (np.arange(len(file)) < last[0])
+    with np.errstate(all="ignore"):
+        sums = np.array([column.sum(where=earlier & ~np.isnan(column)) for column in columns])
+    numbers = np.array([column[last] for column in columns]).reshape(-1, len(last)).T
+    count = totals.count_totals(cells_at(next(iter(file.columns.values())), last), numbers, sums)
     found[rows[len(rows) - count :]] = True
     return found

@@ -1,5 +1,6 @@
 """Fit a detector and set its limit."""
 
+import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,12 +30,13 @@ class Calibrated:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The detector is fitted on at most `max_rows` rows; the limit always comes from all of them."""
+    """The detector is fitted on at most `max_rows` rows, and the limit comes from all of them."""
 
     rule: LimitRule
     weights: Weights
     max_rows: int
     rescale: bool = True  # the rows were scaled by themselves, which a fold must undo to pass for new rows
+    limit_rows: int = sys.maxsize  # without rescaling, a false-alarm limit comes from a sample of this size
 
     def fit(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Calibrated:
         fit, ceiling = self._fit(detector, rows, is_fault)
@@ -79,10 +81,12 @@ class Calibration:
 
     def _fresh_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
         """Each normal row's score from a fit that never saw it."""
-        if not self.rescale and len(rows) <= self.max_rows:
-            plan = FoldPlan(is_fault, fold_of)
-            return out_of_fold(detector.fold_scores(plan.columns(rows), plan), plan)[0][: plan.normals]
-        return self._refitted_scores(detector, rows, is_fault, fold_of)
+        if self.rescale or len(rows) > self.max_rows:
+            return self._refitted_scores(detector, rows, is_fault, fold_of)
+        sample = sample_rows(is_fault, self.limit_rows)
+        plan = FoldPlan(is_fault[sample], fold_of[sample])
+        detector = _for_fewer_rows(detector, (~is_fault).sum() / plan.normals)
+        return out_of_fold(detector.fold_scores(plan.columns(rows[sample]), plan), plan)[0][: plan.normals]
 
     def _refitted_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
         fresh, whole = np.empty(len(rows)), min(len(rows), self.max_rows)

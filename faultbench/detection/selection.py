@@ -1,9 +1,10 @@
 """The wrapper search on one set of training rows, and the pipeline that a candidate stands for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from faultbench.arrays import Floats, Ints
 from faultbench.config.detection import DetectionConfig
 from faultbench.datasets.dataset import Dataset
 from faultbench.detection.calibration import Calibration
@@ -20,6 +21,9 @@ from faultbench.preprocess.scaling import Scaler
 from faultbench.search.objective import Objective
 from faultbench.search.optimizers import SearchRecord, minimise
 from faultbench.search.space import Candidate
+
+# An evaluation costs the square of the rows, so on many `auto` explores with a sample of them.
+_SCOUT_ABOVE, _SCOUT_ROWS, _SCOUT_FOLDS = 1000, 300, 5
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,10 @@ class Selection:
         variants = denoising_variants(config.denoise, self.scaled, data.sequences, rows, tune)
         self._denoisers = [denoiser for denoiser, _ in variants]
         self.grid = Grid.to_search(config.classifier, plan.normals, min(plan.training_normals))
-        columns = [plan.columns(output) for _, output in variants]
-        missing = np.isnan(data.values[rows[plan.order]]).T & self.scaler.informative[:, None]
-        reads_all = [bool(denoiser and denoiser.mixes_columns) for denoiser in self._denoisers]
-        gaps = Gaps(missing if missing[:, plan.normals :].any() else None, reads_all)
-        self.errors = CrossValidation(columns, plan, self.grid, config.limit_rule(True), config.weights, gaps)
+        outputs = [output for _, output in variants]
+        self.errors, self._rough = self._errors_on(rows, outputs, plan, self.grid), None
+        if len(rows) > _SCOUT_ABOVE and config.optimizer.name in ("auto", "exact"):
+            self._rough = self._rough_errors(rows, outputs, plan.normals)
         sizes = len(self._denoisers), len(self.grid.bounds), len(self.grid.widths)
         self.space = search_space(data, np.flatnonzero(self.scaler.informative), sizes, config.constraints)
 
@@ -57,6 +60,7 @@ class Selection:
             config.weights.beta_for(variables),
             max_f1=config.constraints.max_f1,
             early_stop=config.optimizer.early_stop,
+            rough=self._rough,
         )
 
     def search(self, objective: Objective, name: str | None = None, seed: int | None = None) -> SearchRecord:
@@ -82,6 +86,24 @@ class Selection:
         result = calibration.fit(detector, rows, data.is_fault, inner_folds(data, config))
         pipeline = Pipeline(self.scaler, denoiser, selected, result.fit.scorer, result.limit)
         return Fitted(pipeline, self.hyperparameters(candidate) | result.fit.used)
+
+    def _errors_on(self, rows: Ints, outputs: list[Floats], plan: FoldPlan, grid: Grid) -> CrossValidation:
+        """`outputs` holds those rows under each amount of denoising."""
+        missing = np.isnan(self._data.values[rows[plan.order]]).T & self.scaler.informative[:, None]
+        reads_all = [bool(denoiser and denoiser.mixes_columns) for denoiser in self._denoisers]
+        gaps = Gaps(missing if missing[:, plan.normals :].any() else None, reads_all)
+        columns, config = [plan.columns(output) for output in outputs], self._config
+        return CrossValidation(columns, plan, grid, config.limit_rule(True), config.weights, gaps)
+
+    def _rough_errors(self, rows: Ints, outputs: list[Floats], normals: int) -> CrossValidation | None:
+        few = sample_rows(self._data.is_fault[rows], _SCOUT_ROWS)
+        sample, config = self._data.take(rows[few]), self._config
+        if (fold_of := label_folds(sample, _SCOUT_FOLDS, config.shuffle_seed)) is None:
+            return None
+        plan = FoldPlan(sample.is_fault, fold_of)
+        # With fewer rows, C must grow for the same share of them to lie outside.
+        grid = replace(self.grid, bounds=tuple(C * normals / plan.normals for C in self.grid.bounds))
+        return self._errors_on(rows[few], [output[few] for output in outputs], plan, grid)
 
 
 def inner_folds(data: Dataset, config: DetectionConfig) -> np.ndarray:

@@ -17,7 +17,7 @@ from faultbench.detectors.kernels import Kernel
 from faultbench.detectors.scorers import Ellipsoid
 from faultbench.detectors.solvers import smo
 from faultbench.detectors.solvers.distances import NO_BASE, distances, fill_rows
-from faultbench.detectors.solvers.pivoted_cholesky import pivoted_cholesky
+from faultbench.detectors.solvers.pivoted_cholesky import in_blocks_of_pivots
 from faultbench.detectors.svdd import Solver, solve_dual, usable_bound
 
 MAX_RANK = 2000
@@ -86,7 +86,7 @@ class Mddm:
         d = distances(self.kernel, columns, plan.space)
         # What is left out is a millionth of r, which is the scale of the scores.
         share = max(1e-6 * self.ridge, 1e-13)
-        rank, complete = pivoted_cholesky(d, plan.normals, share, coordinates, pivots, off_span)
+        rank, complete = in_blocks_of_pivots(d, plan.normals, share, coordinates, pivots, off_span)
         return _Factor(coordinates[:rank], pivots[:rank], off_span, complete)
 
     def _load(self, factor: _Factor, plan: FoldPlan) -> float:

@@ -32,6 +32,7 @@ class _OneClass(OutlierMixin, BaseEstimator):
     a2: float
     normal: Any
     solver: str
+    _limit_rows = sys.maxsize
 
     def _own_settings(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -76,7 +77,13 @@ class _OneClass(OutlierMixin, BaseEstimator):
         )
         assert settings.limit
         detector = Grid.by_rule(settings, len(normal)).detector(0, 0, X.shape[1])
-        calibration = Calibration(settings.limit, Weights(a1=self.a1, a2=self.a2), sys.maxsize, rescale=False)
+        calibration = Calibration(
+            settings.limit,
+            Weights(a1=self.a1, a2=self.a2),
+            sys.maxsize,
+            rescale=False,
+            limit_rows=self._limit_rows,
+        )
         blocks = np.arange(len(normal)) * min(_FOLDS, len(normal)) // len(normal)
         fold_of = np.full(len(X), -1)
         fold_of[~is_fault] = blocks
@@ -165,7 +172,10 @@ class MDDM(_OneClass):
     """SVDD under the normal rows' Mahalanobis metric in feature space. Faults only set the limit.
 
     It takes the parameters of SVDD, with `ridge` in place of C2: r as a share of the covariance's trace.
+    A false-alarm limit comes from at most 3,000 rows, as the cost of its folds grows with their cube.
     """
+
+    _limit_rows = 3000
 
     def __init__(
         self,

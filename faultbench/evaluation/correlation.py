@@ -11,6 +11,8 @@ STRONG = 0.8  # |r| from which two variables count as correlated
 
 def pearson(values: Floats) -> tuple[Floats, Floats]:
     """Coefficients and the number of rows behind each; a pair uses the rows where both are present."""
+    if not np.isnan(values).any():
+        return _of_whole_columns(values), np.full((values.shape[1],) * 2, float(len(values)))
     present = (~np.isnan(values)).astype(float)
     first_seen = values[present.argmax(axis=0), np.arange(values.shape[1])]
     x = np.nan_to_num(values - first_seen)
@@ -22,6 +24,13 @@ def pearson(values: Floats) -> tuple[Floats, Floats]:
         spread[spread <= 1e-12 * squares] = np.nan
         r = (x.T @ x - sums * sums.T / counts) / np.sqrt(spread * spread.T)
     return np.clip(r, -1, 1), counts
+
+
+def _of_whole_columns(values: Floats) -> Floats:
+    x = values - values[0]  # which makes a constant column exactly 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        x /= np.maximum(x.max(axis=0), -x.min(axis=0))  # or squares of 1e200 would overflow
+        return np.atleast_2d(np.corrcoef(x, rowvar=False))
 
 
 def pearson_p(r: Floats, counts: Floats) -> Floats:

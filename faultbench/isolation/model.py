@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, by_sequence, complete_rows
+from faultbench.arrays import Bools, Floats, Ints, by_sequence, columns_of, complete_rows
 from faultbench.isolation.beliefs import Believer
 from faultbench.isolation.envelopes import Envelopes
 from faultbench.isolation.features import FeatureMap
@@ -26,10 +26,16 @@ class Gauge:
     compress: bool  # so that a fault of 1,000 spreads does not hide one of 5
 
     def departures(self, features: Floats) -> Floats:
-        return (features - self.centre) / self.spread
+        departures = features - self.centre
+        departures /= self.spread
+        return departures
 
     def inputs(self, features: Floats) -> Floats:
-        return np.arcsinh(self.departures(features) / 2) if self.compress else self.departures(features)
+        inputs = self.departures(features)
+        if self.compress:  # in place, as these are the largest arrays of a run
+            inputs /= 2
+            np.arcsinh(inputs, out=inputs)
+        return inputs
 
 
 @dataclass(frozen=True)
@@ -137,7 +143,7 @@ class IsolationModel:
         )
         signals = self.features.signals.apply(values, sequences)
         for part, features in self.features.chunks(values, signals, sequences):
-            seen.beliefs[part] = self.classifier.beliefs(self.gauge.inputs(features)[:, self.used])
+            seen.beliefs[part] = self.classifier.beliefs(columns_of(self.gauge.inputs(features), self.used))
             seen.blame[part] = (
                 np.clip(self.gauge.departures(features) ** 2 - _NOISE, 1e-9, 1e100) @ self._owners
             )

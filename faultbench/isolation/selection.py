@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from faultbench.arrays import Ints, columns_of
 from faultbench.config.isolation import IsolationConfig
 from faultbench.errors import InputError
 from faultbench.evaluation.subsets import search_space
+from faultbench.isolation.beliefs import Believer
 from faultbench.isolation.classifiers import Setting, fit_classifier, settings_of
 from faultbench.isolation.examples import Examples
 from faultbench.search.objective import Objective
@@ -87,3 +89,13 @@ def choose(examples: Examples, config: IsolationConfig) -> Choice:
             "Raise constraints.max_variables, or set features.levels to true."
         )
     return Choice(best.variables, settings[best.setting[1]], record)
+
+
+def fit_choice(examples: Examples, choice: Choice, config: IsolationConfig) -> tuple[Ints, Believer, Setting]:
+    """The features that are used, the classifier, and its hyperparameters as they took effect."""
+    used, count = examples.features_of(choice.variables), len(examples.problem.labels)
+    inputs = columns_of(examples.inputs, used)
+    overlapping = bool(examples.map.windows)
+    return used, *fit_classifier(
+        inputs, examples.classes, count, config.classifier, choice.setting, config.seed, overlapping
+    )

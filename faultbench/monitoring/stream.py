@@ -1,19 +1,19 @@
 """From rows as they are read to rows with verdicts."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from faultbench.applying import Request
-from faultbench.arrays import Bools, Ints
+from faultbench.arrays import Bools, Floats, Ints
 from faultbench.datasets.names import match_columns, require_columns
 from faultbench.datasets.stream import Block, RowStream
 from faultbench.monitoring.labels import Labels
+from faultbench.monitoring.threads import ahead, side_by_side
 from faultbench.monitoring.time_order import InTimeOrder
 from faultbench.verdicts import Verdicts, Watcher
 from faultbench.wording import listed
@@ -39,8 +39,7 @@ class Monitor:
         model: Watcher = request.saved.model
         spec, source = request.spec, request.source_name
         # A finished file never makes its reader wait, so reading and judging can run ahead in threads.
-        finished = request.source and request.source.is_file() and not request.follow
-        self._ahead: Callable[[Iterator[Any]], Iterator[Any]] = _ahead if finished else iter
+        self._finished = bool(request.source and request.source.is_file() and not request.follow)
         self._model, self._spec, self._rows, self._source = model, spec, rows, source
         self._own_notes: list[str] = []
         require_columns(model.required, rows.columns, source)
@@ -61,7 +60,8 @@ class Monitor:
                     f"order. If that column has another name, use --set {key}=NAME."
                 )
         texts = list(dict.fromkeys([*self._texts.values(), *self.labels.columns]))
-        blocks = self._ahead(rows.blocks(list(self._numbers.values()), texts))
+        blocks = rows.blocks(list(self._numbers.values()), texts)
+        blocks = ahead(blocks) if self._finished else blocks
         self._ordered = InTimeOrder(blocks, self.time_column, spec, source, request.follow)
         self._never_read = np.ones(len(self._numbers), bool)
 
@@ -91,9 +91,10 @@ class Monitor:
         return notes
 
     def __iter__(self) -> Iterator[Judged]:
-        return self._ahead(self._judged())
+        jobs = self._jobs()
+        return side_by_side(jobs) if self._finished else (job() for job in jobs)
 
-    def _judged(self) -> Iterator[Judged]:
+    def _jobs(self) -> Iterator[Callable[[], Judged]]:
         model, spec = self._model, self._spec
         places = [model.names.index(name) for name in self._numbers]
         past, past_sequences = np.empty((0, len(model.names))), np.empty(0, np.int64)
@@ -115,13 +116,10 @@ class Monitor:
             sequence = int(codes[-1])
             # Every filter has a finite memory, so the rows before a block are all the state there is.
             window, sequences = np.vstack([past, values]), np.concatenate([past_sequences, codes])
-            verdicts = _from_row(model.judge(window, sequences), len(past))
+            times, labels = self._text(block, spec.time), self.labels.of(numbers, block)
+            yield partial(_judge, model, window, sequences, numbers, starts, times, *labels)
             kept = slice(max(len(window) - model.memory, 0), None)
             past, past_sequences = window[kept], sequences[kept]
-
-            yield Judged(
-                numbers, verdicts, starts, self._text(block, spec.time), *self.labels.of(numbers, block)
-            )
 
     def _text(self, block: Block, name: str | None) -> np.ndarray | None:
         return block.texts[self._texts[name]] if name in self._texts else None
@@ -133,13 +131,8 @@ class Monitor:
             yield numbers[part], block.take(part)
 
 
-def _ahead(items: Iterator[Any]) -> Iterator[Any]:
-    """The same items, made in another thread while the last is in use."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = deque(thread.submit(next, items, None) for _ in range(3))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(thread.submit(next, items, None))
-            yield item
+def _judge(model: Watcher, window: Floats, sequences: Ints, rows: Ints, *about_rows: Any) -> Judged:
+    return Judged(rows, _from_row(model.judge(window, sequences), len(window) - len(rows)), *about_rows)
 
 
 def _from_row(verdicts: Verdicts, first: int) -> Verdicts:

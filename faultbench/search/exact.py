@@ -17,6 +17,8 @@ from faultbench.search.space import Candidate, Setting, Space
 
 _FAVOUR = 5  # the variable ranked i-th is drawn with weight 1 / (i + _FAVOUR)
 _FIRST_RESTARTS, _NEARLY = 3, 3  # after these, enumerate if the budget covers a third of what is left
+_ROUGH_PRICE = 1 / 6  # of an evaluation, in the budget. The scout may spend half of what is left
+_FINDS = 8  # the scout's best ones are measured in full
 _FRUITLESS_RESTARTS = 200  # in a row with nothing new to try: the space is all but exhausted
 
 
@@ -128,6 +130,9 @@ class _Search:
             if costs[0] <= left / 2:
                 self.enumerate(self._open_size)
                 continue
+            if rough := objective.roughly():
+                self._follow_a_scout(rough, left)
+                return
             restarts += 1
             spent, best = objective.evaluations, objective.best
             pool = self._draw(min(len(self._order), 8))
@@ -136,6 +141,23 @@ class _Search:
             if objective.best < best:
                 self._climb(objective.best, self._order)
             fruitless = fruitless + 1 if objective.evaluations == spent else 0
+
+    def _follow_a_scout(self, rough: Objective, left: float) -> None:
+        """The same search on the rough objective, from here on. Only its finds are measured in full."""
+        objective, scout = self._objective, _Search(rough, self._space, self._rng)
+        scout._order, scout._open_size, rough.budget = self._order, self._open_size, left / 2 / _ROUGH_PRICE
+        with suppress(BudgetSpent):
+            scout._rank(objective.best.candidate)
+            scout._restart_until_provable()
+            scout.enumerate(self._space.sizes[-1])
+        objective.evaluations += int(rough.evaluations * _ROUGH_PRICE)
+        best = objective.best
+        for _, found in rough.improvements[1:][-_FINDS:]:
+            self._climb(self._rank(found.candidate), [])
+        if objective.best < best:
+            self._climb(objective.best, self._order)
+        if sum(map(self._space.count, self._open_sizes())) > objective.budget - objective.evaluations:
+            raise BudgetSpent  # what is left could prove nothing
 
     def _restart(self) -> Rank:
         """A shaken copy of the best, or a fresh subset, with another setting."""

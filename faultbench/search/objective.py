@@ -43,8 +43,11 @@ class Objective:
         budget: float = inf,
         max_f1: float | None = None,
         early_stop: bool = True,
+        rough: Errors | None = None,
     ) -> None:
+        """`rough` gives about the same errors for far less work."""
         self._errors = errors
+        self._rough = Objective(rough, variables, beta, inf, max_f1, early_stop) if rough else None
         self._beta, self._price = beta, (1 - beta) / variables
         self._max_f1 = inf if max_f1 is None else max_f1
         self._early_stop = early_stop
@@ -59,6 +62,10 @@ class Objective:
         fresh = copy(self)
         fresh.visited, fresh.evaluations, fresh.improvements = set(), 0, []
         return fresh
+
+    def roughly(self) -> "Objective | None":
+        """For exploring. It has its own budget and trace, so it has no say in the best."""
+        return self._rough and self._rough.restarted()
 
     @property
     def best(self) -> Rank:

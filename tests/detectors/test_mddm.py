@@ -71,3 +71,11 @@ def test_each_fold_has_the_covariance_of_its_own_training_rows(variables, s, C):
         fit = replace(detector, ridge=detector.ridge * load / own_load).fit(*train)
         expected = fit.scorer.score(rows[plan.order]) + fit.offset
         assert scored.scores[:120] == pytest.approx(expected, abs=2e-3 * np.ptp(expected))
+
+
+def test_a_kernel_of_high_rank_matches_the_dense_formula():
+    train, is_fault, rows = problem(12, duplicated=True, rows=700)
+    fit = Mddm(Kernel("rbf", 4), 1e-4).fit(train, is_fault)
+    expected = dense_scores(Kernel("rbf", 4), 1e-4, fit.used["r"], train[~is_fault], rows)
+    assert len(fit.scorer.landmarks) > 256
+    assert fit.scorer.score(rows) == pytest.approx(expected, abs=1e-4 * np.ptp(expected))

@@ -98,3 +98,8 @@ def test_the_denoiser_keeps_units_and_uses_no_later_row():
     denoiser = WaveletDenoiser().fit(noisy)
     assert np.abs(denoiser.transform(noisy) - rows).mean() < 0.8 * np.abs(noisy - rows).mean()
     assert denoiser.transform(noisy[:150]) == pytest.approx(denoiser.transform(noisy)[:150])
+
+
+def test_a_limit_from_a_sample_holds_as_well():
+    fitted = MDDM().fit(planted(0, 9000, 3, faults=0).values)
+    assert 0.005 < (fitted.predict(planted(1, 20_000, 3, faults=0).values) == -1).mean() < 0.015

@@ -190,3 +190,15 @@ def test_ties_go_to_the_earlier_column():
     data = planted(shift=9, columns=(4,))
     data = replace(data, values=data.values[:, [0, 1, 4, 3, 4, 5]])
     assert search(data)[1].best.candidate.variables == (2,)
+
+
+def test_on_many_rows_auto_explores_a_sample_and_measures_its_finds_in_full():
+    data = planted(0, rows=1100, variables=22, faults=300, shift=0)
+    sign = np.random.default_rng(1).choice([-1, 1], 1100)
+    data.values[:, 12] = sign + 0.3 * data.values[:, 12]
+    data.values[:, 20] = np.where(data.is_fault, -sign, sign) + 0.3 * data.values[:, 20]
+    selection, objective, record = search(data)
+    *_, f1 = selection.errors.running(objective.best.candidate)
+    assert (objective.best.candidate.variables, record.error) == ((12, 20), f1)
+    assert record.unique_evaluations < 1000 < record.evaluations <= 4000
+    assert not record.certified  # a sample proves nothing
