@@ -193,7 +193,7 @@ def test_ties_go_to_the_earlier_column():
 
 
 def test_on_many_rows_auto_explores_a_sample_and_measures_its_finds_in_full():
-    data = planted(0, rows=1100, variables=22, faults=300, shift=0)
+    data = planted(0, rows=1100, variables=30, faults=300, shift=0)
     sign = np.random.default_rng(1).choice([-1, 1], 1100)
     data.values[:, 12] = sign + 0.3 * data.values[:, 12]
     data.values[:, 20] = np.where(data.is_fault, -sign, sign) + 0.3 * data.values[:, 20]
