@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from faultbench.estimators.selector import WrapperSelector
     from faultbench.runner import run_config
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["MDDM", "SVDD", "InputError", "WaveletDenoiser", "WrapperSelector", "run_config"]
 
 # Imported on first use, so that the command line does not wait for scikit-learn.

@@ -3,11 +3,13 @@
 import re
 import shlex
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
 
-from faultbench.config.detection import DetectionConfig
+from faultbench.config.loader import load_config
+from faultbench.kinds import KINDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -18,7 +20,7 @@ def blocks(page, language):
 
 
 def run_commands(cli, page):
-    """Blocks marked `sh` run offline. Those that need a download or a cluster are marked `bash`."""
+    """Blocks marked `bash` install the project or start a cluster, which .ci/run and other tests do."""
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("faultbench "):
             ran = cli(*shlex.split(line, comments=True)[1:])
@@ -27,8 +29,9 @@ def run_commands(cli, page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
 def test_commands_run(cli, page):
-    if page.name == "data-files.md":  # it speaks of the reader's own file
-        assert cli("simulate", "injection", "--out", "plant.csv").status == 0
+    if page.name in ("README.md", "data-files.md"):  # they speak of the reader's own files
+        for seed, name in enumerate(("plant.csv", "new_rows.csv")):
+            assert cli("simulate", "injection", "--out", name, "--seed", seed).status == 0
     run_commands(cli, page)
     if page.name == "monitoring.md":
         last = pd.read_csv("results/monitor_tennessee_fault4/episodes.csv").iloc[-1]
@@ -55,10 +58,18 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
-def test_every_detection_key_is_in_the_reference():
-    text = "".join(
-        (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("config.md", "data-files.md")
-    )
-    schema = DetectionConfig.model_json_schema()
+def test_configs_load(tmp_path):
+    shown = [text for page in PAGES for text in blocks(page, "yaml") if re.search(r"(?m)^dataset:", text)]
+    assert len(shown) >= 4
+    for text in shown:
+        (tmp_path / "shown.yaml").write_text(text, encoding="utf-8")
+        assert load_config(tmp_path / "shown.yaml").dataset.path
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_key_is_in_the_reference(kind):
+    pages = [ROOT / "docs" / f"{name}.md" for name in ("config", "data-files", kind)]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages if page.exists())
+    schema = resolve_name(KINDS[kind].config).model_json_schema()
     keys = {key for block in (schema, *schema["$defs"].values()) for key in block["properties"]}
-    assert [key for key in sorted(keys - {"kind"}) if not re.search(rf"[`{{]{key}[`:]", text)] == []
+    assert [key for key in sorted(keys) if not re.search(rf"(?m)(^|[`{{. ]){key}[`:,.}}]", text)] == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from faultbench.detectors.solvers import smo
 from faultbench.detectors.solvers.distances import Distances, distances
 from faultbench.detectors.solvers.fold_loop import FOLDS_DONE, Scoring, solve_folds
 from faultbench.detectors.solvers.pivoted_cholesky import pivoted_cholesky
+from faultbench.errors import InputError
 
 Solver = Literal["smo", "osqp"]
 _FEW = 100
@@ -37,6 +39,8 @@ def solve_dual(
     """Solve in place, with b in [0, C1] where the role is positive and in [-C2, 0] where it is negative."""
     if solver == "smo":
         return FoldScores(reach, *smo.solve(d, role, C1, C2, b, reach, tolerance))
+    if find_spec("osqp") is None:
+        raise InputError("classifier.solver: osqp is not installed. Run `pip install osqp`, or use smo.")
     from faultbench.detectors.solvers import osqp
 
     return FoldScores(reach, *osqp.solve(d, np.minimum(role, 0) * C2, np.maximum(role, 0) * C1, b, reach))

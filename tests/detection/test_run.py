@@ -80,6 +80,8 @@ def test_files_as_users_save_them_give_one_answer(cli, path):
     ids=str,
 )
 def test_each_detector_and_limit_runs_end_to_end(cli, write_config, classifier):
+    if classifier.get("solver") == "osqp":
+        pytest.importorskip("osqp")
     table = table_of(planted(rows=80, variables=3, faults=16, shift=8))
     config = write_config(table, classifier=classifier, validation={"folds": 4, "outer_folds": 2})
     result = cli("run", config).result("results/plant")

@@ -33,6 +33,7 @@ def gram(kernel, a, b):
 
 def textbook_scores(kernel, C, train, is_fault, rows):
     """The dual as the literature writes it, sharing no code with the product."""
+    pytest.importorskip("osqp")
     K = gram(kernel, train, train)
     unit = np.abs(K).mean()
     high = np.where(is_fault, 0, max(C, 1 / (~is_fault).sum()))
