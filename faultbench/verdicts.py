@@ -54,6 +54,14 @@ class Watcher(Protocol):
         """The names without which no row can be judged; the others serve only the guard."""
 
     @property
+    def optional(self) -> tuple[int, ...]:
+        """Columns whose blanks do not stop a row from being judged, though they are required."""
+
+    @property
+    def rule(self) -> AlarmRule:
+        """A field, which --rule replaces."""
+
+    @property
     def labels(self) -> tuple[str, ...]:
         """The names that it gives to rows; none if it only detects."""
 

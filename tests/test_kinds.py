@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from faultbench.cli import console
+from faultbench.config.loader import load_config
 from faultbench.kinds import KINDS
 from tests.support import planted, table_of
 
@@ -90,3 +91,14 @@ def test_the_suggestions_in_its_starter_config_are_valid(cli, kind):
     start, optional = Path("plant.yaml").read_text().split("lists every key.")
     Path("plant.yaml").write_text(start + optional.replace("\n# ", "\n"))
     assert cli("inspect", "plant.yaml").status == 0
+
+
+def test_compare_takes_it(cli, kind):
+    held_out = run(cli, kind).result("results/plant")["held_out"]
+    config = load_config(Path("results/plant/config.yaml"))
+    learner = getattr(config, config.learner_key).name
+    ran = cli(
+        "compare", "results/plant/config.yaml", "--models", learner, "--repeats", 1, "--jobs", 1, "--out", "c"
+    )
+    [line] = ran.result("c")["tables"]["held_out"]
+    assert any(line["mean"] == pytest.approx(held_out.get(key, -1)) for key in ("error", "rmse", "mae"))

@@ -17,6 +17,7 @@ from faultbench.datasets.load import load_dataset
 from faultbench.datasets.spec import DatasetSpec
 from faultbench.datasets.variables import likely_time_column
 from faultbench.errors import InputError
+from faultbench.kinds import KINDS
 from faultbench.wording import counted, quoted
 
 _COMMENTS = {
@@ -73,7 +74,7 @@ class Starter:
 def fit_to_data(spec: DatasetSpec, kind: str | None, horizon: int | None) -> Starter:
     """The kind follows from the options unless it is given, and the time column from the data."""
     kind = kind or ("forecast" if horizon else "regression" if spec.target else "detection")
-    if (kind in ("regression", "forecast")) != bool(spec.target):
+    if bool(KINDS[kind].predictor) != bool(spec.target):
         raise InputError(
             f"A config of kind {kind} " + ("takes no --target." if spec.target else "needs --target.")
         )

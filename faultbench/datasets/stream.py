@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +46,7 @@ class RowStream:
         self.source = source_name(source)
         self.notes: list[str] = []
         self._follow, self._layouts = follow, () if spec.column_names else layouts
+        self._named = {spec.label, spec.target, spec.time, spec.sequence}
         self._tables = self._read_tables(source, spec)
         self._noted_damage: set[str] = set()
         self._rows_read = 0
@@ -60,7 +61,8 @@ class RowStream:
         table = self._first
         if table.guesses["header"] or not self._layouts:
             return table.names
-        for names in self._layouts:
+        added = table.names[len(self._layouts[0]) :]  # such as a label that only the new rows have
+        for names in (*self._layouts, self._layouts[0] + tuple(takewhile(self._named.__contains__, added))):
             if len(names) == len(table.names):
                 return names
         raise InputError(
@@ -111,7 +113,7 @@ class RowStream:
             return
         block = Block.joined([block for block, _ in waiting])
         first_cells = pa.concat_arrays([cells.cast(pa.string()) for _, cells in waiting])
-        if count := totals.count_totals(first_cells, block.numbers, earlier):
+        if count := totals.count_totals(first_cells, block.numbers, earlier, beyond_doubt=True):
             self._note_damage(table.source, self._rows_read - count + 1, totals.REASON)
             block.numbers[-count:] = np.nan
             for cells in block.texts.values():

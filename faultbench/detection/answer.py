@@ -3,6 +3,7 @@
 from faultbench.detection.findings import Findings
 from faultbench.detection.held_out import Estimate
 from faultbench.evaluation.folds import fault_episodes
+from faultbench.evaluation.subsets import unmet_constraints
 from faultbench.report.common import NO_ESTIMATE, error_sentence, unjudged_sentence
 from faultbench.report.document import as_text
 from faultbench.wording import counted, listed
@@ -50,7 +51,7 @@ def figures(findings: Findings) -> dict[str, str]:
 
 def notes(findings: Findings) -> list[str]:
     data, model = findings.data, findings.full.model
-    said = list(data.notes)
+    said = [*data.notes, *unmet_constraints(findings.config)]
     if findings.full.record is None and (idle := [n for n in data.names if n not in findings.selected]):
         said.append(f"The detector leaves out columns that never move or are often blank: {listed(idle)}.")
     if extra := len(model.required) - len(findings.selected):

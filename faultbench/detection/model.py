@@ -22,6 +22,7 @@ class DetectionModel:
     # Whitens the inputs of a detector that weighs correlations, so that a cause weighs them too.
     explainer: Dynamics | None = None
     labels: ClassVar[tuple[str, ...]] = ()
+    optional: ClassVar[tuple[int, ...]] = ()
     has_normal: ClassVar[bool] = True
 
     @property

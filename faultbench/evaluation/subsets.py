@@ -34,3 +34,12 @@ def search_space(data: Dataset, offered: Iterable[int], grid: tuple[int, ...], c
             f"constraints.min_variables asks for {constraints.min_variables}. Lower it, or add variables."
         )
     return space
+
+
+def unmet_constraints(config: BaseConfig) -> list[str]:
+    """A note rather than an error, as `compare` runs one config with and without a search."""
+    blocks: dict[str, Any] = dict(config)
+    idle = blocks["constraints"].need_a_search and blocks["optimizer"].name == "none"
+    return [
+        "constraints are not applied, as optimizer none keeps every variable. Use optimizer: auto."
+    ] * idle

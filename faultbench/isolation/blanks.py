@@ -4,11 +4,11 @@ import numpy as np
 
 from faultbench.arrays import Floats
 
-_MOST_UNJUDGED = 0.05  # of the training rows
+_MOST_UNJUDGED = 0.2  # of the training rows
 
 
 def optional_columns(values: Floats) -> tuple[int, ...]:
-    """The gappiest columns, as few as leave nearly every row with all of the others."""
+    """The gappiest columns, as few as leave most rows with all of the others."""
     blank = np.isnan(values)
     if blank.any(axis=1).mean() <= _MOST_UNJUDGED:
         return ()

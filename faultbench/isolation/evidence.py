@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from faultbench.evaluation.neighbours import notes_on_blocks
+from faultbench.evaluation.subsets import unmet_constraints
 from faultbench.isolation.findings import Findings
 from faultbench.report.common import (
     NO_ESTIMATE,
@@ -82,7 +83,7 @@ def _answer(findings: Findings) -> list[str]:
 
 def _notes(findings: Findings) -> list[str]:
     problem, model, classifier = findings.problem, findings.full.model, findings.config.classifier
-    notes = list(problem.data.notes)
+    notes = [*problem.data.notes, *unmet_constraints(findings.config)]
     if len(normal := findings.config.dataset.normal or []) > 1:
         notes.append(f"The normal labels {listed(normal)} are one class, called {problem.labels[0]}.")
     if findings.folds:

@@ -16,7 +16,7 @@ from faultbench.monitoring.labels import Labels
 from faultbench.monitoring.threads import ahead, side_by_side
 from faultbench.monitoring.time_order import InTimeOrder
 from faultbench.verdicts import Verdicts, Watcher
-from faultbench.wording import listed
+from faultbench.wording import counted, listed
 
 _BLOCK_CELLS = 2**19  # small enough that each pass over a block stays in the processor's cache
 
@@ -48,8 +48,8 @@ class Monitor:
         if not self.has_every_column:
             lacking = listed(name for name in model.names if name not in self._numbers)
             self._own_notes.append(
-                f"{source} lacks {lacking}, so the guard against new kinds of fault is off there, and "
-                "checks the other columns one by one."
+                f"{source} lacks {lacking}, so the guard against new kinds of fault is off for that. It "
+                "still checks each of the other columns."
             )
         self._texts = match_columns(filter(None, (spec.time, spec.sequence)), rows.columns)
         self.time_column, self.labels = self._texts.get(spec.time or ""), Labels(spec, rows.columns)
@@ -64,6 +64,8 @@ class Monitor:
         blocks = ahead(blocks) if self._finished else blocks
         self._ordered = InTimeOrder(blocks, self.time_column, spec, source, request.follow)
         self._never_read = np.ones(len(self._numbers), bool)
+        self._optional = [column for column in model.optional if model.names[column] in model.required]
+        self._blanks = np.zeros(len(self._optional), np.int64)
 
     @property
     def reordered(self) -> bool:
@@ -83,6 +85,10 @@ class Monitor:
                 f"{self._source} has no number in {blank}, so no fault can show there, and the guard checks "
                 "the other columns one by one."
             )
+        if self._blanks.any():
+            counts = zip(self._optional, self._blanks.tolist(), strict=True)
+            lacking = listed(f"{self._model.names[c]} ({counted(rows, 'row')})" for c, rows in counts if rows)
+            notes.append(f"Judged without {lacking}. A fault that shows only there is missed in those rows.")
         if self.labels.lack_normal:
             notes.append(
                 f"No row of {self._source} is labelled {listed(self._spec.normal or [])}, so all count as "
@@ -106,6 +112,7 @@ class Monitor:
             if not self.has_every_column:
                 values = np.full((len(block), len(model.names)), np.nan)
                 values[:, places] = block.numbers
+            self._blanks += np.isnan(values[:, self._optional]).sum(axis=0)
             starts = np.zeros(len(block), bool)
             if (names := self._text(block, spec.sequence)) is not None:
                 named = np.flatnonzero(np.strings.strip(names) != "")  # a blank cell continues the sequence

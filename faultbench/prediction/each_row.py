@@ -11,6 +11,7 @@ from faultbench.errors import InputError
 from faultbench.experiment import Outcome
 from faultbench.prediction import PREDICTIONS
 from faultbench.prediction.tally import Tally
+from faultbench.regression.error_codes import error_codes
 from faultbench.regression.inputs import Variable
 from faultbench.regression.model import RegressionModel
 from faultbench.regression.rows import value_blocks
@@ -29,7 +30,7 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
     start_file(folder / PREDICTIONS, ["row", *headed, *_COLUMNS])
     tally, causes = Tally(model), np.array([*model.names, _COMBINATION, ""])
     for block, texts in value_blocks(rows, [*model.blend.inputs.variables, Variable(target)], times):
-        values, actual = block[:, :-1], block[:, -1]
+        values, actual = block[:, :-1], np.where(error_codes(block[:, -1:]), np.nan, block[:, -1:])[:, 0]
         found = model.predict(values)
         blank = np.isnan(found.value)
         cause = np.column_stack([found.beyond_range, found.far & ~blank, np.ones(len(block), bool)]).argmax(

@@ -35,8 +35,8 @@ class Tally:
             lines = np.column_stack([found.value, found.lower, found.upper])
             self._first = np.vstack([self._first, lines])[:_ROWS_SHOWN]
         self.rows += len(values)
-        self._blank += int(missing.all(axis=1).sum())
-        self._incomplete += int(missing.any(axis=1).sum())
+        self._blank += int(np.isnan(found.value).sum())
+        self._incomplete += int((missing.any(axis=1) | np.isnan(found.value)).sum())
         self._gappy |= missing[~missing.all(axis=1)].any(axis=0)
         self._causes.update(causes.tolist())
         if self._scored < MAX_POINTS:

@@ -14,10 +14,14 @@ _INTEGER_LIMITS = [2**bits - less for bits in (15, 16, 31, 32) for less in (0, 1
 _HUGE = 1e20  # as where a single-precision number overflows
 
 
+def look_like_codes(values: Floats) -> Bools:
+    sizes = np.abs(values)
+    return np.isin(sizes, [*_NINES, *_INTEGER_LIMITS]) | (sizes >= _HUGE)
+
+
 def error_codes(values: Floats) -> Bools:
     """Cells that look like a code and also lie far outside their column, which may have a long tail."""
-    sizes = np.abs(values)
-    codes = np.isin(sizes, [*_NINES, *_INTEGER_LIMITS]) | (sizes >= _HUGE)
+    codes = look_like_codes(values)
     suspects = codes.any(axis=0)
     codes[:, suspects] &= wild_cells(values[:, suspects], np.zeros(len(values), bool))
     return codes

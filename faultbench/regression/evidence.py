@@ -8,6 +8,7 @@ import pandas as pd
 
 from faultbench.evaluation.correlation import pearson
 from faultbench.evaluation.sampling import even_sample
+from faultbench.evaluation.subsets import unmet_constraints
 from faultbench.regression import charts
 from faultbench.regression.findings import Findings
 from faultbench.report.common import HELD_OUT, NO_ESTIMATE, hyperparameters_table, interval_sentence
@@ -37,7 +38,13 @@ def report(findings: Findings) -> Report:
             "R²": f"{held_out['r2']:.3f}",
             f"Inside the {findings.config.interval:.0%} interval": f"{held_out['coverage']:.1%}",
         }
-    return Report("Regression", _answer(findings), figures, sections, _notes(findings))
+    return Report(
+        "Regression",
+        _answer(findings),
+        figures,
+        sections,
+        [*_notes(findings), *unmet_constraints(findings.config)],
+    )
 
 
 def caution(findings: Findings) -> str | None:

@@ -10,6 +10,7 @@ from faultbench.learners.kernel_machine import KernelMachine
 from faultbench.learners.network import Network
 from faultbench.learners.trees import Trees
 from faultbench.regression.domain import Domain
+from faultbench.regression.error_codes import look_like_codes
 from faultbench.regression.inputs import Inputs, Target, owners
 from faultbench.regression.intervals import Intervals
 
@@ -66,13 +67,17 @@ class RegressionModel:
 
     def predict(self, values: Floats) -> Predictions:
         inputs = self.blend.inputs
+        beyond = self.domain.beyond_range(inputs, values)
+        if beyond.any():  # an error code is a blank, as in training, and its row stays flagged
+            values = values.copy()
+            values[beyond] = np.where(look_like_codes(values[beyond]), np.nan, values[beyond])
         value = np.where(np.isnan(values).all(axis=1), np.nan, self.blend.predict(values))
         lower, upper, _ = self.intervals.around(value)
         if (gappy := np.isnan(values).any(axis=1) & ~np.isnan(value)).any():
             below, above = self._doubt_from_blanks(values[gappy], value[gappy])
             lower[gappy] -= below
             upper[gappy] += above
-        beyond, far = self.domain.beyond_range(inputs, values), self.domain.far(inputs.apply(values))
+        far = self.domain.far(inputs.apply(values))
         return Predictions(value, self.blend.floored(lower), upper, beyond, far)
 
     def _doubt_from_blanks(self, values: Floats, value: Floats) -> Floats:

@@ -48,9 +48,9 @@ def why_not_shuffled(data: Dataset) -> str | None:
     assert data.target is not None
     if time := likely_time_column(data.reading["not_variables"]):
         return f"The rows have times, in '{time}'"
-    # Blocks of a table that is sorted by its target would each lie outside the range of the others.
-    steps = np.diff(data.target)
-    is_sorted = (steps >= 0).all() or (steps <= 0).all()
+    # Blocks of a table that is sorted by a column would each lie outside the range of the others.
+    steps = np.diff(np.column_stack([data.values, data.target]), axis=0)
+    is_sorted = ((steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any()
     if data.groups is None and not is_sorted and neighbours_are_alike(data.values):
         return ALIKE
     return None

@@ -7,6 +7,7 @@ from faultbench import detectors
 from faultbench.config.detection import Classifier
 from faultbench.detection.grid import Grid
 from faultbench.detectors.base import FoldPlan
+from faultbench.detectors.scorers import Scorer
 from faultbench.storage.archive import read_archive, rebuild, write_archive
 from tests.support import planted
 
@@ -53,5 +54,5 @@ def test_identical_normal_rows_still_tell_a_different_one(detector):
 def test_the_scorer_survives_storage(detector, tmp_path):
     scorer = detector.fit(DATA.values, DATA.is_fault).scorer
     write_archive(tmp_path / "s.zip", "s.json", scorer)
-    stored = rebuild(type(scorer), read_archive(tmp_path / "s.zip", "s.json"))
+    stored = rebuild(Scorer, read_archive(tmp_path / "s.zip", "s.json"))
     assert stored.score(DATA.values) == pytest.approx(scorer.score(DATA.values), rel=1e-12)

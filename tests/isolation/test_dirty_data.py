@@ -43,3 +43,10 @@ def test_an_error_code_does_not_hide_a_new_fault(clouds, fitted):
     assert (
         model.judge(clouds(1, [("new", 3, -9)])[list(model.names)].to_numpy()).fault == "unknown"
     ).mean() > 0.9
+
+
+def test_monitor_counts_the_rows_that_it_judges_without_a_value(cli, write_config, clouds):
+    table = clouds(0)
+    config = write_config(blanked(table, "speed", table.index % 2 > 0), **QUICK)
+    assert "without them: speed" in cli("run", config, "--out", "out", "--jobs", 1).err
+    assert "Judged without speed (120 rows)" in cli("monitor", "out", "plant.csv").err

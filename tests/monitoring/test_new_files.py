@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from faultbench.datasets.spec import DatasetSpec
+from faultbench.datasets.stream import open_rows
 from tests.support import QUICK, planted, table_of
 
 TABLE = table_of(planted(shift=7)).round(3)
@@ -60,3 +62,28 @@ def test_classes_in_columns_of_their_own_are_scored_and_not_called_alarms(cli):
         "counts": [[25, 0], [0, 125]],
     }
     assert ran.out.startswith("Named 150 rows: ok (125 rows) and bad (25 rows).")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n10,0\n9,0\n11,0\n30,0\n",
+        "when,a,b\n" + "".join(f"2026-03-13 08:0{i},{n},{n}\n" for i, n in enumerate([1, 1, 0, 1, 1, 4])),
+        "mode,a,b\n" + "Auto,1,2\n" * 9 + "Max,50,2\n",
+    ],
+    ids=["one column adds up", "it has a time", "a setting called Max"],
+)
+def test_a_last_row_that_only_might_be_totals_is_kept(tmp_path, text):
+    (tmp_path / "new.csv").write_text(text)
+    [block] = open_rows(tmp_path / "new.csv", DatasetSpec()).blocks(["a", "b"])
+    assert not np.isnan(block.numbers).any()
+
+
+def test_new_rows_without_a_header_may_add_a_label(cli, write_config):
+    normal = TABLE[TABLE["quality"] == "ok"].drop(columns="quality")
+    config = write_config(normal, validation={"outer_folds": 0})
+    normal.to_csv("plant.csv", index=False, header=False)
+    assert cli("run", config, "--out", "model").status == 0
+    TABLE.to_csv("new.csv", index=False, header=False)
+    ran = cli("monitor", "model", "new.csv", "--label", "x7", "--normal", "ok", "--out", "out")
+    assert ran.result("out")["against_labels"]["detection_rate"] == 1

@@ -1,6 +1,8 @@
 """`run`, `predict`, `compare` and `init` for a regression, as users call them."""
 
+import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -209,6 +211,7 @@ def test_constraints_choose_variables_under_either_spelling(run):
     assert chosen["selected_variables"] == ["a", "c"]
     stored = run(line(), optimizer={"name": "exact", "max_variables": 1}, **ONE_FIT).result("model")
     assert stored["selected_variables"] == ["a"]
+    assert "not applied" in run(line(), optimizer="none", constraints={"max_variables": 2}, **ONE_FIT).err
 
 
 def test_rows_of_one_batch_do_not_flatter_though_no_group_is_named(run):
@@ -221,17 +224,21 @@ def test_rows_of_one_batch_do_not_flatter_though_no_group_is_named(run):
     assert run(table, model=memory, validation={"shuffle": True}).result("model")["held_out"]["r2"] > 0.9
 
 
-def test_a_table_sorted_by_its_target_is_still_shuffled(run):
-    table = line(200)[["a"]].assign(y=lambda t: np.tanh(t["a"])).sort_values("y")
+@pytest.mark.parametrize("column", ["y", "a"])
+def test_a_sorted_table_is_still_shuffled(run, column):
+    table = line(200).assign(y=lambda t: np.tanh(t["a"]) + t["b"] / 20)[["a", "y"]].sort_values(column)
     assert run(table, model={"name": "trees", "trees": 50}).result("model")["held_out"]["r2"] > 0.95
 
 
-def test_error_codes_are_missing_and_a_long_tail_is_not(run):
+def test_error_codes_are_missing_and_a_long_tail_is_not(run, predict):
     table = line(200).assign(d=lambda t: np.exp(3 * t["d"]))
     table.loc[[5, 70], "a"], table.loc[9, "y"] = -9999, 32767
     ran = run(table, model="linear")
     assert "3 error codes in a and y" in ran.err
     assert ran.result("model")["held_out"]["mae"] < 0.2
+    coded = predict(table).loc[5]
+    assert (coded["cause"], coded["lower"] < table["y"][5] < coded["upper"] < 50) == ("a", True)
+    assert json.loads(Path("new/result.json").read_text())["errors"]["mae"] < 0.2
 
 
 @pytest.mark.parametrize("blank", ["a", "grade", "d"])
