@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -29,7 +29,6 @@ Setting = dict[str, float]
 _SEARCHED = {"knn": ("neighbours",), "gmm": ("components",), "svm": ("C", "s"), "svdd": ("C", "s")}
 _DEFAULT_C = {"svm": 10.0, "svdd": 0.1}
 _SPHERE_ROWS = 2000
-_TREE_ROWS = 10_000  # of overlapping rows, each tree gets a sample of its own
 _FULL_COVARIANCE = 100  # features; with more, a mixture's Gaussians are diagonal
 _LEAST_VARIANCE = 1e-3  # a feature may be constant within a class
 _MLP_ROWS = 600_000  # shown to the network in all, over as many passes as that takes
@@ -42,7 +41,6 @@ class Lesson:
     config: IsolationClassifier
     setting: Setting
     seed: int
-    overlapping: bool = False  # the rows are windows that share most of their readings
 
     @property
     def kernel(self) -> Kernel:
@@ -74,14 +72,11 @@ def fit_classifier(
     config: IsolationClassifier,
     setting: Setting,
     seed: int,
-    overlapping: bool = False,
 ) -> tuple[Believer, Setting]:
     """Also return the hyperparameters as they took effect. Some classes may have no rows."""
     present, codes = np.unique(classes, return_inverse=True)
     mean, scale = standardisation(features)
-    lesson = replace(
-        lesson_for((features - mean) / scale, codes, config, setting, seed), overlapping=overlapping
-    )
+    lesson = lesson_for((features - mean) / scale, codes, config, setting, seed)
     if len(present) == 1:
         learner: Learner = Network((np.zeros((len(mean), 1)),), (np.zeros(1),))
     else:
@@ -98,14 +93,11 @@ def _trees(lesson: Lesson) -> Learner:
     # Of few features each split tries half, which pays; of hundreds, the usual root is as good, and faster.
     features = lesson.rows.shape[1]
     tried = max(min((features + 1) // 2, 16), round(features**0.5))
-    thinned = lesson.overlapping and len(lesson.rows) > 1.5 * _TREE_ROWS
     forest = ExtraTreesClassifier(
         lesson.config.trees,
         criterion="entropy",
         max_features=tried,
         min_samples_split=6,
-        bootstrap=thinned,
-        max_samples=_TREE_ROWS if thinned else None,
         random_state=lesson.seed,
     )
     # By columns, as a split reads one feature of many rows.

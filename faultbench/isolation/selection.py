@@ -95,7 +95,6 @@ def fit_choice(examples: Examples, choice: Choice, config: IsolationConfig) -> t
     """The features that are used, the classifier, and its hyperparameters as they took effect."""
     used, count = examples.features_of(choice.variables), len(examples.problem.labels)
     inputs = columns_of(examples.inputs, used)
-    overlapping = bool(examples.map.windows)
     return used, *fit_classifier(
-        inputs, examples.classes, count, config.classifier, choice.setting, config.seed, overlapping
+        inputs, examples.classes, count, config.classifier, choice.setting, config.seed
     )
