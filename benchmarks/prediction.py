@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
+import numpy as np
+import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
@@ -17,6 +19,7 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
 from benchmarks.common import PROJECT, data_folder, show
+from faultbench.datasets.simulated.foundry import simulate_foundry
 from faultbench.runner import run_config
 
 ALLOY = "C Si Mn P S Cr Mo W Ni Cu V Nb N Al O N_T N_Time CR_N T_T T_Time"
@@ -106,6 +109,29 @@ def simulated():
     )
 
 
+def coverage_after(days, table, **dataset):
+    """Trained on a table's first days, and scored on the next three weeks."""
+    with TemporaryDirectory() as folder:
+        table[: 96 * (days + 21)].to_csv(Path(folder, "meter.csv"), index=False)
+        config = {"kind": "forecast", "dataset": {"path": "meter.csv", **dataset}, "horizon": 96}
+        Path(folder, "meter.yaml").write_text(json.dumps(config | {"validation": {"days": 21, "folds": 1}}))
+        return run_config(Path(folder, "meter.yaml"), Path(folder, "out"), 1)["held_out"]["coverage"]
+
+
+def short_history():
+    sets = {"foundry, simulated": ([simulate_foundry(seed) for seed in range(40, 46)], "time", "demand_kw")}
+    if data_folder():
+        steel = pd.read_csv(data_folder() / REAL["steel_energy"])
+        sets["steel plant"] = ([steel[96 * day :] for day in range(5, 300, 50)], "date", "Usage_kWh")
+    lines = []
+    for name, (tables, time_column, target) in sets.items():
+        lines.append({"data": name})
+        for days in (16, 24, 35):
+            found = [coverage_after(days, table, time=time_column, target=target) for table in tables]
+            lines[-1][f"{days} days"] = f"{np.mean(found):.0%} ({min(found):.0%})"
+    show("Coverage of 90% intervals after a short history", lines, "The mean of six series, and the least.")
+
+
 def overhead():
     lines = []
     for name in [*(REAL if data_folder() else ()), "curing", "foundry"]:
@@ -117,4 +143,4 @@ def overhead():
     show("Time beside scikit-learn's own", lines, caption)
 
 
-TABLES = (creep, steel_energy, steel_months, simulated, overhead)
+TABLES = (creep, steel_energy, steel_months, simulated, short_history, overhead)

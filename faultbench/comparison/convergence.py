@@ -11,11 +11,7 @@ from faultbench.arrays import Floats
 from faultbench.comparison.plan import Entry
 from faultbench.experiment import Trial
 from faultbench.report import plots, style
-from faultbench.report.document import (
-    Chart,
-    Part,
-    Table,
-)
+from faultbench.report.document import Chart, Part, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,13 +10,7 @@ from faultbench.comparison.plan import Entry
 from faultbench.comparison.ranking import paired_by_split, significance
 from faultbench.evaluation.significance import blocks_needed
 from faultbench.experiment import Outcome, Trial
-from faultbench.report.document import (
-    EVERYWHERE,
-    Part,
-    Report,
-    Table,
-    as_text,
-)
+from faultbench.report.document import EVERYWHERE, Part, Report, Table, as_text
 from faultbench.wording import counted, listed
 
 _table = partial(Table, places=EVERYWHERE)

@@ -8,12 +8,7 @@ from faultbench.detection.findings import Findings
 from faultbench.evaluation.correlation import STRONG
 from faultbench.report.common import hyperparameters_table, rates_table, variables_file
 from faultbench.report.convergence import convergence_sections
-from faultbench.report.document import (
-    Bars,
-    Part,
-    Report,
-    Table,
-)
+from faultbench.report.document import Bars, Part, Report, Table
 from faultbench.wording import listed
 
 _SHOWN = 20

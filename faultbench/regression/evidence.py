@@ -13,15 +13,7 @@ from faultbench.regression import charts
 from faultbench.regression.findings import Findings
 from faultbench.report.common import HELD_OUT, NO_ESTIMATE, hyperparameters_table, interval_sentence
 from faultbench.report.convergence import convergence_sections
-from faultbench.report.document import (
-    PAGE_AND_TERMINAL,
-    Chart,
-    Part,
-    Place,
-    Report,
-    Table,
-    as_text,
-)
+from faultbench.report.document import PAGE_AND_TERMINAL, Chart, Part, Place, Report, Table, as_text
 from faultbench.report.ranking import ranking_tables
 from faultbench.wording import counted, listed
 
