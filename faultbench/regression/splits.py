@@ -11,7 +11,7 @@ from faultbench.datasets.variables import likely_time_column
 from faultbench.evaluation.folds import block_folds
 from faultbench.evaluation.neighbours import ALIKE, neighbours_are_alike
 
-_STRETCHES = 20  # that random splits draw from when rows are not shuffled
+_STRETCHES = 20  # stand for batches when rows are not shuffled
 
 
 def with_copies_grouped(data: Dataset) -> Dataset:
@@ -28,6 +28,13 @@ def folds_of(data: Dataset, folds: int, config: RegressionConfig) -> Ints:
     """Shuffled, or else blocks of neighbouring rows."""
     seed = config.seed if config.validation.shuffle else None
     return block_folds(np.zeros(len(data), int), folds, data.groups, seed)
+
+
+def batches_of(data: Dataset, config: RegressionConfig) -> Ints | None:
+    """Rows that are held out together, and so are nearer to each other than new rows will be."""
+    if data.groups is not None or config.validation.shuffle:
+        return data.groups
+    return folds_of(data, _STRETCHES, config)
 
 
 def held_out_rows(data: Dataset, config: RegressionConfig) -> list[Bools]:

@@ -17,7 +17,7 @@ from faultbench.regression.fitting import Recipe, fit, grids_of, leaves_for
 from faultbench.regression.inputs import Inputs, Target, owners, variable_for, variables_of
 from faultbench.regression.intervals import Intervals
 from faultbench.regression.model import Blend, RegressionModel
-from faultbench.regression.splits import folds_of
+from faultbench.regression.splits import batches_of, folds_of
 from faultbench.regression.tuning import Problem, selected, tuned
 from faultbench.search.optimizers import SearchRecord
 
@@ -48,7 +48,7 @@ def train(data: Dataset, config: RegressionConfig) -> Trained:
     blend = training.blend()
     actual, outputs = training.cross_predictions()
     intervals = Intervals.fit(blend.combined(outputs[training.kept]), actual, config.interval)
-    domain = Domain.fit(blend.inputs, data.values[:, training.columns], data.groups)
+    domain = Domain.fit(blend.inputs, data.values[:, training.columns], batches_of(data, config))
     model = RegressionModel(blend, intervals, config.interval, domain)
     return Trained(model, training.hyperparameters(), training.record, time.perf_counter() - began)
 

@@ -56,6 +56,11 @@ def write_report(
     return json.loads(written)
 
 
+def _without_blank_keys(config_text: str) -> str:
+    text = re.sub(r"(?m)^.*: (null|\[\]|\{\})\n", "", config_text)
+    return re.sub(r"(?m)^\w+:\n(?![ -])", "", text)
+
+
 def _page(report: Report, drawings: dict[str, str], config_text: str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("faultbench.report"),
@@ -66,7 +71,7 @@ def _page(report: Report, drawings: dict[str, str], config_text: str) -> str:
     return environment.get_template("report.html").render(
         report=report,
         drawings=drawings,
-        config_text=re.sub(r"(?m)^.*: (null|\[\])\n", "", config_text),
+        config_text=_without_blank_keys(config_text),
         theme=style.THEME,
         version=__version__,
         page_rows=_PAGE_ROWS,

@@ -224,6 +224,14 @@ def test_rows_of_one_batch_do_not_flatter_though_no_group_is_named(run):
     assert run(table, model=memory, validation={"shuffle": True}).result("model")["held_out"]["r2"] > 0.9
 
 
+def test_a_new_batch_is_outside_only_if_it_is_unlike_the_others(run, predict):
+    table, fresh = (line(60, seed).drop(columns="grade").assign(d=lambda t: t["a"]) for seed in (0, 1))
+    table = table.loc[np.repeat(range(60), 5)].assign(c=lambda t: t["c"] + np.linspace(0, 1e-2, 300))
+    run(table, **ONE_FIT).result("model")
+    assert predict(fresh)["outside"].mean() < 0.15
+    assert (predict(fresh.assign(a=1.8, b=0, c=0, d=-1.8))["cause"] == "a new combination of values").all()
+
+
 @pytest.mark.parametrize("column", ["y", "a"])
 def test_a_sorted_table_is_still_shuffled(run, column):
     table = line(200).assign(y=lambda t: np.tanh(t["a"]) + t["b"] / 20)[["a", "y"]].sort_values(column)
