@@ -78,7 +78,8 @@ def bill_table(name: str, title: str, lines: pd.DataFrame) -> Table:
 def covered_share(load: Load) -> Floats:
     """How much of each month has readings. The hour of a clock change is too little to show."""
     months, counts = np.unique(load.months, return_counts=True)
-    days = ((months + 1).astype("datetime64[D]") - months.astype("datetime64[D]")).astype(int)
+    ends = months + np.timedelta64(1, "M")
+    days = (ends.astype("datetime64[D]") - months.astype("datetime64[D]")).astype(int)
     return (counts * load.hours / (24 * days)).round(2)
 
 

@@ -50,5 +50,5 @@ def test_steel_plates(real_data):
 
 def test_steel_energy_keeps_its_order(real_data):
     data = load_dataset(DatasetSpec(path=real_data / "steel_energy/*.csv", time="date", target="Usage_kWh"))
-    assert set(np.diff(data.time)) == {np.timedelta64(15, "m")}
+    assert (np.diff(data.time) == np.timedelta64(15, "m")).all()
     assert (len(data), data.target[94:97].tolist()) == (35_040, [3.67, 3.42, 3.2])
