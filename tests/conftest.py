@@ -29,6 +29,12 @@ def real_data():
     return Path(folder).resolve()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _heed_ctrl_c():
+    """A shell's background job ignores Ctrl-C, and a spawned command would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 @dataclass
 class Ran:
     status: int
@@ -59,8 +65,6 @@ def cli(tmp_path, monkeypatch, capsys):
 def spawn(tmp_path):
     """Starts a command as a process of its own, for tests of signals and pipes."""
     started = []
-    # A shell's background job ignores Ctrl-C, and the command would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": tmp_path}
