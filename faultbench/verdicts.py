@@ -42,6 +42,11 @@ class Verdicts:
         """The alarms that rest on no filled-in value, which are those that `monitor` gives."""
         return self.alarm & (self.judged | self.novel)
 
+    @property
+    def answered(self) -> Bools:
+        """The rows that `monitor` gives a verdict: the guard may raise an alarm in spite of a blank."""
+        return self.judged | self.raised
+
 
 class Watcher(Protocol):
     """A model that judges rows. A verdict depends only on its row and the `memory` rows before it."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints, squared_norms
 from faultbench.evaluation.rates import effective_rows
 from faultbench.preprocess.dynamics import Dynamics
 from faultbench.preprocess.repeats import repeats
@@ -58,7 +58,7 @@ class Guard:
         room = 1.0 if self.room is None else self.room
         white = self.whitener.residuals(rows) if self.whitener else rows
         far_out = np.asarray((np.abs(rows) > np.sqrt(self.single_limit) * room).any(axis=1))
-        fires = far_out | (complete & (np.einsum("ij,ij->i", white, white) > self.joint_limit))
+        fires = far_out | (complete & (squared_norms(white) > self.joint_limit))
         return fires, np.where(far_out[fires, None], rows[fires] / room, white[fires]) ** 2
 
     def stuck(self, values: Floats, sequences: Ints | None) -> Bools | None:

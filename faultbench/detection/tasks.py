@@ -102,7 +102,7 @@ def hold_out(data: Dataset, config: DetectionConfig, held: Bools, brief: bool) -
         trained.model.pipeline.selected,
         verdicts.raised,
         verdicts.novel,
-        verdicts.judged | verdicts.raised,
+        verdicts.answered,
         seconds,
         everything,
         by_size,

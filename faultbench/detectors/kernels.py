@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from faultbench.arrays import Floats
+from faultbench.arrays import Floats, squared_norms
 
 KernelName = Literal["rbf", "linear", "poly"]
 
@@ -39,7 +39,7 @@ class Kernel:
 
     def diagonal(self, rows: Floats) -> Floats:
         """|x|^2, or K(x, x) - 1 for the polynomial kernel."""
-        norms = np.einsum("ij,ij->i", rows, rows)
+        norms = squared_norms(rows)
         return self._power_less_one(norms) if self.name == "poly" else norms
 
     def _power_less_one(self, products: Floats) -> Floats:

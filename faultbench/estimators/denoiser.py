@@ -32,7 +32,7 @@ class WaveletDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
         settings = Denoise.model_validate(self.get_params())
-        self._scaler = Scaler.fit(X, np.zeros(len(X), bool))
+        self._scaler = Scaler.fit(X)
         [(self._denoiser, _)] = denoising_variants(
             settings, self._scaler.apply(X), None, np.arange(1), tune=False
         )

@@ -13,7 +13,7 @@ _ROWS_JUDGED = 5000
 def neighbours_are_alike(values: Floats) -> bool:
     """Of independent rows, the mean squared step is twice the variance."""
     values = values[:_ROWS_JUDGED]
-    scaled = Scaler.fit(values, np.zeros(len(values), bool)).apply(values)
+    scaled = Scaler.fit(values).apply(values)
     variance, steps = scaled.var(axis=0), (np.diff(scaled, axis=0) ** 2).mean(axis=0)
     return bool(np.sum(steps < 0.6 * variance) > np.sum(variance > 0) / 2)
 

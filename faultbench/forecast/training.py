@@ -15,9 +15,10 @@ from faultbench.forecast.calibration import lead_intervals, peak_factor
 from faultbench.forecast.features import Windows, windows_at
 from faultbench.forecast.model import Committee, Forecasts, Narx, bounds
 from faultbench.forecast.series import Series
+from faultbench.preprocess.scaling import Scaler
 from faultbench.regression.blending import least_absolute_weights
 from faultbench.regression.fitting import Recipe, fit
-from faultbench.regression.inputs import Target, Variable, scaler_for
+from faultbench.regression.inputs import Target, Variable
 
 LEARNERS = ("trees", "mlp", "linear")
 _TRAINING_ROWS = 60_000  # origins x leads
@@ -133,7 +134,7 @@ def _fit_once(
     rows, actual = windows.rows(learner, fed_back, scored), actual[scored]
     # Windows overlap, so each reading is there several times, and counts for that much less.
     copies = len(actual) / np.count_nonzero(np.bincount(windows.places.ravel()[scored]))
-    scaler = scaler_for(rows[:: len(rows) // 2000 | 1])
+    scaler = Scaler.fit(rows[:: len(rows) // 2000 | 1])
     target = Target.fit(Variable(config.target), actual)
     recipe = Recipe(learner, _settings(learner, config.model, copies, len(actual)))
     # Readings that tie with the median all get one slope of the absolute error, which hides splits.

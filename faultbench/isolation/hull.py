@@ -7,7 +7,7 @@ until the rest lie within a tolerance of their hull.
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
-from faultbench.arrays import Floats, Ints
+from faultbench.arrays import Floats, Ints, squared_norms
 from faultbench.compiled import compiled
 from faultbench.detectors.kernels import Kernel
 
@@ -49,7 +49,7 @@ def _cells(rows: Floats, members: Ints) -> list[Ints]:
     if len(members) <= _CELL:
         return [members]
     centred = rows[members] - rows[members].mean(axis=0)
-    along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
+    along = centred @ centred[squared_norms(centred).argmax()]
     order = members[np.argpartition(centred @ (along @ centred), len(members) // 2)]
     return _cells(rows, order[: len(order) // 2]) + _cells(rows, order[len(order) // 2 :])
 

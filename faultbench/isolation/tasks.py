@@ -29,6 +29,6 @@ def hold_out(problem: Problem, config: IsolationConfig, held: Bools) -> FoldRun:
     trained, test = train(problem.take(~held), config), problem.take(held).data
     verdicts = trained.model.judge(test.values, test.sequences)
     assert verdicts.fault is not None
-    judged, variables = verdicts.judged | verdicts.raised, np.array(trained.choice.variables)
+    judged, variables = verdicts.answered, np.array(trained.choice.variables)
     named = np.where(judged, verdicts.fault, NOT_JUDGED)
     return FoldRun(named, verdicts.raised, judged, variables, time.perf_counter() - began)

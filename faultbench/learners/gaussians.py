@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from faultbench.arrays import Floats, Ints, in_blocks
+from faultbench.arrays import Floats, Ints, in_blocks, squared_norms
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Gaussians:
             squares = np.empty((len(block), len(self.means)))
             for at, (mean, whitening) in enumerate(zip(self.means, self.whitening, strict=True)):
                 white = (block - mean) * whitening if whitening.ndim == 1 else (block - mean) @ whitening
-                squares[:, at] = np.einsum("ij,ij->i", white, white)
+                squares[:, at] = squared_norms(white)
             return np.logaddexp.reduceat(self.log_weights - squares / 2, self.firsts, axis=1)
 
         return in_blocks(log_joint, rows, width=rows.shape[1])

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from faultbench.arrays import Floats, in_blocks
+from faultbench.arrays import Floats, in_blocks, squared_norms
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class KernelMachine:
             else:
                 products *= 2
                 products -= support_norms
-                products -= self.gamma * np.einsum("ij,ij->i", block, block)[:, None]
+                products -= self.gamma * squared_norms(block)[:, None]
                 # The floor spares exp its slow path for results too small to matter.
                 kernel = np.exp(np.clip(products, -200, 0, out=products), out=products)
             return kernel @ self.weights + self.intercepts

@@ -80,6 +80,6 @@ class Episodes:
             _Open(lines[-1:], sums[-1], faults[-1] if faults else Counter()) if verdicts.alarm[-1] else None
         )
         ended = lines[:-1] if self._open else lines
-        return lines[int(goes_on) :], pa.concat_tables(
-            [earlier.line, ended]
-        ) if earlier and not goes_on else ended
+        if earlier and not goes_on:
+            ended = pa.concat_tables([earlier.line, ended])
+        return lines[int(goes_on) :], ended

@@ -146,7 +146,7 @@ def _from_row(verdicts: Verdicts, first: int) -> Verdicts:
     """Without the earlier rows, and with no verdict that rests on a filled-in value."""
     alarm = verdicts.raised
     alarm[:first] = False
-    judged = (verdicts.judged | alarm)[first:]
+    judged = verdicts.answered[first:]
     return replace(
         verdicts,
         score=np.where(verdicts.judged, verdicts.score, np.nan)[first:],

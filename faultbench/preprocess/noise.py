@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from faultbench.arrays import Floats
+from faultbench.arrays import Floats, squared_norms
 
 _MAD_TO_SIGMA = 1.482602218505602
 _ROWS_PER_COLUMN = 5
@@ -33,7 +33,7 @@ def minimum_covariance_determinant(rows: Floats) -> Floats | None:
     """
     n, p = rows.shape
     size = max(int(0.75 * n), (n + p + 1) // 2)
-    distances = np.einsum("ij,ij->i", rows, rows)
+    distances = squared_norms(rows)
     kept = np.zeros(n, bool)
     for _ in range(50):
         before, kept = kept, distances <= np.partition(distances, size - 1)[size - 1]

@@ -21,8 +21,8 @@ class Scaler:
     informative: Bools  # moved in some training row, and was seen in a normal one
 
     @classmethod
-    def fit(cls, values: Floats, is_fault: Bools) -> Self:
-        normal = values[~is_fault]
+    def fit(cls, values: Floats, is_fault: Bools | None = None) -> Self:
+        normal = values[np.ones(len(values), bool) if is_fault is None else ~is_fault]
         seen = ~np.isnan(normal).all(axis=0)
         normal[:, ~seen] = 0
         median = np.nanmedian(normal, axis=0) if np.isnan(normal).any() else np.median(normal, axis=0)

@@ -76,10 +76,6 @@ def owners(variables: Sequence[Variable]) -> Ints:
     return np.repeat(np.arange(len(variables)), [variable.width for variable in variables])
 
 
-def scaler_for(rows: Floats) -> Scaler:
-    return Scaler.fit(rows, np.zeros(len(rows), bool))
-
-
 @dataclass(frozen=True)
 class Inputs:
     variables: tuple[Variable, ...]
@@ -87,7 +83,7 @@ class Inputs:
 
     @classmethod
     def fit(cls, variables: Sequence[Variable], values: Floats) -> Self:
-        scaler = scaler_for(encoded(variables, values))
+        scaler = Scaler.fit(encoded(variables, values))
         # Scaled by its own deviation, a rare level would lie far from every other row.
         is_level = np.array([bool(variable.levels) for variable in variables])[owners(variables)]
         scale = np.where(is_level & scaler.informative, np.maximum(scaler.scale, 0.5), scaler.scale)
@@ -105,7 +101,7 @@ class Target:
 
     @classmethod
     def fit(cls, variable: Variable, values: Floats) -> Self:
-        scaler = scaler_for(variable.transformed(values)[:, None])
+        scaler = Scaler.fit(variable.transformed(values)[:, None])
         return cls(variable, float(scaler.mean[0]), float(scaler.scale[0]) if scaler.informative[0] else 1.0)
 
     def scaled(self, values: Floats) -> Floats:

@@ -13,17 +13,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_DRAWN = 40  # classes
-_BRIEF = {
-    "fault": "fault",
-    "rows": "rows",
-    "detected": "detected",
-    "named": "named",
-    "taken_for": "taken for",
-    "episodes": "episodes",
-    "missed": "missed",
-    "delay_rows": "delay",
-    "false_alarms": "false alarms",
-}
+_BRIEF = (
+    "fault",
+    "rows",
+    "detected",
+    "named",
+    "taken_for",
+    "episodes",
+    "missed",
+    "delay_rows",
+    "false_alarms",
+)
 
 
 def naming_sentences(naming: dict[str, Any]) -> list[str]:
@@ -51,7 +51,7 @@ def naming_sections(naming: dict[str, Any], whose: str) -> list[Part]:
     if not naming["faults"]:
         return []
     faults = pd.DataFrame(naming["faults"])
-    brief = faults[[key for key in _BRIEF if key in faults]].rename(columns=_BRIEF)
+    brief = faults[[key for key in _BRIEF if key in faults]].rename(columns={"delay_rows": "delay"})
     shares = [key for key in ("detected", "named", "delay") if key in brief]
     brief[shares] = brief[shares].astype(float).round(3)
     caption = "named is the share of a fault's rows given its name, and taken for is the usual mistake."
