@@ -31,11 +31,14 @@ class Gauge:
         return departures
 
     def inputs(self, features: Floats) -> Floats:
-        inputs = self.departures(features)
-        if self.compress:  # in place, as these are the largest arrays of a run
-            inputs /= 2
-            np.arcsinh(inputs, out=inputs)
-        return inputs
+        return self.compressed(self.departures(features))
+
+    def compressed(self, departures: Floats) -> Floats:
+        """In place, as these are the largest arrays of a run."""
+        if self.compress:
+            departures /= 2
+            np.arcsinh(departures, out=departures)
+        return departures
 
 
 @dataclass(frozen=True)
@@ -143,10 +146,10 @@ class IsolationModel:
         )
         signals = self.features.signals.apply(values, sequences)
         for part, features in self.features.chunks(values, signals, sequences):
-            seen.beliefs[part] = self.classifier.beliefs(columns_of(self.gauge.inputs(features), self.used))
-            seen.blame[part] = (
-                np.clip(self.gauge.departures(features) ** 2 - _NOISE, 1e-9, 1e100) @ self._owners
-            )
+            departures = self.gauge.departures(features)
+            seen.blame[part] = np.clip(departures**2 - _NOISE, 1e-9, 1e100) @ self._owners
+            inputs = columns_of(self.gauge.compressed(departures), self.used)
+            seen.beliefs[part] = self.classifier.beliefs(inputs)
             if self.envelopes:
                 if (blank := np.isnan(values[part])).any():  # what was not measured is not strange
                     features = np.where(blank @ self._readers.T > 0, np.nan, features)

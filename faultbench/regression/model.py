@@ -71,19 +71,18 @@ class RegressionModel:
         if beyond.any():  # an error code is a blank, as in training, and its row stays flagged
             values = values.copy()
             values[beyond] = np.where(look_like_codes(values[beyond]), np.nan, values[beyond])
-        value = np.where(np.isnan(values).all(axis=1), np.nan, self.blend.predict(values))
+        rows, blank = inputs.apply(values), np.isnan(values)
+        value = np.where(blank.all(axis=1), np.nan, self.blend.of_scaled(rows))
         lower, upper, _ = self.intervals.around(value)
-        if (gappy := np.isnan(values).any(axis=1) & ~np.isnan(value)).any():
-            below, above = self._doubt_from_blanks(values[gappy], value[gappy])
+        if (gappy := blank.any(axis=1) & ~np.isnan(value)).any():
+            below, above = self._doubt_from_blanks(rows[gappy], blank[gappy], value[gappy])
             lower[gappy] -= below
             upper[gappy] += above
-        far = self.domain.far(inputs.apply(values))
-        return Predictions(value, self.blend.floored(lower), upper, beyond, far)
+        return Predictions(value, self.blend.floored(lower), upper, beyond, self.domain.far(rows))
 
-    def _doubt_from_blanks(self, values: Floats, value: Floats) -> Floats:
+    def _doubt_from_blanks(self, rows: Floats, blank: Bools, value: Floats) -> Floats:
         """How far below and above the prediction it goes when training rows' values fill the blanks."""
-        inputs, landmarks = self.blend.inputs, self.domain.landmarks
-        rows, blank = inputs.apply(values), np.isnan(values)[:, owners(inputs.variables)]
+        landmarks, blank = self.domain.landmarks, blank[:, owners(self.blend.inputs.variables)]
         donors = landmarks[even_sample(len(landmarks), _DONORS)]
         tried = [self.blend.of_scaled(np.where(blank, donor, rows)) for donor in donors]
         tail = (1 - self.coverage) / 2
