@@ -47,11 +47,18 @@ optimizer:
   name: none
   population: 20
   iterations: 15
+  transfer: set
+  schedule: forward
+  early_stop: true
   price: 0.005
-  max_variables: null
   max_rows: null
+constraints:
+  min_variables: 1
+  max_variables: null
+  keep: []
 validation:
   folds: 5
-  outer_folds: 2
+  outer_folds: 0
+  shuffle: true
   splits: null
   test_share: 0.2

@@ -28,6 +28,15 @@ dataset:
   wall_clock: false
   newest_first: null
 seed: 0
+constraints:
+  min_variables: 1
+  max_variables: null
+  keep: []
+  max_f1: null
+validation:
+  folds: 10
+  outer_folds: 2
+  shuffle: false
 denoise: null
 classifier:
   name: mddm
@@ -49,18 +58,9 @@ optimizer:
   early_stop: true
   max_rows: 2000
 weights:
+  beta: 0.9433962264150942
   a1: 0.5
   a2: 0.5
-  beta: 0.9433962264150942
-constraints:
-  min_variables: 1
-  max_variables: null
-  keep: []
-  max_f1: null
-validation:
-  folds: 10
-  outer_folds: 2
-  shuffle: false
 dynamics: null
 alarm:
   k: 1

@@ -28,6 +28,15 @@ dataset:
   wall_clock: false
   newest_first: null
 seed: 0
+constraints:
+  min_variables: 1
+  max_variables: null
+  keep: []
+  max_f1: null
+validation:
+  folds: 3
+  outer_folds: 2
+  shuffle: false
 features:
   windows: [4]
   redundant: []
@@ -62,12 +71,3 @@ optimizer:
   max_rows: 2000
 weights:
   beta: null
-constraints:
-  min_variables: 1
-  max_variables: null
-  keep: []
-  max_f1: null
-validation:
-  folds: 3
-  outer_folds: 2
-  shuffle: false

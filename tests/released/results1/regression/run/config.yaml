@@ -58,11 +58,18 @@ optimizer:
   name: auto
   population: 20
   iterations: 2
+  transfer: set
+  schedule: forward
+  early_stop: true
   price: 0.005
-  max_variables: 4
   max_rows: null
+constraints:
+  min_variables: 1
+  max_variables: 4
+  keep: []
 validation:
   folds: 2
   outer_folds: 2
+  shuffle: true
   splits: null
   test_share: 0.2
