@@ -16,7 +16,7 @@ import yaml
 from benchmarks.common import COMMAND, PROJECT, show, simulated_table
 from benchmarks.search_speed import peer_search, seconds
 from faultbench.config.loader import load_config
-from faultbench.datasets.load import load_dataset
+from faultbench.data.load import load_dataset
 
 CASE_1 = PROJECT / "configs/injection_case1.yaml"
 # A process started from this large one would inherit its peak memory, so a small one measures instead.

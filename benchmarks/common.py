@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from faultbench.config.detection import DetectionConfig
-from faultbench.datasets.dataset import Dataset
-from faultbench.datasets.load import load_dataset
-from faultbench.datasets.simulated.parts import ENGINE_HEAD, INJECTION, Process
-from faultbench.datasets.spec import DatasetSpec
+from faultbench.data.dataset import Dataset
+from faultbench.data.load import load_dataset
+from faultbench.data.simulate.parts import ENGINE_HEAD, INJECTION, Process
+from faultbench.data.spec import DatasetSpec
 from faultbench.report.document import Table
 from faultbench.report.text_tables import markdown
 

@@ -8,16 +8,16 @@ from sklearn.datasets import make_classification, make_moons
 from benchmarks.common import PROJECT, data_folder, load, show
 from faultbench.config.isolation import Hull, IsolationConfig
 from faultbench.config.loader import load_config
-from faultbench.datasets.load import load_dataset
-from faultbench.datasets.simulated.turbine_faults import BENCHMARK
-from faultbench.datasets.simulated.wind_turbine import Scenario, simulate
-from faultbench.detectors.kernels import Kernel
+from faultbench.data.load import load_dataset
+from faultbench.data.simulate.turbine_faults import BENCHMARK
+from faultbench.data.simulate.wind_turbine import Scenario, simulate
 from faultbench.evaluation.naming import NamingTally
-from faultbench.isolation.checks import checked
-from faultbench.isolation.experiment import IsolationExperiment
-from faultbench.isolation.hull import load_compiled
-from faultbench.isolation.svm import Svm
-from faultbench.isolation.training import train
+from faultbench.features.kernels import Kernel
+from faultbench.kinds.isolation.checks import checked
+from faultbench.kinds.isolation.experiment import IsolationExperiment
+from faultbench.kinds.isolation.svm import Svm
+from faultbench.kinds.isolation.training import train
+from faultbench.models.hull import load_compiled
 
 LIMITS = dict(zip("123456789", (10, 10, 10, 10, 10, 8, 600, 5, None), strict=True))  # samples
 OTHER_WINDS = (None, None, (20, 8, 23, 16, 5, 17, 21), (16, 18, 20, 17, 10, 7))
@@ -47,7 +47,7 @@ def wind_turbine(runs=12):
     for seed in range(1, runs + 1):
         run = simulate(Scenario(wind=OTHER_WINDS[seed % 4], random_times=seed % 4 > 0), seed)
         verdicts, labels = (
-            model.judge(run.table[list(model.names)].to_numpy()),
+            model.score(run.table[list(model.names)].to_numpy()),
             run.table["fault"].to_numpy(str),
         )
         tally.add(labels, verdicts.fault, verdicts.alarm, np.arange(len(labels)) == 0)
@@ -85,7 +85,7 @@ def tennessee(seeds=3):
     tests = [load(path=folder / f"d{c:02}_te.dat.gz").values for c in range(22)]
     models = (model_for(IsolationConfig(dataset={}, seed=seed), data) for seed in range(seeds))
     right = np.array(
-        [[(m.judge(rows).fault[160:] == str(c)).mean() for c, rows in enumerate(tests)] for m in models]
+        [[(m.score(rows).fault[160:] == str(c)).mean() for c, rows in enumerate(tests)] for m in models]
     )
     by_seed = ", ".join(f"{share:.1%}" for share in right.mean(axis=1))
     lines = [{str(c): round(100 * share) for c, share in enumerate(right.mean(axis=0))}]

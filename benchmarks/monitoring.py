@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmarks.common import config, data_folder, load, show
-from faultbench.datasets.dataset import Dataset
-from faultbench.detection.checks import checked
-from faultbench.detection.training import train
+from faultbench.data.dataset import Dataset
+from faultbench.kinds.detection.checks import checked
+from faultbench.kinds.detection.training import train
 
 
 def model_for(data, **blocks):
@@ -20,7 +20,7 @@ def tennessee_rates(folder, variables=None, **blocks):
         load(path=folder / "d00.dat.gz", transpose=True, ordered=True, variables=variables), **blocks
     )
     alarms = [
-        model.judge(load(path=folder / f"d{fault:02}_te.dat.gz", variables=list(model.names)).values).alarm
+        model.score(load(path=folder / f"d{fault:02}_te.dat.gz", variables=list(model.names)).values).alarm
         for fault in range(22)
     ]
     return np.array([alarm[160:].mean() for alarm in alarms[1:]]), alarms[0]
@@ -32,7 +32,7 @@ def skab_counts(folder, **blocks):
     for path in sorted(folder.glob("skab/*/[0-9]*.csv")):
         run = load(path=path, time="datetime", label="anomaly", normal=0, ignore="changepoint")
         model = model_for(Dataset(run.values[:400], run.names, np.zeros(400, bool), ordered=True), **blocks)
-        alarms.append(model.judge(run.values[400:]).alarm)
+        alarms.append(model.score(run.values[400:]).alarm)
         faults.append(run.is_fault[400:])
     alarm, fault = np.concatenate(alarms), np.concatenate(faults)
     f1 = 2 * (alarm & fault).sum() / (alarm.sum() + fault.sum())
@@ -59,7 +59,7 @@ def false_alarm_rate(rows, variables, seeds, ordered=False, **blocks):
         data = Dataset(
             values[:rows], tuple(map(str, range(variables))), np.zeros(rows, bool), ordered=ordered
         )
-        rates.append(model_for(data, **blocks).judge(values[rows:]).alarm.mean())
+        rates.append(model_for(data, **blocks).score(values[rows:]).alarm.mean())
     return float(np.mean(rates))
 
 

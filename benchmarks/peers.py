@@ -4,9 +4,9 @@ import numpy as np
 from scipy import linalg
 from sklearn.svm import _libsvm
 
-from faultbench.detection.selection import inner_folds
-from faultbench.preprocess.scaling import Scaler
-from faultbench.search.objective import Objective
+from faultbench.features.scaling import Scaler
+from faultbench.kinds.detection.selection import inner_folds
+from faultbench.selection.objective import Objective
 
 _libsvm.set_verbosity_wrap(0)
 

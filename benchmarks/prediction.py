@@ -19,8 +19,8 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
 from benchmarks.common import PROJECT, data_folder, show
-from faultbench.datasets.simulated.foundry import simulate_foundry
-from faultbench.runner import run_config
+from faultbench.data.simulate.foundry import simulate_foundry
+from faultbench.run.runner import run_config
 
 ALLOY = "C Si Mn P S Cr Mo W Ni Cu V Nb N Al O N_T N_Time CR_N T_T T_Time"
 REAL = {"creep": "creep/creep.csv", "steel_energy": "steel_energy/Steel_industry_data.csv"}

@@ -9,8 +9,8 @@ from sklearn.svm import OneClassSVM
 from benchmarks.common import THESIS, config, real_sets, show, simulated
 from benchmarks.peers import PeerErrors, peer_objective
 from faultbench import SVDD
-from faultbench.detection.selection import Selection
-from faultbench.detectors.warm_up import load_solver
+from faultbench.kinds.detection.selection import Selection
+from faultbench.selection.fold_loop import load_solver
 
 GRIDS = {"thesis": THESIS, "default": {}}
 _PEER_SECONDS = 12  # a peer that would take longer is timed on a sample of the same candidates

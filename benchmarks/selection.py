@@ -10,12 +10,12 @@ from sklearn.svm import SVC
 
 from benchmarks.common import PROJECT, config, real_sets, show, simulated, simulated_sets
 from faultbench.config.loader import load_config
-from faultbench.detection.checks import checked
-from faultbench.detection.experiment import DetectionExperiment
-from faultbench.detection.selection import Selection
-from faultbench.detection.tasks import hold_out
-from faultbench.detection.training import train
-from faultbench.evaluation.folds import outer_folds
+from faultbench.evaluation.splits import outer_folds
+from faultbench.kinds.detection.checks import checked
+from faultbench.kinds.detection.experiment import DetectionExperiment
+from faultbench.kinds.detection.selection import Selection
+from faultbench.kinds.detection.tasks import hold_out
+from faultbench.kinds.detection.training import train
 
 
 def each(function, items):
@@ -113,7 +113,7 @@ def forward_selection():
 def _with_cap(seed, most):
     data, fresh = simulated(8000, 36, seed), simulated(30_000, 36, seed + 100)
     trained = train(data, config(optimizer={"max_rows": most, "iterations": 10}))
-    return balanced_error(trained.model.judge(fresh.values).alarm, fresh.is_fault), sum(
+    return balanced_error(trained.model.score(fresh.values).alarm, fresh.is_fault), sum(
         trained.seconds.values()
     )
 

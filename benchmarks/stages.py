@@ -8,8 +8,8 @@ from scipy import stats
 
 from benchmarks.common import THESIS, config, show, simulated
 from benchmarks.search_speed import searched, seconds
-from faultbench.detection.variants import denoising_variants
 from faultbench.evaluation.correlation_table import correlate
+from faultbench.kinds.detection.variants import denoising_variants
 
 
 def optimizers():

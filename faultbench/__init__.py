@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from faultbench.estimators.denoiser import WaveletDenoiser
     from faultbench.estimators.detectors import MDDM, SVDD
     from faultbench.estimators.selector import WrapperSelector
-    from faultbench.runner import run_config
+    from faultbench.run.runner import run_config
 
 __version__ = "0.2.0"
 __all__ = ["MDDM", "SVDD", "InputError", "WaveletDenoiser", "WrapperSelector", "run_config"]

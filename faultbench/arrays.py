@@ -1,4 +1,4 @@
-"""Array types and helpers shared by every layer."""
+"""Array types, and the helpers for blocks, runs and samples of rows that every layer shares."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -44,3 +44,19 @@ def by_sequence(function: Callable[[Floats], Floats], rows: Floats, sequences: I
 
 def squared_norms(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
+
+
+def sample_rows(is_fault: Bools, most: int) -> Ints:
+    """At most `most` rows, spread evenly within each class. The rarer class keeps up to half the places."""
+    rare, common = sorted((np.flatnonzero(is_fault), np.flatnonzero(~is_fault)), key=len)
+    rare = rare[even_sample(len(rare), most // 2)]
+    return np.sort(np.concatenate([rare, common[even_sample(len(common), most - len(rare))]]))
+
+
+def even_sample(rows: int, most: int) -> Ints:
+    """At most `most` of so many rows, spread evenly."""
+    if rows <= most:
+        return np.arange(rows)
+    # One from each stretch, not at its start: a fixed stride could lock on to a machine's cycle.
+    edges = np.arange(most + 1) * rows // most
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -13,13 +14,21 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ARITHMETIC: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
-_PACKAGE = Path(__file__).parent
 
 
 @cache
-def cache_folder() -> Path:
-    """Named after the solver's sources, as numba misses an edit to a helper in another file."""
-    sources = b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("detectors/**/*.py")))
+def _sources(module: str) -> frozenset[str]:
+    """The files of a module and of all that it imports from this package."""
+    members = vars(sys.modules[module]).values()
+    homes = {getattr(member, "__module__", getattr(member, "__name__", "")) for member in members}
+    imported = (_sources(home) for home in homes - {module} if str(home).startswith("faultbench."))
+    return frozenset([str(sys.modules[module].__file__)]).union(*imported)
+
+
+@cache
+def cache_folder(module: str) -> Path:
+    """Named after those sources, as numba misses an edit to a helper in another file."""
+    sources = b"".join(Path(file).read_bytes() for file in sorted(_sources(module)))
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
     root = os.environ.get("NUMBA_CACHE_DIR") or home
     return Path(root, "faultbench", hashlib.sha256(sources).hexdigest()[:16])
@@ -30,7 +39,7 @@ def compiled(function: Function, **options: bool) -> Function:
     settings: dict[str, Any] = {"nogil": True, **_ARITHMETIC, **options}
     dispatcher = numba.njit(**settings)(function)
     shared = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(cache_folder())  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = str(cache_folder(function.__module__))  # type: ignore[attr-defined]
     # numba raises when no folder is writable; every run then compiles afresh.
     with suppress(RuntimeError):
         dispatcher.enable_caching()

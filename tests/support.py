@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from faultbench.config.detection import DetectionConfig
-from faultbench.datasets.dataset import Dataset
-from faultbench.detection.experiment import DetectionExperiment
+from faultbench.data.dataset import Dataset
+from faultbench.kinds.detection.experiment import DetectionExperiment
 
 QUICK = {"population": 10, "iterations": 6}
 

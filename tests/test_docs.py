@@ -8,8 +8,8 @@ from pkgutil import resolve_name
 import pandas as pd
 import pytest
 
+from faultbench.config.kinds import KINDS
 from faultbench.config.loader import load_config
-from faultbench.kinds import KINDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]

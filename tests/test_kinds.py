@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from faultbench.cli import console
+from faultbench.config.kinds import KINDS
 from faultbench.config.loader import load_config
-from faultbench.kinds import KINDS
 from tests.support import planted, table_of
 
 LONG = "outlet_temperature_of_the_second_heat_exchanger"

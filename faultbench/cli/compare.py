@@ -35,12 +35,12 @@ def compare(
 ) -> None:
     """Compare optimizers and models on the same folds and budget."""
     started = time.perf_counter()
-    from faultbench import runner
     from faultbench.cli.progress_bar import ProgressBar
     from faultbench.cli.summary import show_report
-    from faultbench.comparison.experiment import Comparison
-    from faultbench.comparison.plan import entries_of, study_of
     from faultbench.config.loader import dump_config
+    from faultbench.run import runner
+    from faultbench.run.compare.experiment import Comparison
+    from faultbench.run.compare.plan import entries_of, study_of
 
     paths = configs or [_default_study()]
     study = study_of(

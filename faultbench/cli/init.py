@@ -8,8 +8,8 @@ import typer
 
 from faultbench.cli import options
 from faultbench.cli.console import say, say_next, say_note
+from faultbench.config.kinds import KINDS
 from faultbench.errors import InputError
-from faultbench.kinds import KINDS
 
 
 def init(

@@ -9,7 +9,7 @@ from faultbench.cli import options
 from faultbench.cli.console import printable, say, say_note, show
 
 if TYPE_CHECKING:
-    from faultbench.datasets.dataset import Dataset
+    from faultbench.data.dataset import Dataset
 
 _MOST_LISTED = 60
 
@@ -26,8 +26,8 @@ def inspect(
 ) -> None:
     """Show how a file is read: its format, columns and missing cells."""
     from faultbench.config.loader import load_config
-    from faultbench.datasets.load import load_dataset
-    from faultbench.datasets.variables import NOT_USED
+    from faultbench.data.load import load_dataset
+    from faultbench.data.prepare.variables import NOT_USED
 
     given = {"label": label, "normal": normal, "target": target}
     if data[0].suffix.lower() in (".yaml", ".yml"):
@@ -64,7 +64,7 @@ def _show_files(dataset: "Dataset") -> None:
 
 
 def _show_rows(dataset: "Dataset") -> None:
-    from faultbench.datasets.labels import label_counts
+    from faultbench.data.labels import label_counts
 
     reading = dataset.reading
     say(f"\nRows: {len(dataset):,} used, {reading['rows_left_out']:,} left out")

@@ -9,9 +9,9 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
+from faultbench.apply.monitor.stream import ScoredBlock
+from faultbench.apply.monitor.tally import Tally
 from faultbench.cli.console import out, printable, say, say_note
-from faultbench.monitoring.stream import Judged
-from faultbench.monitoring.tally import Tally
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _HEIGHT, _LIMIT_LINE = 8, 4  # lines in all, and under the limit
@@ -32,7 +32,7 @@ class LiveChart:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def show(self, block: Judged, begun: pa.Table, tally: Tally, notes: list[str]) -> None:
+    def show(self, block: ScoredBlock, begun: pa.Table, tally: Tally, notes: list[str]) -> None:
         for note in (note for note in notes if note not in self.notes_said):
             self.notes_said.add(note)
             say_note(note)

@@ -38,10 +38,10 @@ def monitor(
 ) -> None:
     """Apply a detection or isolation model to new rows."""
     started = time.perf_counter()
+    from faultbench.apply.monitor import session
     from faultbench.cli.live_chart import LiveChart
     from faultbench.cli.saved_model import request_for
     from faultbench.cli.summary import show_report
-    from faultbench.monitoring import session
 
     given = {"label": label, "normal": normal, "faults_from_row": faults_from_row}
     request = request_for(
@@ -62,7 +62,7 @@ def monitor(
 
 
 def _with_rule(saved: "SavedModel", rule: str | None) -> "SavedModel":
-    from faultbench.verdicts import AlarmRule
+    from faultbench.alarms.result import AlarmRule
 
     if rule is None:
         return saved

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from faultbench.datasets.spec import DatasetSpec
+    from faultbench.data.spec import DatasetSpec
 
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Results folder; by default one under results/.")

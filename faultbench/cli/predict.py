@@ -27,9 +27,9 @@ def predict(
 ) -> None:
     """Apply a regression or forecast model to new rows."""
     started = time.perf_counter()
+    from faultbench.apply.predict import session
     from faultbench.cli.saved_model import request_for
     from faultbench.cli.summary import show_report
-    from faultbench.prediction import session
 
     request = request_for(
         "predict", model, data, out, {}, settings, plan=plan, replace=replace, started=started

@@ -6,7 +6,7 @@ from typing import Self
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from faultbench.cli.console import err, say, say_note
-from faultbench.runner import Observer
+from faultbench.run.runner import Observer
 
 _LOG_EVERY = 10.0  # seconds
 

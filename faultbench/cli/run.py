@@ -11,7 +11,7 @@ import typer
 from faultbench import progress
 from faultbench.cli import options
 from faultbench.cli.console import say_next, say_note
-from faultbench.kinds import KINDS
+from faultbench.config.kinds import KINDS
 
 
 def run(
@@ -29,9 +29,9 @@ def run(
 
     settings = load_config(config, options.with_seed(overrides, seed))
 
-    from faultbench import runner
     from faultbench.cli.progress_bar import ProgressBar
     from faultbench.cli.summary import show_report
+    from faultbench.run import runner
 
     if getattr(getattr(settings, "optimizer", None), "name", None) == "exact" and not scheduler:
         signal.signal(signal.SIGINT, _wrap_up)

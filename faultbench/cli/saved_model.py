@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from faultbench.applying import Request
+from faultbench.apply.request import Request
+from faultbench.config.kinds import KINDS
 from faultbench.config.loader import dataset_from_options
 from faultbench.errors import InputError
-from faultbench.kinds import KINDS
 from faultbench.storage.model_file import load_model
 
 

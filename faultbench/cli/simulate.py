@@ -29,7 +29,7 @@ Replace = Annotated[bool, typer.Option("--replace", help="Overwrite FILE if it e
 @simulate.command()
 def injection(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = False) -> None:
     """Injection moulding: 36 variables, with faults in dosing_rate."""
-    from faultbench.datasets.simulated.parts import INJECTION
+    from faultbench.data.simulate.parts import INJECTION
 
     _save(INJECTION.simulate(seed, rows), out, replace)
 
@@ -37,7 +37,7 @@ def injection(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = F
 @simulate.command()
 def engine_head(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = False) -> None:
     """Machining of an engine head: 12 dimensions, with faults in x3."""
-    from faultbench.datasets.simulated.parts import ENGINE_HEAD
+    from faultbench.data.simulate.parts import ENGINE_HEAD
 
     _save(ENGINE_HEAD.simulate(seed, rows), out, replace)
 
@@ -76,7 +76,7 @@ def wind_turbine(
     replace: Replace = False,
 ) -> None:
     """A 4.8 MW wind turbine in closed loop, with the benchmark's nine faults or your own."""
-    from faultbench.datasets.simulated import wind_turbine as turbine
+    from faultbench.data.simulate import wind_turbine as turbine
 
     scenario = turbine.Scenario.from_options(duration, fault or [], wind, turbulence, noise, random_times)
     run = turbine.simulate(scenario, seed)
@@ -88,7 +88,7 @@ def wind_turbine(
 @simulate.command()
 def curing(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = False) -> None:
     """Strength of cured resin parts, for regression."""
-    from faultbench.datasets.simulated.curing import simulate_curing
+    from faultbench.data.simulate.curing import simulate_curing
 
     _save(simulate_curing(seed, rows), out, replace)
 
@@ -96,7 +96,7 @@ def curing(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = Fals
 @simulate.command()
 def foundry(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = False) -> None:
     """A foundry's production plan and 15-minute demand, for a forecast."""
-    from faultbench.datasets.simulated.foundry import simulate_foundry
+    from faultbench.data.simulate.foundry import simulate_foundry
 
     _save(simulate_foundry(seed, rows), out, replace)
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field, model_validator
 
-from faultbench.datasets.spec import DatasetSpec
+from faultbench.data.spec import DatasetSpec
 from faultbench.section import Section
 
 

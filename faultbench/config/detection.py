@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from faultbench.config.common import Named
 from faultbench.config.search import Grid, LabelledConfig, Optimizer, Price
-from faultbench.detectors import DETECTORS
+from faultbench.models import DETECTORS
 from faultbench.section import Section
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Denoise(Section):
 
     @model_validator(mode="after")
     def _wavelet_exists(self) -> Self:
-        from faultbench.preprocess.wavelet_filters import require_wavelet
+        from faultbench.features.denoising import require_wavelet
 
         require_wavelet(self.wavelet)
         return self

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from faultbench.config.common import Named
 from faultbench.config.regression import TargetConfig
 from faultbench.config.tariff import Tariff
-from faultbench.datasets.spec import DatasetSpec, Name, Names
+from faultbench.data.spec import DatasetSpec, Name, Names
 from faultbench.section import Section
 
 Unit = Literal["kWh", "MWh", "Wh", "kW", "MW", "W"]

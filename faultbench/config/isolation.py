@@ -16,7 +16,7 @@ from faultbench.config.search import (
     Price,
     Validation,
 )
-from faultbench.datasets.spec import Names
+from faultbench.data.spec import Names
 from faultbench.section import Section, as_list
 
 Counts = Annotated[list[PositiveInt], BeforeValidator(as_list), Field(min_length=1, max_length=64)]

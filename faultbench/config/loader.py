@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from faultbench.config.common import BaseConfig, Named
+from faultbench.config.kinds import KINDS
 from faultbench.config.problems import blocks_at, validate
 from faultbench.config.yaml_text import parse_yaml, read_yaml, write_yaml
-from faultbench.datasets.spec import DatasetSpec
+from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
-from faultbench.kinds import KINDS
 
 Key = tuple[str, ...]
 

@@ -6,10 +6,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from faultbench.config.common import BaseConfig, Named
 from faultbench.config.search import Folds, Grid, Iterations, OptimizerName, Population, Search, Subsets
-from faultbench.datasets.spec import DatasetSpec, Name
+from faultbench.data.spec import DatasetSpec, Name
+from faultbench.features.encoding import Transform
 from faultbench.section import as_list
 
-Transform = Literal["none", "log", "log1p", "sqrt"]
 Counts = Annotated[
     list[Annotated[int, Field(ge=2, le=5000)]], BeforeValidator(as_list), Field(min_length=1, max_length=64)
 ]

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from faultbench.config.common import Named
-from faultbench.datasets.spec import DatasetSpec
-from faultbench.kinds import KINDS
+from faultbench.config.kinds import KINDS
+from faultbench.data.spec import DatasetSpec
 from faultbench.section import as_list
 
 _SCHEMA_NAME = "faultbench.schema.json"

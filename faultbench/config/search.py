@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from faultbench.config.common import BaseConfig, Named
-from faultbench.search.optimizers import OPTIMIZERS
-from faultbench.search.plan import SearchPlan
 from faultbench.section import Section, as_list
+from faultbench.selection.optimizers import OPTIMIZERS
+from faultbench.selection.space import SearchPlan
 
 if TYPE_CHECKING:
     OptimizerName = str

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from faultbench.arrays import Floats
+from faultbench.config.kinds import KINDS
 from faultbench.config.schema import SCHEMA_LINE, schema_beside
 from faultbench.config.yaml_text import write_yaml
-from faultbench.datasets.dataset import Dataset
-from faultbench.datasets.labels import label_counts
-from faultbench.datasets.load import load_dataset
-from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.variables import likely_time_column
+from faultbench.data.dataset import Dataset
+from faultbench.data.labels import label_counts
+from faultbench.data.load import load_dataset
+from faultbench.data.prepare.variables import likely_time_column
+from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
-from faultbench.kinds import KINDS
 from faultbench.wording import counted, quoted
 
 _COMMENTS = {

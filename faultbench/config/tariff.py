@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator, model_validator
 
-from faultbench.datasets.spec import Name, Names
+from faultbench.data.spec import Name, Names
 from faultbench.section import Section, as_list
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from faultbench.datasets.decoding import decode
+from faultbench.data.read.decoding import decode
 from faultbench.errors import InputError
 
 MAX_BYTES = 1_000_000

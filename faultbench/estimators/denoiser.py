@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from faultbench.arrays import Floats
 from faultbench.config.detection import Denoise
-from faultbench.detection.variants import denoising_variants
-from faultbench.preprocess.scaling import Scaler
+from faultbench.features.scaling import Scaler
+from faultbench.kinds.detection.variants import denoising_variants
 
 
 class WaveletDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

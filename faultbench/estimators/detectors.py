@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from faultbench.arrays import Floats
 from faultbench.config.detection import Classifier, FalseAlarm, Weights
-from faultbench.detection.calibration import Calibration
-from faultbench.detection.grid import Grid
 from faultbench.estimators.labels import faults_in, normal_labels
+from faultbench.kinds.detection.calibration import Calibration
+from faultbench.kinds.detection.grid import Grid
 
 _FOLDS = 10
 

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from faultbench.arrays import Bools
 from faultbench.config.detection import DetectionConfig
-from faultbench.datasets.dataset import Dataset
-from faultbench.detection.selection import Selection
+from faultbench.data.dataset import Dataset
 from faultbench.estimators.labels import faults_in, normal_labels
-from faultbench.preprocess.wild_cells import without_wild_cells
+from faultbench.features.cleaning import without_outliers
+from faultbench.kinds.detection.selection import Selection
 
 
 class WrapperSelector(SelectorMixin, BaseEstimator):
@@ -72,7 +72,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
             raise ValueError("y holds one class, and a search needs both normal rows and faults.")
         names = tuple(getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])]))
         selection = Selection(
-            Dataset(without_wild_cells(X, is_fault), names, is_fault, y.astype(str), source="X"),
+            Dataset(without_outliers(X, is_fault), names, is_fault, y.astype(str), source="X"),
             self._config(names),
         )
         objective = selection.objective()

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from faultbench.alarms.result import UNKNOWN
 from faultbench.arrays import Bools, stretches
-from faultbench.datasets.labels import label_key, plain_spelling
-from faultbench.datasets.names import natural_order
-from faultbench.verdicts import UNKNOWN
+from faultbench.data.labels import label_key, plain_spelling
+from faultbench.data.names import natural_order
 
 
 @dataclass

@@ -5,7 +5,8 @@ from math import hypot, sqrt
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Ints
+from faultbench.features.windows import effective_rows
 
 _Z = 1.959964  # 95%
 # The folds' models share training rows, so their errors are not independent. At full worth, 95% intervals
@@ -22,15 +23,6 @@ class Rate:
     @property
     def percent(self) -> str:
         return f"{self.value:.1%} ({self.low:.1%} to {self.high:.1%})"
-
-
-def effective_rows(series: Floats) -> float:
-    """How many independent rows the series is worth, from its autocorrelation up to the first zero."""
-    centred, n = series - series.mean(), len(series)
-    if not centred.any():
-        return n
-    covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, 2 * n)) ** 2)[:n]
-    return n / (2 * covariance[: np.argmax(covariance <= 0)].sum() / covariance[0] - 1)
 
 
 def rate(wrong: Bools, groups: Ints | None = None, worth: float = 1.0) -> Rate:

@@ -1,14 +1,21 @@
 """The sentences and tables that every kind's report has, so that all read alike."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from faultbench.evaluation.rates import Rate
-from faultbench.report.document import PAGE_AND_TERMINAL, Table, as_text
+from faultbench.report import plots, style
+from faultbench.report.document import PAGE_AND_TERMINAL, Chart, Part, Table, as_text
+from faultbench.selection.optimizers import SearchRecord
 
 NO_ESTIMATE = "There is no held-out estimate, so the error on new rows is unknown."
 HELD_OUT = "On held-out rows"
+
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def error_sentence(error: Rate, rivals: str) -> str:
@@ -43,3 +50,27 @@ def hyperparameters_table(hyperparameters: Mapping[str, object]) -> Table:
 
 def variables_file(selected: Sequence[str]) -> Table:
     return Table.file("selected_variables", pd.DataFrame({"variable": selected}))
+
+
+def convergence_sections(record: SearchRecord) -> list[Part]:
+    curve = pd.DataFrame(record.curve, columns=["iteration", "evaluations", "objective"])
+    curve = curve.astype({"iteration": int, "evaluations": int})
+    return [_chart(curve, record.lower_bound), Table.file("convergence", curve)]
+
+
+def _chart(curve: pd.DataFrame, lower_bound: float | None) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        axes.step(
+            curve["iteration"], curve["objective"], ".-", where="post", markevery=[-1], label="best so far"
+        )
+        if lower_bound is not None:
+            axes.axhline(
+                lower_bound, color=style.MUTED, linestyle="--", linewidth=1, label="proven lower bound"
+            )
+        axes.set(xlabel="iteration", ylabel="objective f", ylim=(0, None))
+        plots.whole_numbers(axes)
+        plots.legend(figure, axes)
+
+    caption = "An iteration is one population's worth of evaluations."
+    return Chart("convergence", "Convergence", draw, caption, 2.6)

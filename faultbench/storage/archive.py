@@ -1,5 +1,6 @@
 """Dataclasses as a zip of one JSON document and .npy arrays. Reading one never runs code."""
 
+import hashlib
 import json
 import zipfile
 from dataclasses import fields, is_dataclass
@@ -13,6 +14,9 @@ from pydantic import ConfigDict, TypeAdapter
 MAX_BYTES = 2**30
 _MAX_DOCUMENT_BYTES = 2**26
 _ARRAY = "$array"
+
+
+_DOCUMENT = "task.json"
 
 
 class UnreadableArchive(Exception):
@@ -73,3 +77,28 @@ def rebuild(shape: Any, content: Any) -> Any:
 def _adapter(shape: Any) -> TypeAdapter[Any]:
     # pydantic takes no config for a dataclass itself, only for a container of one.
     return TypeAdapter(list[shape], config=ConfigDict(arbitrary_types_allowed=True))
+
+
+class TaskStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def save(self, name: str, result: Any) -> None:
+        partial = self._file(name).with_suffix(".partial")
+        try:
+            write_archive(partial, _DOCUMENT, result)
+            partial.replace(self._file(name))
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def load(self, name: str, shape: Any) -> Any | None:
+        """None when the task has to run: it never finished, or its file was damaged."""
+        if not self._file(name).exists():
+            return None
+        try:
+            return rebuild(shape, read_archive(self._file(name), _DOCUMENT))
+        except (UnreadableArchive, ValueError):
+            return None
+
+    def _file(self, name: str) -> Path:
+        return self._folder / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.zip"

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from faultbench import __version__
-from faultbench.datasets.spec import DatasetSpec
+from faultbench.config.kinds import KINDS
+from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
-from faultbench.kinds import KINDS
 from faultbench.storage.archive import UnreadableArchive, read_archive, rebuild, write_archive
 
 FORMAT = 1

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from faultbench.cli import app
 from faultbench.config import examples
 from faultbench.config.loader import load_config
-from faultbench.datasets.load import load_dataset
+from faultbench.data.load import load_dataset
 from faultbench.errors import InputError
 
 PLANT = "when,flow,NO\n2024-01-03,1.5,yes\n2024-01-02,2.5,no\n2024-01-01,9.5,no\n"

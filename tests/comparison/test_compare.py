@@ -3,7 +3,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from faultbench.comparison.plan import entries_of, study_of
+from faultbench.run.compare.plan import entries_of, study_of
 from tests.support import QUICK, planted, table_of
 
 

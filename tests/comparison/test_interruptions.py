@@ -96,12 +96,12 @@ def test_a_comparison_killed_at_twenty_random_moments_gives_the_same_tables(cli,
 def test_tasks_are_resumed_only_for_the_same_data_config_and_version(cli, write_config, monkeypatch, change):
     config = write_config(table_of(planted()), optimizer=QUICK)
     with monkeypatch.context() as patch:
-        patch.setattr("faultbench.runner.write_report", lambda *_: Path("/dev/full").write_text("x"))
+        patch.setattr("faultbench.run.runner.write_report", lambda *_: Path("/dev/full").write_text("x"))
         failed = cli("run", config, "--out", "out")
     assert (failed.status, "No space left" in failed.err, Path("out").exists()) == (1, True, False)
     write_config(table_of(planted(seed=int(change == "data"))), optimizer=QUICK, seed=int(change == "config"))
     if change == "version":
-        monkeypatch.setattr("faultbench.runner.__version__", "99")
+        monkeypatch.setattr("faultbench.run.runner.__version__", "99")
     assert ("Resuming" in cli("run", config, "--out", "out").err) == (change is None)
 
 

@@ -3,7 +3,7 @@ import json
 from typer.testing import CliRunner
 
 from faultbench.cli import app
-from faultbench.kinds import KINDS
+from faultbench.config.kinds import KINDS
 
 
 def test_the_schema_has_every_kind_and_the_short_forms():

@@ -19,14 +19,14 @@ def model_of(data, **blocks):
 def test_the_weighted_limit_is_the_best_cut_of_all_training_rows(a1, max_rows):
     data = planted(rows=300, variables=2, faults=70, shift=2)
     blocks = {"optimizer": {"name": "none", "max_rows": max_rows}, "weights": {"a1": a1, "a2": 1 - a1}}
-    verdicts = model_of(data, classifier={"C": 1e-4, "s": 3}, **blocks).judge(data.values)
+    verdicts = model_of(data, classifier={"C": 1e-4, "s": 3}, **blocks).score(data.values)
     assert verdicts.limit == pytest.approx(best_cut(verdicts.score, data.is_fault, a1))
 
 
 @pytest.mark.parametrize("s", [1, 2, 4])
 def test_with_room_for_every_row_none_lies_beyond_the_radius(s):
     data = planted(faults=0)
-    verdicts = model_of(data, classifier={"C": 1, "s": s, "limit": "radius"}).judge(data.values)
+    verdicts = model_of(data, classifier={"C": 1, "s": s, "limit": "radius"}).score(data.values)
     assert not verdicts.alarm.any()
     assert verdicts.limit == pytest.approx(verdicts.score.max(), rel=1e-4)
 
@@ -38,7 +38,7 @@ def test_the_false_alarm_limit_is_a_quantile_of_rows_that_neither_scaling_nor_fi
         # A linear centre with equal multipliers is the mean.
         fresh.extend((((data.values[held] - seen.mean(axis=0)) / seen.std(axis=0)) ** 2).sum(axis=1))
     model = model_of(data, classifier={"kernel": "linear", "limit": {"false_alarm": 0.1}})
-    assert model.judge(data.values).limit == pytest.approx(np.quantile(fresh, 0.9, method="weibull"))
+    assert model.score(data.values).limit == pytest.approx(np.quantile(fresh, 0.9, method="weibull"))
 
 
 def test_the_limit_on_a_smoothed_score_allows_for_few_independent_stretches():
@@ -46,5 +46,5 @@ def test_the_limit_on_a_smoothed_score_allows_for_few_independent_stretches():
     for seed in range(40):
         data = replace(planted(seed, rows=3200, variables=3, faults=0), ordered=True)
         model = model_of(data.take(np.arange(200)), dynamics={"lags": 0, "smoothing": 16})
-        rates.append(model.judge(data.values[200:]).alarm.mean())
+        rates.append(model.score(data.values[200:]).alarm.mean())
     assert np.mean(rates) == pytest.approx(0.01, abs=0.004)

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from benchmarks.monitoring import false_alarm_rate, model_for
-from faultbench.detection.experiment import DetectionExperiment
-from faultbench.detection.training import train
+from faultbench.kinds.detection.experiment import DetectionExperiment
+from faultbench.kinds.detection.training import train
 from tests.support import QUICK, config, planted, trial_of
 
 
 def balanced_error(model, data):
-    alarm = model.judge(data.values).alarm
+    alarm = model.score(data.values).alarm
     return (alarm[~data.is_fault].mean() + 1 - alarm[data.is_fault].mean()) / 2
 
 
@@ -62,7 +62,7 @@ def test_with_three_variables_both_fault_types_are_caught():
     model = train(planted(0, 300, 3, faults=60, columns=(0, 2)), config(alarm={"guard": False})).model
     for column in (0, 2):
         fresh = planted(1, 1000, 3, faults=500, columns=(column,))
-        assert model.judge(fresh.values).alarm[fresh.is_fault].mean() > 0.85
+        assert model.score(fresh.values).alarm[fresh.is_fault].mean() > 0.85
 
 
 @pytest.mark.parametrize(
@@ -100,5 +100,5 @@ def test_it_holds_for_a_smoothed_score_too(classifier):
     rates = []
     for seed in range(8):
         model = model_for(planted(seed, 800, 3, faults=0, ordered=True), classifier=classifier)
-        rates.append(model.judge(planted(seed + 50, 3000, 3, faults=0).values).alarm.mean())
+        rates.append(model.score(planted(seed + 50, 3000, 3, faults=0).values).alarm.mean())
     assert 0.002 <= np.mean(rates) <= 0.03

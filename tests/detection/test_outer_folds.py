@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from faultbench.detection.tasks import hold_out
-from faultbench.detection.training import train
-from faultbench.evaluation.folds import outer_folds
+from faultbench.evaluation.splits import outer_folds
+from faultbench.kinds.detection.tasks import hold_out
+from faultbench.kinds.detection.training import train
 from tests.support import QUICK, config, planted
 
 
@@ -19,7 +19,7 @@ def test_held_out_rows_reach_neither_the_scaling_nor_the_search(denoise):
     model = train(data.take(~held), settings).model
     found = hold_out(data, settings, held, brief=True)
     assert found.selected.tolist() == model.pipeline.selected.tolist()
-    assert found.alarm.tolist() == model.judge(data.values[held]).raised.tolist()
+    assert found.alarm.tolist() == model.score(data.values[held]).raised.tolist()
 
 
 def test_the_leap_over_a_held_out_block_is_not_learnt_as_a_step():
@@ -30,7 +30,7 @@ def test_the_leap_over_a_held_out_block_is_not_learnt_as_a_step():
     blocks = {"classifier": {"kernel": "linear"}, "dynamics": {"lags": 1, "smoothing": 1}}
     settings = config(alarm={"guard": False}, **blocks)
     two_runs = replace(data.take(~held), sequences=np.repeat([0, 1], 200))
-    expected = train(two_runs, settings).model.judge(data.values[held]).raised
+    expected = train(two_runs, settings).model.score(data.values[held]).raised
     assert expected[5:195:10].all()
     assert hold_out(data, settings, held, brief=True).alarm.tolist() == expected.tolist()
 

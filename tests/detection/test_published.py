@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.monitoring import skab_counts, tennessee_rates
-from faultbench.datasets.simulated.parts import ENGINE_HEAD, INJECTION
+from faultbench.data.simulate.parts import ENGINE_HEAD, INJECTION
 from faultbench.evaluation.correlation import correlated_groups
 
 

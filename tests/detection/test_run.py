@@ -10,7 +10,7 @@ import pytest
 import faultbench
 from tests.support import QUICK, files_in, planted, table_of
 
-CASES = sorted(path for path in (Path(__file__).parents[1] / "datasets/cases").iterdir() if path.suffix)
+CASES = sorted(path for path in (Path(__file__).parents[1] / "data/cases").iterdir() if path.suffix)
 
 
 def without_times(result):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from faultbench.detection.training import train
-from faultbench.detectors.kernels import Kernel
-from faultbench.detectors.svdd import Svdd
+from faultbench.features.kernels import Kernel
+from faultbench.kinds.detection.training import train
+from faultbench.models.one_class.svdd import Svdd
 from tests.support import config, planted
 
 DATA = planted(3, rows=125, variables=2, faults=34, shift=2)

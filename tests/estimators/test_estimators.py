@@ -8,7 +8,7 @@ from sklearn.svm import OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from faultbench import MDDM, SVDD, WaveletDenoiser, WrapperSelector
-from faultbench.detection.training import train
+from faultbench.kinds.detection.training import train
 from tests.support import config, planted, table_of
 
 DATA = planted(shift=6, faults=40)

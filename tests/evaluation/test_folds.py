@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from faultbench.evaluation.folds import block_folds, fault_episodes, label_folds, outer_folds
-from faultbench.evaluation.sampling import sample_rows
+from faultbench.arrays import sample_rows
+from faultbench.evaluation.splits import block_folds, fault_episodes, label_folds, outer_folds
 from tests.support import planted
 
 

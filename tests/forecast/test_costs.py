@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy.signal import dlsim
 
 from faultbench.config.tariff import Tariff
-from faultbench.forecast.billing import Load, bills
-from faultbench.forecast.identification import identify
-from faultbench.forecast.shifting import capped
+from faultbench.kinds.forecast.billing import Load, bills
+from faultbench.kinds.forecast.identification import identify
+from faultbench.kinds.forecast.scenarios import capped
 
 TARIFF = {
     "fixed": 100,

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from faultbench.datasets.simulated.foundry import GAINS, POLE, simulate_foundry
+from faultbench.data.simulate.foundry import GAINS, POLE, simulate_foundry
 
 FLAT = {"energy": {"price": 1}}
 ONE_FIT = {"model": "linear", "validation": {"days": 0}}

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from faultbench.config.isolation import IsolationConfig
-from faultbench.datasets.dataset import Dataset
-from faultbench.isolation.checks import checked
-from faultbench.isolation.training import train
+from faultbench.data.dataset import Dataset
+from faultbench.kinds.isolation.checks import checked
+from faultbench.kinds.isolation.training import train
 
 VARIABLES = ("flow", "level", "heat", "heat_spare", "speed")
 

@@ -7,10 +7,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from faultbench.datasets.spec import DatasetSpec
-from faultbench.learners.gaussians import Gaussians
-from faultbench.learners.neighbours import Neighbours
-from faultbench.learners.voting import PairwiseVote
+from faultbench.data.spec import DatasetSpec
+from faultbench.models.exported.gaussians import Gaussians
+from faultbench.models.exported.kernel_machine import PairwiseVote
+from faultbench.models.exported.neighbours import Neighbours
 from faultbench.storage.model_file import SavedModel, load_model, save_model
 
 ROWS, CLASSES = make_classification(400, 6, n_informative=4, n_classes=3, weights=[0.5, 0.3], random_state=0)
@@ -57,6 +57,6 @@ def test_each_classifier_names_new_rows_after_a_trip_through_a_file(clouds, fitt
     save_model(tmp_path / "model.zip", SavedModel("isolation", model, DatasetSpec()))
     new = clouds(1)[: 80 * classes]
     values = new[list(model.names)].to_numpy()
-    before, after = model.judge(values), load_model(tmp_path).model.judge(values)
+    before, after = model.score(values), load_model(tmp_path).model.score(values)
     np.testing.assert_array_equal(before.score, after.score)
     assert (after.fault == new.quality).mean() > 0.95

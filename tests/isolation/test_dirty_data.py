@@ -24,7 +24,7 @@ def test_a_sparse_laboratory_value_does_not_idle_the_model(plant, clouds, fitted
     table, new = (blanked(t, "speed", t.index % 10 > 0) for t in map(plant if ordered else clouds, (0, 1)))
     model = fitted(table, ordered)
     new.iloc[7, 0] = np.nan
-    verdicts = model.judge(new[list(model.names)].to_numpy())
+    verdicts = model.score(new[list(model.names)].to_numpy())
     assert np.flatnonzero(~verdicts.judged).tolist() == [7]
     assert (verdicts.fault == new.quality).mean() > 0.88
 
@@ -33,7 +33,7 @@ def test_a_column_that_the_search_left_out_may_be_blank(plant, fitted):
     constraints = {"keep": ["flow", "level", "heat"], "max_variables": 3}
     model = fitted(plant(0), True, features={"residuals": []}, constraints=constraints)
     values = plant(1, ["ok"] * 3)[list(model.names)].assign(speed=np.nan, heat_spare=np.nan).to_numpy()
-    assert model.judge(values).raised.mean() < 0.03
+    assert model.score(values).raised.mean() < 0.03
 
 
 def test_an_error_code_does_not_hide_a_new_fault(clouds, fitted):
@@ -41,7 +41,7 @@ def test_an_error_code_does_not_hide_a_new_fault(clouds, fitted):
     table.loc[3, "heat_spare"] = -9999
     model = fitted(table)
     assert (
-        model.judge(clouds(1, [("new", 3, -9)])[list(model.names)].to_numpy()).fault == "unknown"
+        model.score(clouds(1, [("new", 3, -9)])[list(model.names)].to_numpy()).fault == "unknown"
     ).mean() > 0.9
 
 

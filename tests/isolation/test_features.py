@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from faultbench.isolation.residuals import RbfResidual
-from faultbench.isolation.windows import trailing_mean, trailing_sum
+from faultbench.features.residuals import RbfResidual
+from faultbench.features.windows import trailing_mean, trailing_sum
 
 
 @pytest.mark.parametrize("window", [1, 2, 7, 16, 45, 300])

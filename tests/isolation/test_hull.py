@@ -5,9 +5,9 @@ from sklearn.datasets import make_moons
 from sklearn.svm import SVC
 
 from faultbench.config.isolation import Hull
-from faultbench.detectors.kernels import Kernel
-from faultbench.isolation.hull import approximate_hull, vertices
-from faultbench.isolation.svm import Svm
+from faultbench.features.kernels import Kernel
+from faultbench.kinds.isolation.svm import Svm
+from faultbench.models.hull import approximate_hull, vertices
 
 
 def distance_to_hull(point, others):

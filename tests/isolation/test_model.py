@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from faultbench.datasets.dataset import Dataset
-from faultbench.isolation.problem import Problem
+from faultbench.data.dataset import Dataset
+from faultbench.kinds.isolation.problem import Problem
 
 LISTED = {
     "redundant": [["heat", "heat_spare"]],
@@ -18,7 +18,7 @@ def model(request, plant, fitted):
 
 
 def judged(model, table, **options):
-    return model.judge(table[list(model.names)].to_numpy(), **options)
+    return model.score(table[list(model.names)].to_numpy(), **options)
 
 
 def test_faults_of_another_run_are_named_and_blamed(model, plant):
@@ -59,7 +59,7 @@ def test_the_filter_ignores_a_lone_flag_and_steadies_the_name(clouds, fitted):
     model = fitted(clouds(0), True, features={"windows": []}, alarm={"k": 2, "n": 3, "steady": 5})
     rows = np.zeros((14, 5))
     rows[[2, 6, 7, 8, 10, 11], 0] = rows[9, 1] = 6
-    assert model.judge(rows).fault.tolist() == ["ok"] * 7 + ["a"] * 6 + ["ok"]
+    assert model.score(rows).fault.tolist() == ["ok"] * 7 + ["a"] * 6 + ["ok"]
 
 
 def test_a_fault_that_looks_normal_raises_few_false_alarms(plant, fitted):

@@ -4,8 +4,8 @@ from benchmarks.common import load
 from benchmarks.isolation import held_out_accuracy, model_for
 from faultbench.config.isolation import IsolationConfig
 from faultbench.config.loader import load_config
-from faultbench.datasets.load import load_dataset
-from faultbench.datasets.simulated.wind_turbine import Scenario, simulate
+from faultbench.data.load import load_dataset
+from faultbench.data.simulate.wind_turbine import Scenario, simulate
 from faultbench.evaluation.naming import NamingTally
 
 # The limits that the false-alarm rate sets take most of the training time; a fixed lead stands in for them.
@@ -16,7 +16,7 @@ def test_wind_turbine_faults_are_named_in_time(project):
     config = load_config(project / "configs/wind_turbine.yaml", FIXED_LEAD)
     model = model_for(config, load_dataset(config.dataset))
     table = simulate(Scenario.from_options(1100, [], "19,14,8,17,20", 0.12, 1, True), 7).table
-    verdicts, tally = model.judge(table[list(model.names)].to_numpy()), NamingTally(["normal"])
+    verdicts, tally = model.score(table[list(model.names)].to_numpy()), NamingTally(["normal"])
     tally.add(table["fault"].to_numpy(str), verdicts.fault, verdicts.alarm, table.index == 0)
     naming = tally.summary()
     assert all(line["named"] > 0.5 for line in naming["faults"][:8])
@@ -25,14 +25,14 @@ def test_wind_turbine_faults_are_named_in_time(project):
 
     # Like the rows just after fault 1, in all but that it goes on.
     table = simulate(Scenario.from_options(30, ["pitch1_m2:offset=4@10-30"], "17", 0.12, 1, False), 8).table
-    assert (model.judge(table[list(model.names)].to_numpy()).fault[1000:] == "unknown").mean() > 0.9
+    assert (model.score(table[list(model.names)].to_numpy()).fault[1000:] == "unknown").mean() > 0.9
 
 
 def test_tennessee_eastman(real_data):
     folder = real_data / "tennessee_eastman"
     files = [{"path": folder / f"d{c:02}.dat.gz", "label": c, "transpose": c == 0} for c in range(22)]
     model = model_for(IsolationConfig(dataset={}), load(path=files, normal=0, ordered=True))
-    right = [model.judge(np.loadtxt(folder / f"d{c:02}_te.dat.gz")).fault[160:] == str(c) for c in range(22)]
+    right = [model.score(np.loadtxt(folder / f"d{c:02}_te.dat.gz")).fault[160:] == str(c) for c in range(22)]
     assert np.mean(right) >= 0.8 and right[0].mean() > 0.9
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.monitoring import model_for, normal_rows
-from faultbench.datasets.dataset import Dataset
-from faultbench.monitoring import stream
+from faultbench.apply.monitor import stream
+from faultbench.data.dataset import Dataset
 from tests.support import QUICK, planted, table_of, wait_until
 
 NAMES = [f"v{j}" for j in range(6)]
@@ -215,14 +215,14 @@ def test_a_reading_a_million_deviations_out_alarms_in_any_column(faults, ordered
         for row, size in ((0, 1e6), (30, -1e6), (30, np.inf), (30, 1e300)):
             values = planted(1, 40, faults=0).values
             values[row, column] = size
-            assert model.judge(values).alarm[row]
+            assert model.score(values).alarm[row]
 
 
 def test_a_stuck_sensor_is_novel():
     values = process(1000).to_numpy().copy()
     model = model_for(Dataset(values[:500], tuple(NAMES), np.zeros(500, bool), ordered=True))
     values[700:, 4] = values[700, 4]
-    verdicts = model.judge(values[500:])
+    verdicts = model.score(values[500:])
     assert verdicts.alarm[210:].all()
     assert verdicts.alarm[:200].mean() < 0.05
     assert verdicts.contributions[verdicts.novel[verdicts.alarm]][-1].argmax() == 4
@@ -233,19 +233,19 @@ def test_the_guard_leaves_room_for_a_drifting_column_and_none_for_a_steady_one()
     for seed in range(8):
         data.values[:, 4] = np.random.default_rng(seed).normal(size=900).cumsum()
         model = model_for(data.take(np.arange(450)), optimizer=QUICK)
-        rates.append(model.judge(data.values[450:]).novel.mean())
-        assert model.judge(data.values[:5] + np.array([0, 0, 9, 0, 0, 0])).alarm.all()
+        rates.append(model.score(data.values[450:]).novel.mean())
+        assert model.score(data.values[:5] + np.array([0, 0, 9, 0, 0, 0])).alarm.all()
     assert np.mean(rates) < 0.02
 
 
 def test_the_guard_rarely_fires_on_normal_rows():
     model = model_for(planted(rows=218, variables=36), optimizer=QUICK)
-    assert model.judge(planted(1, 20_000, 36, faults=0).values).novel.mean() < 0.002
+    assert model.score(planted(1, 20_000, 36, faults=0).values).novel.mean() < 0.002
 
 
 def test_ctrl_c_in_the_middle_of_a_block_loses_none_of_its_episodes(labelled_model, watch, tmp_path):
     program = (
-        "import os, signal; from faultbench.monitoring.files import LineFiles as F; write = F.add_rows; "
+        "import os, signal; from faultbench.apply.monitor.files import LineFiles as F; write = F.add_rows; "
         "F.add_rows = lambda *a: (write(*a), os.kill(os.getpid(), signal.SIGINT)); "
         "from faultbench.cli import main; main()"
     )

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from faultbench.datasets.spec import DatasetSpec
-from faultbench.datasets.stream import open_rows
+from faultbench.data.spec import DatasetSpec
+from faultbench.data.stream import open_rows
 from tests.support import QUICK, planted, table_of
 
 TABLE = table_of(planted(shift=7)).round(3)
@@ -46,7 +46,7 @@ def test_totals_under_new_rows_raise_no_alarm(cli, write_config, monkeypatch, ch
     rows = pd.concat([table[table["quality"] == "ok"].iloc[:, :-1]] * 6)
     text = pd.concat([rows, rows.sum().to_frame().T]).to_csv(index=False)
     Path("new.csv").write_text(text.rstrip() + ending)
-    monkeypatch.setattr("faultbench.datasets.sources.CHUNK_BYTES", chunk)
+    monkeypatch.setattr("faultbench.data.read.sources.CHUNK_BYTES", chunk)
     *alarms, last = alarms_of(cli, "--fail-on-alarm")
     assert (len(alarms), sum(alarms), np.isnan(last)) == (len(rows), 0, True)
 

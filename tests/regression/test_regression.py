@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from faultbench.datasets.simulated.curing import simulate_curing
+from faultbench.data.simulate.curing import simulate_curing
 
 ONE_FIT = {"model": {"name": "linear", "ridge": 0.001}, "validation": {"outer_folds": 0}}
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 
+from faultbench.evaluation.regression import Intervals
 from faultbench.evaluation.significance import friedman, wilcoxon_pairs
-from faultbench.regression.blending import blend_weights
-from faultbench.regression.intervals import Intervals
+from faultbench.models.blending import blend_weights
 
 
 def test_intervals_cover_small_and_large_predictions_alike():

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from faultbench.config.kinds import KINDS
 from faultbench.config.loader import load_config
-from faultbench.kinds import KINDS
 
 FOLDERS = sorted(Path(__file__).parent.glob("format*/*"))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from faultbench.kinds import KINDS
+from faultbench.config.kinds import KINDS
 from tests.support import files_in
 
 FOLDERS = sorted(Path(__file__).parent.glob("results*/*"))

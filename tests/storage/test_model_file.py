@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.monitoring import model_for
-from faultbench.datasets.spec import DatasetSpec
+from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.storage.model_file import SavedModel, load_model, save_model
 from tests.support import planted
@@ -37,7 +37,7 @@ def rewrite(path, name, change):
 
 def test_a_stored_model_gives_the_same_verdicts(model, saved):
     loaded = load_model(saved.parent)
-    assert loaded.model.judge(DATA.values).score == pytest.approx(model.judge(DATA.values).score, rel=1e-12)
+    assert loaded.model.score(DATA.values).score == pytest.approx(model.score(DATA.values).score, rel=1e-12)
     assert loaded.dataset.time == "stamp"
 
 
@@ -85,11 +85,11 @@ def test_damaged_bytes_give_the_same_model_or_a_clear_error(model, saved):
             damaged[at] ^= 1 << rng.integers(8)
         saved.write_bytes(damaged)
         try:
-            scores = load_model(saved).model.judge(DATA.values).score
+            scores = load_model(saved).model.score(DATA.values).score
         except InputError:
             refused += 1
         else:
-            assert scores == pytest.approx(model.judge(DATA.values).score)
+            assert scores == pytest.approx(model.score(DATA.values).score)
     assert refused > 200
 
 
@@ -111,7 +111,7 @@ def test_an_edited_document_gives_a_working_model_or_a_clear_error(saved):
         saved.write_bytes(whole)
         rewrite(saved, "model.json", edit)
         try:
-            assert len(load_model(saved).model.judge(DATA.values).alarm) == len(DATA)
+            assert len(load_model(saved).model.score(DATA.values).alarm) == len(DATA)
         except InputError:
             refused += 1
     assert refused > 200

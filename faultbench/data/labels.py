@@ -1,0 +1,95 @@
+"""Label values, matched as people mean them: OK is ok, and 3 is 3.0."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints
+from faultbench.data.names import folded, tidy
+from faultbench.data.read.cells import Texts
+
+# None is absent on purpose: it often means "no fault".
+_NO_LABEL = {"", "?", "nan", "na", "n/a", "#n/a", "<na>", "null", "#value!", "#ref!", "#div/0!", "#name?"}
+_NUMBER = re.compile(r"[-+]?[0-9]{1,15}(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")
+
+
+UNSEEN = -1
+_MOST_LEVELS = 50
+_FEWEST_ROWS_A_LEVEL = 4  # on average; with fewer, the column holds names or remarks
+
+
+def label_key(text: str) -> str:
+    """The same for every spelling of one value."""
+    text = folded(text)
+    return _number_spelling(text) if _NUMBER.fullmatch(text) else text.removesuffix(".") or text
+
+
+def fault_flags(label_texts: Sequence[str] | Texts, normal: Sequence[str] | None) -> tuple[Bools, Bools]:
+    """For each row, whether it is a fault, and whether it has a label at all."""
+    keys, codes = _keys(label_texts)
+    normal_keys = {label_key(value) for value in normal or ()}
+    is_normal = np.array([key in normal_keys for key in keys], bool)[codes]
+    has_label = np.array([key not in _NO_LABEL for key in keys], bool)[codes] | is_normal
+    return has_label & ~is_normal & bool(normal), has_label
+
+
+def value_codes(texts: Sequence[str] | Texts) -> Ints:
+    """A number for each different value, in order of appearance."""
+    keys, codes = _keys(texts)
+    merged = np.unique(np.array(keys, str), return_inverse=True)[1][codes]
+    first_rows = np.unique(merged, return_index=True)[1]
+    return np.argsort(np.argsort(first_rows))[merged]
+
+
+def in_one_spelling(texts: Texts) -> Texts:
+    """Each value in its most frequent spelling."""
+    chosen = {label_key(spelling): plain_spelling(spelling) for spelling in reversed(label_counts(texts))}
+    keys, codes = _keys(texts)
+    return np.array([chosen[key] for key in keys], str)[codes]
+
+
+def label_counts(labels: Sequence[str] | Texts) -> dict[str, int]:
+    """The most frequent value comes first."""
+    return dict(Counter(np.asarray(labels, str).tolist()).most_common())
+
+
+def one_hot_labels(marks: Floats, names: list[str], normal: list[str] | None) -> Texts:
+    """From rows x classes of 0 and 1."""
+    # A normal value that is not a column names the rows that have no 1.
+    keys = set(map(label_key, names))
+    unmarked = next((value for value in normal or () if label_key(value) not in keys), "")
+    labels = np.where((marks == 0).all(axis=1), unmarked, "")
+    return np.where(np.nansum(marks, axis=1) == 1, np.array(names)[(marks == 1).argmax(axis=1)], labels)
+
+
+def _keys(texts: Sequence[str] | Texts) -> tuple[list[str], Ints]:
+    spellings, codes = np.unique(np.asarray(texts, str), return_inverse=True)
+    return [label_key(spelling) for spelling in spellings], codes
+
+
+def plain_spelling(text: str) -> str:
+    text = tidy(text)
+    return _number_spelling(text) if _NUMBER.fullmatch(text) and not text.isdigit() else text
+
+
+def _number_spelling(text: str) -> str:
+    return repr(float(text.replace(",", ".")) + 0.0).removesuffix(".0")
+
+
+def levels_of(texts: Texts) -> tuple[str, ...]:
+    """The states that the cells name; none if they are too many to be states."""
+    if len(set(texts[:2000].tolist())) > 4 * _MOST_LEVELS:
+        return ()
+    filled = texts[fault_flags(texts, None)[1]]
+    levels = tuple(sorted(label_counts(in_one_spelling(filled))))
+    return levels if len(levels) <= min(_MOST_LEVELS, len(filled) / _FEWEST_ROWS_A_LEVEL) else ()
+
+
+def level_codes(texts: Texts, levels: tuple[str, ...]) -> Floats:
+    """Each cell's position among the levels, UNSEEN for another text, and NaN for a blank."""
+    position = {label_key(level): code for code, level in enumerate(levels)}
+    spellings, spelling_of = np.unique(texts, return_inverse=True)
+    codes = np.array([position.get(label_key(text), UNSEEN) for text in spellings], float)
+    return np.where(fault_flags(spellings, None)[1], codes, np.nan)[spelling_of]

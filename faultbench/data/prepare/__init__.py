@@ -1,0 +1,1 @@
+"""From columns of cells to rows: variables, labels and time order."""

@@ -1,0 +1,194 @@
+"""The numbers of each file: its variables, its missing cells, and the rows that are not readings."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats
+from faultbench.data.names import match_columns
+from faultbench.data.prepare.files import WholeFile
+from faultbench.data.prepare.variables import EMPTY, why_not_a_measurement, why_not_numbers
+from faultbench.data.read import totals
+from faultbench.data.read.cells import cells_at, distinct_texts, is_text, sample_of, texts_of
+from faultbench.data.spec import DatasetSpec
+from faultbench.errors import InputError
+from faultbench.wording import counted, quoted
+
+_ROWS_FOR_TOTALS = 5000  # the last ones; of the others, only the sums matter
+_STRAY_SHARE = 0.02  # so few numbers with the other decimal mark are typing slips, reported as missing
+
+
+@dataclass
+class Readings:
+    """One file's columns that hold numbers, under the names that the first file gives them."""
+
+    numbers: dict[str, Floats]
+    not_numbers: dict[str, str]  # with the reason
+    own_names: dict[str, str]
+
+
+def read_numbers(file: WholeFile, own_names: dict[str, str], spec: DatasetSpec) -> Readings:
+    reasons = (
+        {}
+        if spec.variables and not spec.target
+        else {name: why_not_numbers(file.columns[own]) for name, own in own_names.items()}
+    )
+    names = [name for name in own_names if not reasons.get(name)]
+    values = file.table.numerals.read([file.columns[own_names[name]] for name in names])
+    not_numbers = {name: reason for name, reason in reasons.items() if reason}
+    return Readings(dict(zip(names, values, strict=True)), not_numbers, own_names)
+
+
+def candidate_columns(
+    files: list[WholeFile], taken: Collection[str], spec: DatasetSpec
+) -> list[dict[str, str]]:
+    """For each file, its own name for every column that might be a variable."""
+    if spec.variables is not None:
+        names = list(dict.fromkeys(files[0].name_of(name, "variables") for name in spec.variables))
+        names = [name for name in names if name not in taken]
+        return [{name: file.name_of(name, "variables") for name in names} for file in files]
+    known = list(files[0].columns)
+    for file in files[1:]:
+        matched = set(match_columns(known, file.columns).values())
+        known += [name for name in file.columns if name not in matched]
+    left_out = set(match_columns(taken, known).values())
+    return [match_columns([name for name in known if name not in left_out], file.columns) for file in files]
+
+
+def choose_variables(
+    files: list[WholeFile], readings: list[Readings], kept: list[Bools], spec: DatasetSpec
+) -> tuple[dict[str, Floats], dict[str, str]]:
+    """The kept rows of each variable, and the reason for each column that is not one."""
+    variables, excluded = {}, {}
+    for name in dict.fromkeys(name for one in readings for name in one.own_names):
+        parts = [
+            one.numbers.get(name, np.full(len(rows), np.nan))[rows]
+            for one, rows in zip(readings, kept, strict=True)
+        ]
+        values = np.concatenate(parts)
+        wordy = [one.not_numbers[name] for one in readings if name in one.not_numbers]
+        if not np.isfinite(values).any():
+            for file, one in zip(files, readings, strict=True):
+                _require_one_decimal_mark(file, one, name)
+            reason: str | None = wordy[0] if wordy else EMPTY
+            if (
+                spec.variables
+                and not (wordy and spec.target)
+                and (shown := sample_of(files[0].columns[name], 1))
+            ):
+                raise InputError(
+                    f"{files[0].source}: column '{name}' holds text such as {quoted(shown)}, not numbers. "
+                    "Remove it from dataset.variables."
+                )
+        elif spec.variables:
+            reason = None
+        elif 2 * len(wordy) > len(files):
+            reason = wordy[0]
+        else:
+            is_named = files[0].table.guesses["header"] or spec.column_names is not None
+            is_first = name == files[0].table.names[0]
+            reason = why_not_a_measurement(
+                name, values, is_first=is_first, is_named=is_named and name != "x1"
+            )
+        if reason:
+            excluded[name] = reason
+            continue
+        for file, one in zip(files, readings, strict=True):
+            if name not in one.own_names:
+                raise InputError(
+                    f"{file.source} has no column '{name}', which another of the files has. "
+                    "Add it to dataset.ignore, or name it alike in every file."
+                )
+            _require_one_decimal_mark(file, one, name)
+        variables[name] = values
+    return variables, excluded
+
+
+def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -> Bools:
+    """Leaves out damaged lines, lines with no number, and the totals under a table."""
+    kept = np.ones(len(file), bool)
+    for reason in dict.fromkeys(file.damaged.values()):
+        rows = np.isin(np.arange(len(file)), [row for row, own in file.damaged.items() if own == reason])
+        if rows.sum() > max(2, 0.2 * len(file)):
+            raise InputError(
+                f"{file.source}: {rows.sum():,} of {len(file):,} rows have {reason}, first row "
+                f"{rows.argmax() + 1}. Put quotes around cells that hold the separator, "
+                "or set dataset.separator."
+            )
+        file.leave_out(rows, reason)
+        kept &= ~rows
+    has_number = np.zeros(len(file), bool)
+    for values in readings.numbers.values():
+        has_number |= ~np.isnan(values)
+    if has_number.any() and not spec.target:
+        file.leave_out(kept & ~has_number, "no readings")
+        kept &= has_number
+    if not kept.any():
+        return kept
+    summary = _totals(file, list(readings.numbers.values()), kept)
+    file.leave_out(summary, totals.REASON)
+    return kept & ~summary
+
+
+def note_missing_cells(file: WholeFile, readings: Readings, names: Collection[str], kept: Bools) -> None:
+    words: Counter[str] = Counter()
+    infinite, gappy = {}, {}
+    for name in names:
+        values = readings.numbers.get(name, np.full(len(file), np.nan))
+        if count := int(np.sum(kept & np.isinf(values))):
+            infinite[name] = count
+        if (gaps := kept & np.isnan(values)).any():
+            gappy[name] = int(gaps.sum())
+            if (
+                is_text(column := file.columns[readings.own_names[name]])
+                and np.isnan(values).sum() > column.null_count
+            ):
+                words.update(filter(None, map(str.strip, texts_of(column)[gaps].tolist())))
+    if gappy:
+        spelled = (
+            f"; {words.total():,} of them held {quoted([w for w, _ in words.most_common()], 3)}"
+            if words
+            else ""
+        )
+        file.table.notes.append(
+            f"{file.source}: {counted(sum(gappy.values()), 'missing cell')} in {quoted(gappy, 4)}{spelled}."
+        )
+    if infinite:
+        file.table.notes.append(
+            f"{file.source}: {counted(sum(infinite.values()), 'infinite value')} in {quoted(infinite, 4)}, "
+            "read as missing."
+        )
+
+
+def _require_one_decimal_mark(file: WholeFile, readings: Readings, name: str) -> None:
+    """Numbers written with the other mark would otherwise pass for missing cells."""
+    if name not in readings.numbers or not is_text(column := file.columns[readings.own_names[name]]):
+        return
+    unread = np.isnan(readings.numbers[name])
+    if unread.sum() - column.null_count <= _STRAY_SHARE * len(unread):
+        return
+    texts, codes = distinct_texts(column)
+    foreign = unread & np.isin(
+        codes, [code for code in np.unique(codes[unread]) if file.table.numerals.is_foreign(texts[code])]
+    )
+    if foreign.sum() > _STRAY_SHARE * len(unread):
+        row = foreign.argmax()
+        raise InputError(
+            f"{file.source}: column '{name}' has '{texts[codes[row]]}' in row {row + 1}, "
+            f"but the decimal mark of this file is taken to be '{file.table.numerals.decimal}'. "
+            "Set dataset.decimal, or write all numbers with one mark, or add the column to dataset.ignore."
+        )
+
+
+def _totals(file: WholeFile, columns: list[Floats], kept: Bools) -> Bools:
+    rows, found = np.flatnonzero(kept), np.zeros(len(file), bool)
+    last, columns = rows[-_ROWS_FOR_TOTALS:], columns[: totals.MOST_COLUMNS]
+    earlier = kept & (np.arange(len(file)) < last[0])
+    with np.errstate(all="ignore"):
+        sums = np.array([column.sum(where=earlier & ~np.isnan(column)) for column in columns])
+    numbers = np.array([column[last] for column in columns]).reshape(-1, len(last)).T
+    count = totals.count_totals(cells_at(next(iter(file.columns.values())), last), numbers, sums)
+    found[rows[len(rows) - count :]] = True
+    return found

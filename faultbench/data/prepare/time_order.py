@@ -1,0 +1,91 @@
+"""Rows into time order, disturbing the file's own order as little as possible."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints
+from faultbench.data.read.times import DAY, Times
+from faultbench.wording import counted
+
+HOUR = 3600
+
+
+@dataclass
+class TimeOrder:
+    rows: Ints  # the file's rows, in time order
+    time: Times  # of those rows
+    starts: Bools  # where a sequence starts among them
+    newest_first: bool
+    notes: list[str] = field(default_factory=list)
+
+
+def put_in_order(time: Times, sequences: Ints, newest_first: bool | None) -> TimeOrder:
+    """For the rows of one file."""
+    is_dated = time.dtype.kind == "M"
+    seconds = time.astype(np.int64) / 1e6 if is_dated else time
+    if newest_first is None:
+        steps = np.diff(seconds)[np.diff(sequences) == 0]
+        newest_first = bool(np.sum(steps < 0) > 3 * np.sum(steps > 0))
+    rows = np.arange(len(time))[:: -1 if newest_first else 1]
+    time, seconds = time[rows], seconds[rows]
+    starts = np.diff(sequences[rows], prepend=-1) != 0
+    notes = ["it runs from newest to oldest, so the rows were reversed"] if newest_first else []
+
+    key = seconds
+    if is_dated:
+        if (late := _ends_of_day(seconds, starts)).any():
+            time[late] += np.timedelta64(1, "D")
+            seconds[late] += DAY
+            notes.append(
+                f"00:00 at the end of a day is read as the next day's, in {counted(late.sum(), 'row')}"
+            )
+        key, changes = _through_clock_changes(seconds, starts)
+        if changes:
+            notes.append(
+                f"an hour repeats at {counted(changes, 'clock change')}; those rows keep their order"
+            )
+    backward = (np.diff(key, prepend=key[0]) < 0) & ~starts
+    if backward.any() and _are_restarts(key, backward, starts):
+        starts |= backward
+        notes.append(
+            f"time starts again {counted(backward.sum(), 'time')}; each run is a sequence of its own"
+        )
+    elif backward.any():
+        order = np.lexsort((key, np.cumsum(starts)))
+        rows, time = rows[order], time[order]
+        notes.append(f"time steps backward {counted(backward.sum(), 'time')}, so the rows were sorted")
+    return TimeOrder(rows, time, starts, newest_first, notes)
+
+
+def _ends_of_day(seconds: Floats, starts: Bools) -> Bools:
+    """Meters stamp an interval with its end, and some write 24:00 as 00:00 without changing the date."""
+    since_previous = np.diff(seconds, prepend=seconds[0])
+    until_next = np.where(np.append(starts[1:], True), np.inf, np.diff(seconds, append=seconds[-1]))
+    closes_day = (since_previous > -DAY) & (since_previous <= -DAY / 2) & (until_next >= DAY)
+    return (seconds % DAY == 0) & ~starts & closes_day
+
+
+def _through_clock_changes(seconds: Floats, starts: Bools) -> tuple[Floats, int]:
+    """A sort key that stands still through a repeated hour, and the number of such hours."""
+    steps = np.diff(seconds, prepend=seconds[0])
+    if not (steps > 0).any():
+        return seconds, 0
+    pace = np.median(steps[steps > 0])
+    at_night = (seconds + HOUR) % DAY < 5 * HOUR
+    sets_back = (steps < 0) & (steps >= -HOUR) & (steps + HOUR <= 2 * pace) & (pace <= HOUR / 2)
+    changes = np.flatnonzero(sets_back & at_night & ~starts)
+    key = seconds.copy()
+    for row in changes:
+        end = row
+        while end < len(key) and not starts[end] and seconds[row] <= seconds[end] <= seconds[row - 1]:
+            end += 1
+        key[row:end] = key[row - 1]
+    return key, len(changes)
+
+
+def _are_restarts(key: Floats, backward: Bools, starts: Bools) -> bool:
+    """Long runs over the same times, which a sort would shuffle together."""
+    distinct = len(np.unique(np.column_stack([np.cumsum(starts), key]), axis=0))
+    changes = np.sum((np.diff(key, prepend=np.nan) != 0) | starts)
+    return bool(backward.sum() <= 0.2 * len(key) and distinct <= 0.75 * changes)

@@ -1,0 +1,112 @@
+"""Which columns are process variables, and why the others are not."""
+
+import re
+
+import numpy as np
+
+from faultbench.arrays import Floats
+from faultbench.data.names import folded
+from faultbench.data.read.cells import Column, distinct_texts, is_text, sample_of
+from faultbench.data.read.numerals import is_no_reading, is_number
+from faultbench.data.read.times import looks_like_time
+
+EMPTY = "empty"
+TEXT = "text"
+TIMESTAMP = "dates or times"
+CLOCK = "elapsed time"
+COUNTER = "a row counter"
+IDENTIFIER = "an identifier"
+NOT_USED = "Not used as variables"
+
+_THINGS = (
+    "batch|lot|serial|order|part|piece|sample|record|row|line|item|job|run|shot|cycle|wafer|heat|coil|unit"
+)
+_IDENTIFIER_NAME = re.compile(
+    rf"(.* )?(id|uuid|barcode)|id ({_THINGS})|batch|lot|serial|s ?n|row|index( level \d)?|unnamed \d+"
+    rf"|(.* )?({_THINGS}) ?(id|no|nr|num|number|#)"
+)
+_COUNTER_NAME = re.compile(rf"(.* )?(no|nr|n|#|num|number|counter|seq|sequence|step|{_THINGS})")
+_CLOCK_NAME = re.compile(
+    r"((elapsed|unix|epoch|sim|rel|relative|abs|log) ?)?"
+    r"(t|ts|time|date ?time|time ?stamp|date|elapsed|epoch|seconds|zeit|datum|fecha|tiempo|temps)"
+    r"( (s|sec|ms|us|min|h|d|utc))?"
+)
+_FEWEST_ROWS_FOR_A_PATTERN = 8
+
+
+def why_not_numbers(column: Column) -> str | None:
+    """ScoredBlock from a sample, so that a long column of text is not parsed."""
+    if not is_text(column):
+        return None
+    cells = [cell for cell in sample_of(column, 40) if not is_no_reading(cell)]
+    if 2 * sum(map(is_number, cells)) >= len(cells):
+        return None
+    if 2 * sum(map(looks_like_time, cells)) > len(cells):
+        return TIMESTAMP
+    words = {cell for cell in cells if not is_number(cell)}
+    if len(words) <= 3:
+        # A sensor that was out of service most of the time repeats a status, but not its readings.
+        readings = sum(map(is_number, distinct_texts(column)[0]))
+        if readings > max(9, 3 * len(words)):
+            return None
+    return f"{TEXT}, such as '{next(cell for cell in cells if cell in words)[:40]}'"
+
+
+def why_not_a_measurement(name: str, values: Floats, *, is_first: bool, is_named: bool) -> str | None:
+    """Only patterns that no sensor shows, or that the name confirms, rule a column out."""
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return EMPTY
+    words = " ".join(re.findall(r"[^\W_]+|#", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+    is_whole = bool(np.all(known == np.round(known))) and np.abs(known).max() < 1e19
+    if is_whole and _IDENTIFIER_NAME.fullmatch(words):
+        return COUNTER if _counts_rows(known) else IDENTIFIER
+    if len(known) < 3 or np.abs(known).max() > 1e19:
+        return None
+    steps = np.diff(known)
+    rises, falls = np.sum(steps > 0), np.sum(steps < 0)
+    has_one_direction = min(rises, falls) <= 0.1 * max(rises, falls) > 0
+    # A lone T is as likely a temperature, so it must also tick evenly.
+    if has_one_direction and _CLOCK_NAME.fullmatch(words) and (words not in ("t", "ts") or _ticks(steps)):
+        return CLOCK
+    always_moves = bool(has_one_direction and rises + falls == len(steps))
+    if len(known) < _FEWEST_ROWS_FOR_A_PATTERN:
+        return COUNTER if is_first and is_whole and np.all(steps == 1) and known[0] in (0, 1) else None
+    if is_whole and (_counts_rows(known) or (always_moves and _COUNTER_NAME.fullmatch(words))):
+        return COUNTER
+    if always_moves and (_are_unix_times(known) or (is_first and not is_named and _ticks(steps))):
+        return CLOCK
+    if is_first and not is_named and is_whole and _are_serial_numbers(known, always_moves):
+        return IDENTIFIER
+    return None
+
+
+def _counts_rows(known: Floats) -> bool:
+    """Steps of one, perhaps with gaps and restarts; or the same numbers after the rows were sorted."""
+    steps = np.diff(known)
+    if len(steps) and max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.9:
+        return True
+    is_dense = len(known) >= 20 and bool(np.ptp(known) < 1.5 * len(known))
+    return is_dense and len(np.unique(known)) == len(known)
+
+
+def _ticks(steps: Floats) -> bool:
+    return bool(np.mean(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0)) >= 0.9)
+
+
+def _are_unix_times(known: Floats) -> bool:
+    """Seconds or their thousandths between 2001 and 2040, at an even pace."""
+    in_range = any(known.min() >= 1e9 * unit and known.max() < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    return in_range and _ticks(np.diff(known))
+
+
+def _are_serial_numbers(known: Floats, always_moves: bool) -> bool:
+    is_long = known.min() > 0 and np.median(known) >= 1e5
+    scattered = known.max() > 2 * known.min() and len(np.unique(known)) >= 0.9 * len(known)
+    return bool(is_long and (always_moves or scattered))
+
+
+def likely_time_column(not_variables: dict[str, str]) -> str | None:
+    return next(
+        (name for kind in (TIMESTAMP, CLOCK) for name, why in not_variables.items() if why == kind), None
+    )

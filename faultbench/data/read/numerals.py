@@ -1,0 +1,143 @@
+"""Cells to numbers, with either decimal mark."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from faultbench.arrays import Floats
+from faultbench.data.read.cells import Column, distinct_texts, flags_of, floats_of, is_text, sample_of
+from faultbench.errors import InputError
+
+_PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+_WRITTEN = re.compile(
+    r"([0-9]+|[1-9][0-9]{0,2}(?:[, '\u2019][0-9]{3})+|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|(?=\.[0-9]))"
+    r"(\.[0-9]*)?(?:[ed]([-+]?[0-9]+))? ?%?"
+)
+_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf, "∞": math.inf}
+_NO_READING = re.compile(
+    r"[-?*.\u2013\u2014]*|#[#\w/]+[!?]?|-?nan|n[./]?a\.?|nat|null|none|missing|err(or)?"
+    r"|no (data|sample|result)|invalid|offline"
+    r"|bad( input| data| quality| value)?|(i/o )?timeout|comm fail|calc failed|shutdown|pt created"
+    r"|scan off|not connect(ed)?|configure|(over|under) ?range|intf shut",
+    re.IGNORECASE,
+)
+_SWAP_TEXT = str.maketrans(",.", ".,")
+_SWAP_BYTES = bytes.maketrans(b",.", b".,")
+
+
+def parse_number(text: str, decimal: str) -> float:
+    """One cell as people write it, such as 1 234,5 or (12.5); NaN if it is not a number."""
+    text = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-").replace("\u2013", "-")
+    if decimal == ",":
+        text = text.translate(_SWAP_TEXT)
+    sign = -1.0
+    if text[:1] == "(" and text[-1:] == ")":
+        text = text[1:-1]
+    elif text[:1] == "-":
+        text = text[1:]
+    elif text[-1:] == "-":
+        text = text[:-1]
+    else:
+        sign, text = 1.0, text.removeprefix("+")
+    if not (written := _WRITTEN.fullmatch(text)):
+        return sign * _WORDS.get(text, math.nan)
+    whole, fraction, exponent = written.groups("")
+    digits = whole if whole.isdigit() else re.sub(r"\D", "", whole)
+    return sign * float(f"{digits}{fraction}e{exponent or 0}")
+
+
+def is_number(text: str) -> bool:
+    return not (math.isnan(parse_number(text, ".")) and math.isnan(parse_number(text, ",")))
+
+
+def is_no_reading(text: str) -> bool:
+    """Whether a cell is blank, or says that there is no reading in the words of a common historian."""
+    return _NO_READING.fullmatch(text.strip()) is not None
+
+
+@dataclass
+class Numerals:
+    """How one file writes its numbers. The decimal mark stays open until a cell shows it."""
+
+    source: str
+    decimal: str | None = None
+    separator: str | None = None
+    missing: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+    # Positions that the CSV parser may convert as it goes, which is faster. One leaves at its first odd cell.
+    plain_columns: set[int] = field(default_factory=set)
+
+    def read(self, columns: Sequence[Column]) -> list[Floats]:
+        """NaN stands for every cell that is not a number."""
+        if self.decimal is None:
+            self._settle_decimal([column for column in columns if _has_marks(column)])
+        values = [self._read_column(column) for column in columns]
+        if self.missing:
+            codes = [parse_number(code, ".") for code in self.missing]
+            values = [np.where(np.isin(column, codes), np.nan, column) for column in values]
+        return values
+
+    def is_foreign(self, text: str) -> bool:
+        """Whether a cell is a number only with the other decimal mark."""
+        return is_number(text) and math.isnan(parse_number(text, self.decimal or "."))
+
+    def _settle_decimal(self, columns: list[Column]) -> None:
+        votes = {".": 0, ",": 0}
+        either_way: dict[str, str] = {}
+        for column in columns:
+            for cell in sample_of(column, max(10, 2000 // len(columns))):
+                readings = {mark: n for mark in votes if not math.isnan(n := parse_number(cell, mark))}
+                if len(readings) == 1:
+                    votes[next(iter(readings))] += 1
+                elif len(set(readings.values())) == 2:
+                    either_way["," if "," in cell else "."] = cell
+        if any(votes.values()):
+            self.decimal = max(votes, key=votes.__getitem__)
+        elif "," in either_way and (self.separator != ";" or "." in either_way):
+            raise InputError(
+                f"{self.source}: the comma in '{either_way[',']}' could mark decimals or thousands. "
+                "Set dataset.decimal to ',' for decimals, or to '.' for thousands."
+            )
+        elif either_way:
+            [(self.decimal, cell)] = either_way.items()
+            if self.separator == ";":
+                self.notes.append(
+                    f"{self.source}: '{self.decimal}' in {cell} is read as the decimal mark. "
+                    "If it marks thousands, set dataset.decimal to the other mark."
+                )
+
+    def _read_column(self, column: Column) -> Floats:
+        if not is_text(column):
+            return floats_of(column)
+        if self.decimal == ",":
+            column = _with_marks_swapped(column)
+        try:
+            return floats_of(column)
+        except pa.ArrowInvalid:
+            column = pc.ascii_trim_whitespace(column)
+        is_plain = pc.match_substring_regex(column, _PLAIN)
+        is_other = pc.invert(is_plain)
+        values = np.full(len(column), np.nan)
+        values[flags_of(is_plain)] = floats_of(column.filter(is_plain))
+        texts, codes = distinct_texts(column.filter(is_other))
+        values[flags_of(is_other)] = np.array([parse_number(text, ".") for text in texts])[codes]
+        return values
+
+
+def _has_marks(column: Column) -> bool:
+    if not is_text(column) or (content := column.buffers()[2]) is None:
+        return False
+    written = content.to_pybytes()
+    return b"." in written or b"," in written
+
+
+def _with_marks_swapped(column: Column) -> Column:
+    filled, offsets, content = column.buffers()
+    swapped = pa.py_buffer(content.to_pybytes().translate(_SWAP_BYTES) if content else b"")
+    return pa.Array.from_buffers(pa.string(), len(column), [filled, offsets, swapped], offset=column.offset)

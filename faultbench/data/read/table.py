@@ -1,0 +1,234 @@
+"""Any file as named columns that arrive in batches. Loading and monitoring both start here."""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from faultbench.data.names import distinct_names, tidy
+from faultbench.data.read.cells import Column, Rows, blank_column, columns_of
+from faultbench.data.read.decoding import decode, guess_encoding, whole_lines
+from faultbench.data.read.delimited import (
+    BLANKS,
+    Batch,
+    after_lines,
+    guess_separator,
+    split_rows,
+    text_batches,
+)
+from faultbench.data.read.layout import SAMPLE_ROWS, Layout, guess_layout, has_data, is_value
+from faultbench.data.read.limits import require_within
+from faultbench.data.read.numerals import Numerals
+from faultbench.data.read.sources import arriving_chunks, finished_chunks, kind_of, opened, source_name
+from faultbench.data.spec import SEPARATOR_NAMES, DatasetSpec
+from faultbench.errors import InputError
+from faultbench.wording import counted, quoted
+
+_PARQUET_BATCH_CELLS = 1_000_000
+_ENCODING_SAMPLE_BYTES = 1 << 20
+
+
+@dataclass
+class Table:
+    source: str
+    numerals: Numerals
+    notes: list[str]
+    names: tuple[str, ...] = ()
+    batches: Iterable[Batch] = ()
+    guesses: dict[str, Any] = field(default_factory=dict)  # under the keys that override them
+
+
+def read_table(
+    file: io.BufferedReader,
+    path: Path | None,
+    spec: DatasetSpec,
+    notes: list[str],
+    *,
+    follow: bool = False,
+    limited: bool = True,
+) -> Table:
+    """Read as far as the first rows; the rest is read as the batches are taken."""
+    source = source_name(path)
+    kind = kind_of(file)
+    table = Table(
+        source, Numerals(source, spec.decimal, None, spec.missing, notes), notes, guesses={"format": kind}
+    )
+    if follow and (kind != "text" or spec.transpose):
+        raise InputError(
+            f"{source}: only plain text with one row a line can be followed. Leave out --follow."
+        )
+    if kind == "parquet":
+        _read_parquet(table, file, spec, limited)
+        return table
+    chunks = arriving_chunks(file, path) if follow else finished_chunks(file, kind, source)
+    if limited or spec.transpose or kind == "workbook":
+        chunks = _within_byte_limit(chunks, source)
+    if kind == "workbook":
+        from faultbench.data.read.workbook import read_sheet
+
+        table.numerals.decimal = spec.decimal or "."
+        table.guesses["sheet"], rows = read_sheet(b"".join(chunks), spec, source, notes)
+        _read_rows(table, rows, spec)
+    else:
+        _read_text(table, chunks, spec, follow)
+    return table
+
+
+def _read_text(table: Table, chunks: Iterator[bytes], spec: DatasetSpec, follow: bool) -> None:
+    start = b""
+    for chunk in chunks:
+        start += chunk
+        if not follow or b"\n" in start or b"\r" in start or len(start) > _ENCODING_SAMPLE_BYTES:
+            break
+    encoding = spec.encoding or guess_encoding(_at_line_end(start), table.source)
+    pieces = whole_lines(chain([start], chunks), encoding, table.source)
+    wanted = SAMPLE_ROWS + (spec.skip_rows or 0)
+    head = ""
+    for piece in pieces:
+        head = _without_blank_flood(head + piece, wanted)
+        if head.count("\n") >= wanted or (follow and has_data(_sample(head, spec, wanted)[1])):
+            break
+    separator, rows, ends = _sample(head, spec, wanted)
+    table.numerals.separator = separator
+    names = {mark: name for name, mark in SEPARATOR_NAMES.items() if name.isalpha()}
+    table.guesses |= {"encoding": encoding, "separator": names.get(separator, separator)}
+    if spec.transpose:
+        text = head + "".join(pieces)
+        require_within(
+            "cells", text.count(separator) if separator != BLANKS else len(text) // 16, table.source
+        )
+        _read_rows(table, split_rows(text, separator)[0], spec)
+        return
+    layout = guess_layout(rows, spec, table.source, padded_by_blanks=separator == BLANKS)
+    _name_columns(table, layout, spec)
+    body = after_lines(head, [0, *ends][min(layout.first_data_row, len(ends))])
+    end = body.rfind("\n") + 1
+    batches = text_batches(
+        chain([body[:end], body[end:]], pieces), separator, layout, table.numerals, follow=follow
+    )
+    table.batches = filter(len, batches)
+
+
+def _at_line_end(start: bytes) -> bytes:
+    """A sample that does not end inside a character, in UTF-8 or either UTF-16."""
+    end = start.rfind(b"\n")
+    end = start.rfind(b"\r") if end < 0 else end
+    return start[: end + end % 2] if end > 0 else start
+
+
+def _without_blank_flood(head: str, wanted: int) -> str:
+    return head if head.strip() else head[: wanted - 1]
+
+
+def _sample(head: str, spec: DatasetSpec, count: int) -> tuple[str, Rows, list[int]]:
+    text = "\n".join(head.split("\n", count)[:count])
+    separator = spec.separator or guess_separator(after_lines(text, spec.skip_rows or 0))
+    return separator, *split_rows(text, separator)
+
+
+def _read_rows(table: Table, rows: Rows, spec: DatasetSpec) -> None:
+    if spec.transpose:
+        lines = [row for row in rows[spec.skip_rows or 0 :] if "".join(row).strip()]
+        lengths = sorted(set(map(len, lines)))
+        if len(lengths) > 1:
+            raise InputError(
+                f"{table.source}: its lines have from {lengths[0]:,} to {lengths[-1]:,} cells, so it "
+                "cannot be transposed. Set dataset.skip_rows if it has a title, and check dataset.transpose."
+            )
+        rows = list(map(list, zip_longest(*lines)))
+    turned = spec.model_copy(update={"skip_rows": None}) if spec.transpose else spec
+    layout = guess_layout(rows[: SAMPLE_ROWS + (turned.skip_rows or 0)], turned, table.source)
+    data = [row for row in rows[layout.first_data_row :] if "".join(row).strip()]
+    _name_columns(table, replace(layout, skip_rows=spec.skip_rows or 0) if spec.transpose else layout, spec)
+    table.batches = [Batch(columns_of(data, layout.width))] if data else []
+
+
+def _read_parquet(table: Table, file: io.BufferedReader, spec: DatasetSpec, limited: bool) -> None:
+    from pyarrow.parquet import ParquetFile
+
+    def batches() -> Iterator[Any]:
+        try:
+            parquet = ParquetFile(file if file.seekable() else io.BytesIO(file.read()))
+            names = parquet.schema_arrow.names
+            if limited:
+                require_within("cells", parquet.metadata.num_rows * len(names), table.source)
+            yield names
+            size = max(1, _PARQUET_BATCH_CELLS // max(1, len(names)))
+            for batch in parquet.iter_batches(size, use_threads=False):
+                batch.validate(full=True)
+                yield Batch([_plain(column) for column in batch.columns])
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise InputError(
+                f"{table.source} is a damaged Parquet file ({error}). Export it again."
+            ) from None
+
+    if spec.transpose:
+        raise InputError(f"{table.source}: a Parquet file cannot be transposed. Remove dataset.transpose.")
+    table.batches = parts = batches()
+    names = next(parts)
+    _name_columns(table, Layout(0, names, 0, len(names), len(names)), spec)
+
+
+def _plain(column: Column) -> Column:
+    """Numbers stay numbers, and the rest becomes text."""
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column
+    try:
+        return column.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return blank_column(len(column))
+
+
+def _name_columns(table: Table, layout: Layout, spec: DatasetSpec) -> None:
+    written = layout.header or [""] * layout.width
+    if spec.column_names is not None:
+        written = _given_names(spec.column_names)
+        if len(written) != layout.width:
+            raise InputError(
+                f"{table.source} has {counted(layout.width, 'column')}, but dataset.column_names has "
+                f"{counted(len(written), 'name')}. Give one name for each column."
+            )
+    table.names = distinct_names(written)
+    table.guesses |= {
+        "skip_rows": layout.skip_rows,
+        "header": layout.header is not None,
+        "units_rows": layout.units_rows,
+        "transpose": spec.transpose,
+    }
+    if renamed := [
+        new for old, new in zip(map(tidy, written), table.names, strict=True) if old and old != new
+    ]:
+        table.notes.append(
+            f"{table.source}: some columns share a name; the later ones are called {quoted(renamed)}."
+        )
+    if layout.header is None and layout.skip_rows and spec.skip_rows is None:
+        table.notes.append(
+            f"{table.source}: found no header, and skipped {counted(layout.skip_rows, 'line')} "
+            "above the data. If that is wrong, set dataset.skip_rows and dataset.header."
+        )
+    numbers = [name for name in layout.header or () if is_value(name)]
+    if spec.header is None and table.guesses["format"] != "parquet" and 2 * len(numbers) > layout.width:
+        table.notes.append(
+            f"{table.source}: {quoted(numbers, 3)} are read as column names. If they are data, "
+            "set dataset.header: false."
+        )
+
+
+def _given_names(given: Path | list[str]) -> list[str]:
+    if isinstance(given, list):
+        return given
+    with opened(given) as file:
+        text = decode(file.read(_ENCODING_SAMPLE_BYTES), str(given))
+    return [line for line in text.splitlines() if line.strip()]
+
+
+def _within_byte_limit(chunks: Iterator[bytes], source: str) -> Iterator[bytes]:
+    total = 0
+    for chunk in chunks:
+        total += len(chunk)
+        require_within("bytes", total, source)
+        yield chunk

@@ -1,0 +1,1 @@
+"""Causal steps from readings to what a learner sees."""

@@ -1,0 +1,1 @@
+"""The four kinds of experiment, each from its config to its model and report."""

@@ -1,0 +1,139 @@
+"""A detection run's results in plain words."""
+
+from faultbench.evaluation.splits import fault_episodes
+from faultbench.kinds.constraints import unmet_constraints
+from faultbench.kinds.detection.results import Estimate, Results
+from faultbench.report.common import NO_ESTIMATE, error_sentence, unjudged_sentence
+from faultbench.report.document import as_text
+from faultbench.wording import counted, listed
+
+_PROMISING = 0.38  # a balanced error below this is more than a slight lead over chance
+
+
+def answer(results: Results) -> list[str]:
+    held_out, record = results.held_out, results.full.record
+    total = len(results.data.names)
+    if len(results.selected) == total or not results.full.trade_off:
+        watch = "all " * (len(results.selected) == total > 1) + counted(len(results.selected), "variable")
+    else:
+        watch = listed(results.selected)
+    if held_out is None:
+        sentences = [f"Watch {watch}.", NO_ESTIMATE]
+    elif held_out.error is None:
+        sentences = [
+            f"Watch {watch}. Expect false alarms on {held_out.false_alarms.percent} of normal rows.",
+            "The model learnt from normal rows alone, so how many faults it misses is unknown.",
+        ]
+    else:
+        sentences = _with_faults(results, held_out, watch)
+    if results.not_judged:
+        sentences.append(unjudged_sentence(results.not_judged, has_faults=bool(record)))
+    if record and not record.feasible:
+        sentences.insert(
+            0,
+            f"No subset found meets constraints.max_f1 = {results.config.constraints.max_f1:g}. "
+            f"The nearest, described here, has f1 = {record.error:.4f}.",
+        )
+    return [*sentences, *_search(results)]
+
+
+def figures(results: Results) -> dict[str, str]:
+    shown = {}
+    if held_out := results.held_out:
+        if held_out.error:
+            shown["Held-out error"] = f"{held_out.error.value:.3f}"
+        shown["False alarms"] = f"{held_out.false_alarms.value:.1%}"
+        if held_out.misses:
+            shown["Misses"] = f"{held_out.misses.value:.1%}"
+    return shown | {"Variables": f"{len(results.selected)} of {len(results.data.names)}"}
+
+
+def notes(results: Results) -> list[str]:
+    data, model = results.data, results.full.model
+    said = [*data.notes, *unmet_constraints(results.config)]
+    if results.full.record is None and (idle := [n for n in data.names if n not in results.selected]):
+        said.append(f"The detector leaves out columns that never move or are often blank: {listed(idle)}.")
+    if extra := len(model.required) - len(results.selected):
+        said.append(
+            f"Denoising mixes columns, so the model reads {counted(extra, 'more variable')} than it selects."
+        )
+    if results.folds and data.ordered and (episodes := fault_episodes(data)):
+        split = any(results.fold_of[run.start] != results.fold_of[run.stop - 1] for run in episodes)
+        if split or len(episodes) < len(results.folds):
+            said.append(
+                f"The faults come in {counted(len(episodes), 'episode')}, too few to hold out whole in "
+                "every fold. The estimate covers only the episodes seen, and a new one may be harder."
+            )
+    missed = [label for label, share in results.detection_by_label.items() if share < 0.5]
+    if 0 < len(missed) < len(results.detection_by_label):
+        said.append(f"Most held-out rows labelled {listed(missed)} were missed.")
+    return said
+
+
+def caution(results: Results) -> str | None:
+    held_out = results.held_out
+    if held_out is None or held_out.error is None:
+        return None
+    a1, a2 = results.config.weights.normalised
+    # Lopsided weights can make a constant answer the search's best, even where there is a signal.
+    if held_out.error.value >= results.constant_answer and (held_out.signal != "none" or a1 != a2):
+        return f"With these weights the model does not beat {_constant(results)}."
+    if held_out.signal != "none":
+        return None
+    assert held_out.balanced
+    if held_out.balanced.value < _PROMISING:
+        return "There is no signal that these rows can prove: the faults are too few to rule out chance."
+    return "There is no signal: on held-out rows the model cannot be told from chance."
+
+
+def _constant(results: Results) -> str:
+    a1, a2 = results.config.weights.normalised
+    return "alarming on every row" if a1 <= a2 else "never alarming"
+
+
+def _with_faults(results: Results, held_out: Estimate, watch: str) -> list[str]:
+    assert held_out.error and held_out.misses and held_out.balanced
+    rivals = f"{results.constant_answer:.3f} for {_constant(results)}"
+    if (everything := results.all_variables) and everything.error:
+        rivals = f"{everything.error.value:.3f} with all variables and {rivals}"
+    measured = error_sentence(held_out.error, rivals)
+    expect = (
+        f"Expect false alarms on {held_out.false_alarms.percent} of normal rows, and to miss "
+        f"{held_out.misses.percent} of fault rows."
+    )
+    cautions = list(filter(None, [caution(results)]))
+    if held_out.signal != "none":
+        weak = f"The signal is weak. The best found is {watch}."
+        return [f"Watch {watch}." if held_out.signal == "clear" else weak, measured, expect, *cautions]
+    if len(set(results.config.weights.normalised)) > 1:
+        advice = f"No signal shows at these weights, so do not act on the choice of {watch}."
+        return [*cautions, measured, expect, f"{advice} Equal weights may find one."]
+    if held_out.balanced.value < _PROMISING:
+        return [
+            *cautions,
+            measured,
+            expect,
+            f"{watch} may work. Add faults from other days before relying on it.",
+        ]
+    return [
+        *cautions,
+        measured,
+        f"Any effect is too weak to show in these rows, so do not act on the choice of {watch}.",
+    ]
+
+
+def _search(results: Results) -> list[str]:
+    record = results.full.record
+    if record is None:
+        return []
+    chosen = results.full.hyperparameters
+    searched = ("C", "s", *(("denoise_level",) if results.config.denoise else ()))
+    settings = listed(f"{name} = {as_text(chosen[name])}" for name in searched if name in chosen)
+    text = f"The search chose {settings}. Its" if settings else "The search's"
+    text += f" own error, f1 = {record.error:.4f}, is optimistic. "
+    text += f"Its objective is f = {record.objective:.4f}"
+    if record.certified:
+        return [f"{text}, and no other candidate's is lower."]
+    if record.lower_bound is not None:
+        return [f"{text}, not proven best: the bound is {record.lower_bound:.4f}."]
+    return [f"{text}."]

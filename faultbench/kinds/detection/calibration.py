@@ -1,0 +1,124 @@
+"""Fit a detector and set its limit."""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from faultbench.alarms.limits import false_alarm_limit, own_limit, weighted_limit
+from faultbench.arrays import Bools, Floats, Ints, sample_rows
+from faultbench.config.detection import FalseAlarm, LimitRule, Weights
+from faultbench.features.windows import effective_rows, smooth
+from faultbench.models.one_class.base import FAR, Detector, Fit, FoldPlan, out_of_fold
+
+_SPANS = (2, 4, 8, 16)  # a longer average would delay every alarm, and hold it long after the fault
+_ROWS_PER_SPAN = 50  # a limit needs this many independent stretches under it
+_WORTHWHILE = 0.9  # doubling the span must bring the limit this much closer to the usual score
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    fit: Fit
+    limit: float
+    span: int = 1
+    usual_score: float = 0.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The detector is fitted on at most `max_rows` rows, and the limit comes from all of them."""
+
+    rule: LimitRule
+    weights: Weights
+    max_rows: int
+    rescale: bool = True  # the rows were scaled by themselves, which a fold must undo to pass for new rows
+    limit_rows: int = sys.maxsize  # without rescaling, a false-alarm limit comes from a sample of this size
+
+    def fit(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Calibrated:
+        fit, ceiling = self._fit(detector, rows, is_fault)
+        if isinstance(self.rule, FalseAlarm):
+            fresh = self._fresh_scores(detector, rows, is_fault, fold_of) - fit.offset
+            return Calibrated(fit, false_alarm_limit(fresh, self.rule.false_alarm, ceiling))
+        if self.rule == "weighted":
+            role = np.where(is_fault, -1.0, 1.0)
+            limit = weighted_limit(fit.scorer.score(rows), role, *self.weights.normalised, fit.band, ceiling)
+            return Calibrated(fit, limit)
+        return Calibrated(fit, own_limit(fit.boundary, fit.band, ceiling))
+
+    def fit_smoothed(
+        self, detector: Detector, residuals: Floats, fold_of: Ints, span: int | None
+    ) -> Calibrated:
+        """For normal residuals in time order: also choose how far to smooth the score, unless told."""
+        no_faults = np.zeros(len(residuals), bool)
+        if not isinstance(self.rule, FalseAlarm):
+            return self.fit(detector, residuals, no_faults, fold_of)
+        fit, ceiling = self._fit(detector, residuals, no_faults)
+        # Smoothing narrows the scores' spread but not a bias, so each fold must be fitted as the whole is.
+        fresh = self._refitted_scores(detector, residuals, no_faults, fold_of) - fit.offset
+        usual, rate = float(fresh.mean()), self.rule.false_alarm
+
+        def limit_at(span: int) -> float:
+            smoothed = smooth(fresh - usual, span) + usual
+            return max(
+                false_alarm_limit(smoothed, rate, ceiling), own_limit(_tail(smoothed, rate), 0.0, ceiling)
+            )
+
+        if span is None:
+            span = 1
+            for longer in (longer for longer in _SPANS if longer * _ROWS_PER_SPAN <= len(fresh) + 10):
+                if limit_at(longer) - usual < _WORTHWHILE * (limit_at(span) - usual):
+                    span = longer
+        return Calibrated(fit, limit_at(span), span, usual)
+
+    def _fit(self, detector: Detector, rows: Floats, is_fault: Bools) -> tuple[Fit, float]:
+        sample = sample_rows(is_fault, self.max_rows) if len(rows) > self.max_rows else slice(None)
+        fit = detector.fit(rows[sample], is_fault[sample])
+        return fit, float(fit.scorer.score(np.full((1, rows.shape[1]), FAR))[0])
+
+    def _fresh_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
+        """Each normal row's score from a fit that never saw it."""
+        if self.rescale or len(rows) > self.max_rows:
+            return self._refitted_scores(detector, rows, is_fault, fold_of)
+        sample = sample_rows(is_fault, self.limit_rows)
+        plan = FoldPlan(is_fault[sample], fold_of[sample])
+        detector = _for_fewer_rows(detector, (~is_fault).sum() / plan.normals)
+        return out_of_fold(detector.fold_scores(plan.columns(rows[sample]), plan), plan)[0][: plan.normals]
+
+    def _refitted_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
+        fresh, whole = np.empty(len(rows)), min(len(rows), self.max_rows)
+        for fold in np.unique(fold_of[~is_fault]):
+            held, train = fold_of == fold, np.flatnonzero(fold_of != fold)
+            seen = _scaled_without(rows, ~is_fault, held) if self.rescale else rows
+            train = train[sample_rows(is_fault[train], self.max_rows)]
+            fit = _for_fewer_rows(detector, whole / len(train)).fit(seen[train], is_fault[train])
+            fresh[held] = fit.scorer.score(seen[held]) + fit.offset
+        return fresh[~is_fault]
+
+
+def _for_fewer_rows(detector: Any, times_fewer: float) -> Detector:
+    """C is a row's greatest weight, so it must grow for the same share of rows to lie outside."""
+    return replace(detector, C=detector.C * times_fewer) if hasattr(detector, "C") else detector
+
+
+def _scaled_without(rows: Floats, normal: Bools, held: Bools) -> Floats:
+    """The rows as they would be had the scaling been fitted without the held ones."""
+    everything, seen = rows[normal], rows[normal & ~held]
+    deviation = seen.std(axis=0)
+    stretch = np.divide(
+        everything.std(axis=0), deviation, out=np.ones(len(deviation)), where=deviation > 1e-9
+    )
+    return (rows - seen.mean(axis=0)) * stretch + everything.mean(axis=0)
+
+
+def _tail(scores: Floats, rate: float) -> float:
+    """A prediction bound for scores that lean on their neighbours, whose own quantile falls short.
+
+    The cube root makes a sum of squares nearly normal (Wilson and Hilferty, 1931).
+    """
+    roots = np.cbrt(scores)
+    n = max(effective_rows(roots), 3)
+    return (
+        float(roots.mean() + special.stdtrit(n - 1, 1 - rate) * roots.std() * np.sqrt((n + 1) / (n - 1))) ** 3
+    )

@@ -1,0 +1,153 @@
+"""The charts of a detection run."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from faultbench.features.cleaning import without_outliers
+from faultbench.features.denoising import Denoiser
+from faultbench.kinds.detection.results import Results
+from faultbench.kinds.detection.variants import usable_level
+from faultbench.report import plots, style
+from faultbench.report.document import Chart
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PANELS = 3
+
+
+def boundary(results: Results) -> Chart:
+    pipeline, data = results.full.model.pipeline, results.data
+    scaled = pipeline.scaler.apply(without_outliers(data.values, data.is_fault))
+    rows = pipeline.inputs(scaled, np.ones(len(data), bool), data.sequences)
+    # Of several variables, show the two in which faults lie furthest from normal rows.
+    shown = np.sort(np.argsort(-np.abs(rows[data.is_fault]).mean(axis=0), kind="stable")[:2])
+    columns = pipeline.selected[shown]
+    labels = [style.shortened(name) for name in results.names(columns)]
+
+    def in_units(scaled: np.ndarray, axis: int) -> np.ndarray:
+        scale = pipeline.scaler.scale[columns[axis]]
+        return pipeline.scaler.mean[columns[axis]] + scaled * (scale if np.isfinite(scale) else 1)
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        lines = [_covering(rows[:, column], 400 if len(shown) == 1 else 70) for column in shown]
+        probes = np.tile(np.median(rows[~data.is_fault], axis=0), (len(lines[0]) ** len(shown), 1))
+        probes[:, shown] = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*lines)])
+        excess = pipeline.scorer.score(probes) - pipeline.limit
+        if len(shown) == 1:
+            x, y = np.arange(1, len(data) + 1), in_units(rows[:, 0], 0)
+            across, up, excess = np.array([0, len(data) + 1]), in_units(lines[0], 0), np.repeat(excess, 2)
+            axes.set(xlabel="row", ylabel=labels[0])
+        else:
+            x, y = in_units(rows[:, shown[0]], 0), in_units(rows[:, shown[1]], 1)
+            across, up = in_units(lines[0], 0), in_units(lines[1], 1)
+            axes.set(xlabel=labels[0], ylabel=labels[1])
+        excess = excess.reshape(len(up), len(across))
+        if excess.max() > 0:
+            axes.contourf(across, up, excess, [0, excess.max()], colors=[style.FAULT], alpha=0.12)
+        if excess.min() < 0 < excess.max():
+            axes.contour(across, up, excess, [0], colors=[style.INK], linewidths=1, linestyles="--")
+        plots.dots(axes, x[~data.is_fault], y[~data.is_fault], style.NORMAL, "normal")
+        plots.dots(axes, x[data.is_fault], y[data.is_fault], style.FAULT, "fault", "D")
+        plots.legend(figure, axes)
+
+    caption = f"The {'denoised ' * bool(pipeline.denoiser)}training rows. The shaded region alarms."
+    if len(pipeline.selected) > 2:
+        caption += (
+            " This is a slice with the other variables at their medians; a row may alarm through those."
+        )
+    return Chart("boundary", "The chosen variables and the boundary", draw, caption, 3.6, png=False)
+
+
+def control_chart(results: Results) -> Chart:
+    data = results.data
+    last = slice(max(len(data) - plots.MAX_POINTS, 0), None)
+    verdicts = results.full.model.score(data.values, data.sequences)
+    marks = {"alarm": (verdicts.alarm & ~verdicts.novel)[last], "guard only": verdicts.novel[last]}
+    draw = partial(
+        plots.control_chart,
+        rows=np.arange(1.0, len(data) + 1)[last],
+        score=verdicts.score[last],
+        limit=verdicts.limit,
+        marks=marks,
+        faults=data.is_fault[last],
+    )
+    which = f"The last {plots.MAX_POINTS:,}" if last.start else "The"
+    caption = (
+        f"{which} training rows, as the saved model scores them. It learnt from these, so new rows do worse."
+    )
+    return Chart("control_chart", "Control chart", draw, caption, png=False)
+
+
+def trade_off(table: pd.DataFrame) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        sizes = table["size"]
+        axes.plot(sizes, table["search_error"], "o--", color=style.MUTED, label="in the search (optimistic)")
+        if table["held_out_error"].notna().any():
+            axes.plot(
+                sizes, table["held_out_error"], "o-", color=style.NORMAL, label="held out, with 95% interval"
+            )
+            axes.vlines(sizes, table["held_out_low"], table["held_out_high"], color=style.NORMAL, alpha=0.5)
+        chosen = sizes[table["chosen"]].iloc[0]
+        axes.axvspan(chosen - 0.15, chosen + 0.15, facecolor=style.AMBER, alpha=0.18, label="chosen")
+        axes.set(xlabel="number of variables", ylabel="error f1", ylim=(0, None))
+        plots.whole_numbers(axes)
+        plots.legend(figure, axes)
+
+    caption = (
+        "What each further variable buys. Where the held-out line is flat, more variables only fit noise."
+    )
+    return Chart("trade_off", "Error against the number of variables", draw, caption, 2.8)
+
+
+def denoising(results: Results) -> Chart:
+    pipeline, data, settings = results.full.model.pipeline, results.data, results.config.denoise
+    assert settings
+    scaled, columns, denoiser = (
+        pipeline.scaler.apply(data.values),
+        pipeline.selected[:_PANELS],
+        pipeline.denoiser,
+    )
+    caption = "Each point uses only its own row and earlier ones, as in monitoring."
+    if denoiser is None:
+        level = min(usable_level(settings, len(data)), 4)
+        denoiser = Denoiser.fit(scaled, data.sequences, settings.wavelet, level)
+        caption += f" The search did better without denoising; this is what level {level} would do."
+    first = data.take(np.arange(min(len(data), plots.MAX_POINTS)))
+    after = denoiser.apply(scaled[: len(first)], first.sequences, columns)
+    after = pipeline.scaler.mean[columns] + after * pipeline.scaler.scale[columns]
+    label = (
+        f"after ({settings.wavelet}, level {len(denoiser.levels)}{'' if pipeline.denoiser else ', not used'})"
+    )
+
+    def draw(figure: "Figure") -> None:
+        panels, rows = figure.subplots(len(columns), squeeze=False)[:, 0], np.arange(1, len(first) + 1)
+        for axes, column, denoised in zip(panels, columns, after.T, strict=True):
+            axes.plot(
+                rows, first.values[:, column], color=style.MUTED, linewidth=0.7, alpha=0.8, label="before"
+            )
+            axes.plot(rows, denoised, color=style.NORMAL, label=label)
+            if first.is_fault.any():
+                plots.dots(
+                    axes,
+                    rows[first.is_fault],
+                    first.values[first.is_fault, column],
+                    style.FAULT,
+                    "fault",
+                    "D",
+                )
+            axes.set(title=style.shortened(data.names[column]))
+        panels[-1].set(xlabel="row")
+        plots.legend(figure, panels[0])
+
+    return Chart("denoising", "Before and after denoising", draw, caption, 1.0 + 1.7 * len(columns))
+
+
+def _covering(values: np.ndarray, points: int) -> np.ndarray:
+    margin = 0.08 * (np.ptp(values) or 1)
+    return np.linspace(values.min() - margin, values.max() + margin, points)

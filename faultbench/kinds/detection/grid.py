@@ -1,0 +1,98 @@
+"""The hyperparameters that a search may choose, and the detector that each choice stands for."""
+
+from dataclasses import dataclass, fields
+from functools import cache
+from math import sqrt
+from pkgutil import resolve_name
+from typing import Self
+
+from faultbench.config.detection import Classifier
+from faultbench.errors import InputError
+from faultbench.features.kernels import Kernel, KernelName
+from faultbench.models import DETECTORS
+from faultbench.models.one_class.base import Detector
+
+# Ties go to the earlier value, so each default grid starts with a model that is hard to overfit.
+OUTSIDE_SHARES = (1.0, 0.1, 0.01)  # nu, the largest share of normal rows outside the sphere: C = 1/(nu n)
+WIDTHS = (4.0, 16.0, 1.5, 0.5)  # s, in units of the square root of the number of selected variables
+# With no faults there is nothing to choose by, and one value of each is set by rule.
+UNTUNED_OUTSIDE_SHARE, UNTUNED_WIDTH = 0.1, 2.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    classifier: Classifier
+    kernel: KernelName
+    bounds: tuple[float, ...]  # C
+    widths: tuple[float, ...]  # s, or its multiples of sqrt(k) when the config gives none
+
+    @classmethod
+    def to_search(cls, classifier: Classifier, normals: int, fewest_normals: int) -> Self:
+        """`fewest_normals` is the number in the smallest training fold."""
+        bounds = classifier.C or [1 / (share * normals) for share in OUTSIDE_SHARES]
+        return cls._of(
+            classifier, classifier.kernel or "rbf", bounds, classifier.s or list(WIDTHS), fewest_normals
+        )
+
+    @classmethod
+    def by_rule(cls, classifier: Classifier, normals: int) -> Self:
+        for key, values in (("C", classifier.C), ("s", classifier.s)):
+            if values and len(values) > 1:
+                raise InputError(
+                    f"classifier.{key} lists {len(values)} values, but there are no faults to choose between "
+                    "them by. Give one value, or leave it out."
+                )
+        kernel = classifier.kernel or "rbf"
+        # Equal multipliers put a linear centre at the mean, so whitened residuals get Mahalanobis's distance.
+        share = 1.0 if kernel == "linear" and classifier.limit != "radius" else UNTUNED_OUTSIDE_SHARE
+        bounds = classifier.C or [1 / (share * normals)]
+        return cls._of(classifier, kernel, bounds, classifier.s or [UNTUNED_WIDTH], normals)
+
+    @classmethod
+    def _of(
+        cls,
+        classifier: Classifier,
+        kernel: KernelName,
+        bounds: list[float],
+        widths: list[float],
+        normals: int,
+    ) -> Self:
+        takes = _settings_of(classifier.name)
+        if "C" not in takes:
+            bounds = [1.0]
+        elif classifier.limit == "radius":
+            bounds = [C for C in bounds if C * normals > 1 + 1e-9]
+            if not bounds:
+                raise InputError(
+                    f"classifier.limit: radius needs C above 1/{normals}, or every normal row lies outside "
+                    f"the sphere. The smallest usable classifier.C is {1.01 / normals:.3g}."
+                )
+        has_width = "kernel" in takes and kernel != "linear"
+        return cls(classifier, kernel, tuple(bounds), tuple(widths) if has_width else (1.0,))
+
+    def detector(self, bound: int, width: int, variables: int) -> Detector:
+        settings = self.classifier
+        kernel = Kernel(self.kernel, self._width(width, variables), settings.degree)
+        chosen = dict(settings) | {"kernel": kernel, "C": self.bound(bound, width)}
+        given = {key: chosen[key] for key in _settings_of(settings.name) if key in chosen}
+        return resolve_name(DETECTORS[settings.name])(**given)
+
+    def values(self, bound: int, width: int, variables: int) -> dict[str, float]:
+        takes = _settings_of(self.classifier.name)
+        values = {"C": self.bound(bound, width)} if "C" in takes else {}
+        if "kernel" in takes and self.kernel != "linear":
+            values["s"] = self._width(width, variables)
+        return values
+
+    def bound(self, index: int, width: int) -> float:
+        # A narrow kernel with a large C only learns the faults by heart, and takes the solver longest.
+        is_narrow = not (self.classifier.C or self.classifier.s) and self.widths[width] == min(WIDTHS)
+        return self.bounds[0 if is_narrow else index]
+
+    def _width(self, index: int, variables: int) -> float:
+        return self.widths[index] * (1 if self.classifier.s else sqrt(variables))
+
+
+@cache
+def _settings_of(detector: str) -> list[str]:
+    return [field.name for field in fields(resolve_name(DETECTORS[detector]))]

@@ -1,0 +1,157 @@
+"""A detection model: the pipeline, the guard and the alarm rule, applied to named columns."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from faultbench.alarms.guard import Guard
+from faultbench.alarms.result import MAX_MEMORY, AlarmResult, AlarmRule
+from faultbench.arrays import Bools, Floats, Ints, columns_of, complete_rows
+from faultbench.features.autoregression import Autoregression, history_of
+from faultbench.features.denoising import Denoiser
+from faultbench.features.scaling import Scaler
+from faultbench.features.windows import memory_of, smooth
+from faultbench.models.one_class.scorers import Scorer
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    scaler: Scaler
+    denoiser: Denoiser | None
+    selected: Ints
+    scorer: Scorer
+    limit: float
+    dynamics: Autoregression | None = None
+    span: int = 1  # of the score's exponential average
+    usual_score: float = 0.0  # where that average starts
+
+    @property
+    def reads(self) -> Ints:
+        """The columns that the score depends on."""
+        if self.denoiser and self.denoiser.mixes_columns:
+            return np.flatnonzero(self.scaler.informative)
+        return self.selected
+
+    @property
+    def memory(self) -> int:
+        """How many earlier rows a row's score depends on."""
+        filters = self.denoiser.memory if self.denoiser else 0
+        return filters + (self.dynamics.lags if self.dynamics else 0) + memory_of(self.span)
+
+    def inputs(self, scaled: Floats, complete: Bools, sequences: Ints | None) -> Floats:
+        """What the detector sees."""
+        if self.denoiser:
+            rows = self.denoiser.apply(scaled, sequences, self.selected)
+        else:
+            rows = columns_of(scaled, self.selected)
+        return self.dynamics.residuals(rows, history_of(complete, sequences)) if self.dynamics else rows
+
+    def score(self, inputs: Floats, complete: Bools, sequences: Ints | None) -> Floats:
+        scores = self.scorer.score(inputs)
+        if self.span == 1:
+            return scores
+        # A row with a hole must not raise an alarm on the rows after it.
+        return (
+            smooth(np.where(complete, scores - self.usual_score, 0), self.span, sequences) + self.usual_score
+        )
+
+
+@dataclass(frozen=True)
+class DetectionModel:
+    names: tuple[str, ...]
+    pipeline: Pipeline
+    guard: Guard | None
+    rule: AlarmRule = field(default_factory=AlarmRule)
+    # Whitens the inputs of a detector that weighs correlations, so that a cause weighs them too.
+    explainer: Autoregression | None = None
+    labels: ClassVar[tuple[str, ...]] = ()
+    optional: ClassVar[tuple[int, ...]] = ()
+    has_normal: ClassVar[bool] = True
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return tuple(self.names[column] for column in self.pipeline.reads)
+
+    @property
+    def memory(self) -> int:
+        return max(self.pipeline.memory, self.guard.memory if self.guard else 0) + self.rule.n - 1
+
+    def check(self) -> None:
+        """Raise ValueError unless the parts fit together, as those of a damaged file may not."""
+        if (
+            not 0 <= self.memory <= MAX_MEMORY
+            or not 1 <= self.rule.k <= self.rule.n
+            or self.pipeline.span < 1
+        ):
+            raise ValueError("its windows are out of range")
+        verdicts = self.score(np.stack([self.pipeline.scaler.median, self.pipeline.scaler.median + 1e9]))
+        if not self.required or not np.isfinite([*verdicts.score, verdicts.limit]).all():
+            raise ValueError("it gives no scores")
+        if len(self.names) != len(self.pipeline.scaler.mean):
+            raise ValueError("its names do not match its columns")
+
+    def score(self, values: Floats, sequences: Ints | None = None) -> AlarmResult:
+        pipeline = self.pipeline
+        complete = complete_rows(values, pipeline.reads)
+        scaled = pipeline.scaler.apply(values)
+        inputs = pipeline.inputs(scaled, complete, sequences)
+        score = pipeline.score(inputs, complete, sequences)
+        detected = score > pipeline.limit
+        blame = np.zeros(values.shape)
+        if self.guard:
+            guarding = self._guard(self.guard, values, scaled, inputs, complete, sequences, blame)
+        else:
+            guarding = np.zeros(len(values), bool)
+        if self.rule.n > 1:  # a row with a hole casts no vote on the rows after it
+            detected &= complete
+        alarm = self.rule.apply(detected | guarding, sequences)
+        by_detector = self.rule.apply(detected, sequences)
+        shares = blame[alarm]
+        # Rows that the rule holds in alarm have no flag of their own; the detector explains those too.
+        if (explained := alarm & (detected | ~guarding)).any():
+            parts = self._explain(inputs, complete, sequences)[explained]
+            shares[explained[alarm]] = 0
+            shares[np.ix_(explained[alarm], pipeline.selected)] = parts
+        shares /= shares.sum(axis=1, keepdims=True) + np.finfo(float).tiny
+        # What the guard saw in the cells that are there stands, whatever the others held.
+        return AlarmResult(
+            score, pipeline.limit, complete, alarm, alarm & (~by_detector | (~complete & guarding)), shares
+        )
+
+    def _explain(self, inputs: Floats, complete: Bools, sequences: Ints | None) -> Floats:
+        squares = (self.explainer.residuals(inputs) if self.explainer else inputs) ** 2 + 1e-12
+        return smooth(squares * complete[:, None], self.pipeline.span, sequences)
+
+    def _guard(
+        self,
+        guard: Guard,
+        values: Floats,
+        scaled: Floats,
+        inputs: Floats,
+        complete: Bools,
+        sequences: Ints | None,
+        blame: Floats,
+    ) -> Bools:
+        """Where the guard fires. Its causes go into `blame`."""
+        scaler = self.pipeline.scaler
+        if self.pipeline.dynamics:
+            watched, rows, whole = (
+                self.pipeline.selected,
+                inputs if complete.all() else inputs * complete[:, None],
+                complete,
+            )
+        else:
+            watched = np.flatnonzero(scaler.informative)
+            rows, whole = columns_of(scaled, watched), complete_rows(values, watched)
+        fires, parts = guard.contributions(rows, whole)
+        blame[np.ix_(fires, watched)] = parts
+        broken = guard.stuck(values, sequences)
+        if scaler.frozen.any():
+            broken = np.zeros(values.shape, bool) if broken is None else broken
+            broken[:, scaler.frozen] = scaler.thawed(values)
+        if broken is not None:
+            at_fault = broken.any(axis=1)
+            blame[at_fault] = broken[at_fault]
+            fires |= at_fault
+        return fires

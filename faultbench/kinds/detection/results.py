@@ -1,0 +1,180 @@
+"""Everything that a detection run found, gathered from its tasks."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from faultbench.arrays import Bools, Ints, complete_rows
+from faultbench.config.detection import DetectionConfig, Weights
+from faultbench.data.dataset import Dataset
+from faultbench.evaluation.correlation import correlated_groups
+from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate, weighted
+from faultbench.evaluation.splits import pooled
+from faultbench.kinds.detection.tasks import FoldRun, FullRun
+from faultbench.kinds.experiment import data_summary
+
+_WEAK = 0.25  # a balanced error from here up is nearer to chance than to perfect
+
+
+@dataclass(frozen=True)
+class Estimate:
+    false_alarms: Rate
+    misses: Rate | None = None  # these three are None when there are no faults
+    error: Rate | None = None
+    balanced: Rate | None = None
+
+    @property
+    def signal(self) -> Literal["none", "weak", "clear"] | None:
+        if self.balanced is None:
+            return None
+        return "none" if self.balanced.high >= 0.5 else "weak" if self.balanced.value >= _WEAK else "clear"
+
+    def summary(self) -> dict[str, Any]:
+        def entries(name: str, interval_name: str, rate: Rate | None) -> dict[str, Any]:
+            return {name: rate and rate.value, interval_name: rate and [rate.low, rate.high]}
+
+        return (
+            entries("error", "interval", self.error)
+            | entries("false_alarm_rate", "false_alarm_interval", self.false_alarms)
+            | entries("miss_rate", "miss_interval", self.misses)
+            | entries("balanced_error", "balanced_interval", self.balanced)
+        )
+
+
+@dataclass(frozen=True)
+class Results:
+    config: DetectionConfig
+    data: Dataset
+    full: FullRun
+    fold_of: Ints
+    folds: list[FoldRun]
+
+    def names(self, columns: Any) -> list[str]:
+        return [self.data.names[column] for column in columns]
+
+    @property
+    def selected(self) -> list[str]:
+        return self.names(self.full.model.pipeline.selected)
+
+    @property
+    def constant_answer(self) -> float:
+        """The error of always alarming or never alarming, whichever is less."""
+        return min(self.config.weights.normalised)
+
+    @cached_property
+    def alarms(self) -> Bools:
+        return pooled(self.fold_of, [fold.alarm for fold in self.folds])
+
+    @cached_property
+    def not_judged(self) -> float:
+        """The share of rows that lack a value which the saved model needs."""
+        return float(1 - complete_rows(self.data.values, self.full.model.pipeline.reads).mean())
+
+    @cached_property
+    def held_out(self) -> Estimate | None:
+        if not self.folds:
+            return None
+        judged = pooled(self.fold_of, [fold.judged for fold in self.folds])
+        return estimate(self.alarms, judged, self.data, self.config.weights)
+
+    @cached_property
+    def all_variables(self) -> Estimate | None:
+        return self._estimate([fold.alarm_with_all_variables for fold in self.folds])
+
+    @cached_property
+    def guard_alone(self) -> Estimate | None:
+        return self._estimate([fold.novel for fold in self.folds]) if self.full.model.guard else None
+
+    def held_out_at(self, size: int) -> Estimate | None:
+        return self._estimate([fold.alarm_by_size.get(size) for fold in self.folds])
+
+    @cached_property
+    def stability(self) -> dict[str, float]:
+        """The share of outer folds that chose each variable; empty when nothing was chosen."""
+        if not (self.folds and self.full.trade_off):
+            return {}
+        counts = Counter(dict.fromkeys(self.selected, 0))
+        counts.update(name for fold in self.folds for name in self.names(fold.selected))
+        return {name: count / len(self.folds) for name, count in counts.most_common()}
+
+    @cached_property
+    def groups(self) -> list[list[str]]:
+        return correlated_groups(self.data.values, self.data.names)
+
+    @cached_property
+    def detection_by_label(self) -> dict[str, float]:
+        """The held-out share of each fault label's rows that alarm."""
+        if not self.folds or self.data.labels is None:
+            return {}
+        labels, codes = np.unique(self.data.labels[self.data.is_fault], return_inverse=True)
+        shares = np.bincount(codes, self.alarms[self.data.is_fault]) / np.bincount(codes)
+        return dict(zip(labels.tolist(), shares.tolist(), strict=True))
+
+    def summary(self) -> dict[str, Any]:
+        full, record = self.full, self.full.record
+        bound = record.lower_bound if record else None
+        return {
+            "kind": "detection",
+            "data": data_summary(self.data),
+            "selected_variables": self.selected,
+            "variables_read": list(full.model.required),
+            "hyperparameters": full.hyperparameters,
+            "not_judged": self.not_judged,
+            "limit": full.model.pipeline.limit,
+            "objective": record and record.objective,
+            "search_error": record and record.error,
+            "held_out": self._held_out_summary(),
+            "certified": bool(record and record.certified),
+            "gap": None if record is None or bound is None else record.objective - bound,
+            "search": record
+            and {
+                "optimizer": self.config.optimizer.name,
+                "beta": self.config.weights.beta_for(len(self.data.names)),
+                "evaluations": record.evaluations,
+                "unique_evaluations": record.unique_evaluations,
+                "lower_bound": bound,
+                "meets_max_f1": record.feasible,
+                "rows": min(len(self.data), self.config.optimizer.max_rows),
+            },
+            "stability": self.stability,
+            "correlated_groups": self.groups,
+            "timing": full.seconds | {"held_out_s": sum(fold.seconds for fold in self.folds)},
+        }
+
+    def _held_out_summary(self) -> dict[str, Any] | None:
+        if self.held_out is None:
+            return None
+        return self.held_out.summary() | {
+            "signal": self.held_out.signal,
+            "constant_answer": self.held_out.error and self.constant_answer,
+            "all_variables": self.all_variables and self.all_variables.summary(),
+            "guard_false_alarm_rate": self.guard_alone and self.guard_alone.false_alarms.value,
+            "detection_by_label": self.detection_by_label,
+            "folds": len(self.folds),
+        }
+
+    def _estimate(self, by_fold: list[Any]) -> Estimate | None:
+        if not by_fold or any(alarms is None for alarms in by_fold):
+            return None
+        return estimate(
+            pooled(self.fold_of, by_fold), np.ones(len(self.data), bool), self.data, self.config.weights
+        )
+
+
+def estimate(alarm: Bools, judged: Bools, data: Dataset, weights: Weights) -> Estimate:
+    """False alarms are a share of the normal rows that were judged. A fault that was not is a miss."""
+
+    def rate_among(rows: Bools) -> Rate:
+        groups = None if data.groups is None else data.groups[rows]
+        return rate((alarm != data.is_fault)[rows], groups, POOLED_WORTH)
+
+    normal = ~data.is_fault & (judged | alarm)
+    false_alarms = rate_among(normal if normal.any() else ~data.is_fault)
+    if not data.is_fault.any():
+        return Estimate(false_alarms)
+    misses = rate_among(data.is_fault)
+    error = weighted(false_alarms, misses, *weights.normalised)
+    return Estimate(false_alarms, misses, error, weighted(false_alarms, misses, 0.5, 0.5))

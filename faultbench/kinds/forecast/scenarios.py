@@ -1,0 +1,146 @@
+"""What the recorded period would have cost with another schedule, or under a cap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from faultbench.arrays import Floats, Ints
+from faultbench.config.forecast import Scenario
+from faultbench.data.names import require_columns
+from faultbench.data.spec import DatasetSpec
+from faultbench.data.stream import open_rows
+from faultbench.errors import InputError
+from faultbench.kinds.forecast.billing import Load, bills
+from faultbench.kinds.forecast.checks import Study
+from faultbench.kinds.forecast.identification import Plant
+from faultbench.kinds.forecast.rows import read_dated
+from faultbench.kinds.forecast.series import Series
+from faultbench.wording import quoted
+
+RECORDED = "as recorded"
+
+
+@dataclass(frozen=True)
+class Savings:
+    table: pd.DataFrame
+    loads: list[tuple[str, Load]]  # the recorded one first
+    notes: list[str]
+
+
+class Scenarios:
+    """Its constructor raises InputError for a scenario that could not be simulated."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._columns = [at for at, variable in enumerate(study.known) if not variable.levels]
+        self.input_names = [study.known[at].name for at in self._columns]
+        self._inputs = self._numbers(study.series)
+        self._changed = [self._changed_inputs(scenario) for scenario in study.config.scenarios]
+
+    @property
+    def identification(self) -> tuple[Floats, Floats, np.ndarray] | None:
+        """The arguments of `identify`, if any scenario changes the inputs."""
+        series = self._study.series
+        if all(changed is None for changed in self._changed):
+            return None
+        return self._inputs, series.demand, np.arange(len(series)) % series.clock.week
+
+    def savings(self, plant: Plant | None) -> Savings:
+        study, series, notes = self._study, self._study.series, []
+        loads = [(RECORDED, study.load(series.places, series.readings))]
+        for scenario, changed in zip(study.config.scenarios, self._changed, strict=True):
+            readings = series.readings
+            if plant and changed is not None:
+                # Only the difference is simulated, so what the model cannot explain stays in the peaks.
+                readings = readings + (plant.response(changed) - plant.response(self._inputs))[series.places]
+                readings = np.maximum(readings, 0) if series.readings.min() >= 0 else readings
+            load = study.load(series.places, readings)
+            if cap := scenario.peak_cap:
+                kw = capped(load.kw, series.places, cap, int(scenario.within_hours / load.hours + 1e-9))
+                load = Load(load.starts, kw, load.hours)
+                if over := int(np.sum(kw > cap * (1 + 1e-9))):
+                    notes.append(
+                        f"'{scenario.name}': {over:,} intervals stay above {cap:g} kW, as there is no room "
+                        f"for their load within {scenario.within_hours:g} hours."
+                    )
+            loads.append((scenario.name, load))
+        if plant and not plant.has_profile:
+            notes.append(
+                "An input keeps the same routine every week, so its effect cannot be told from other load "
+                "that follows the calendar. The scenarios put all such load down to the inputs."
+            )
+        return Savings(self._table(loads), loads, notes)
+
+    def _table(self, loads: list[tuple[str, Load]]) -> pd.DataFrame:
+        table = pd.DataFrame(
+            {"scenario": name, "energy_kwh": load.kwh.sum(), "peak_kw": load.kw.max()} for name, load in loads
+        )
+        if tariff := self._study.tariff:
+            table["cost"] = [bills(tariff, load)["total"].sum() for _, load in loads]
+        for column in table.columns[1:]:
+            table[f"{column}_change"] = table[column] - table[column][0]
+        numbers = table.columns[1:]
+        table[numbers] = table[numbers].round(2) + 0.0  # which also turns -0 into 0
+        return table
+
+    def _numbers(self, series: Series) -> Floats:
+        return (
+            pd.DataFrame(series.held_inputs(len(series))[:, self._columns]).bfill().to_numpy(float, copy=True)
+        )
+
+    def _changed_inputs(self, scenario: Scenario) -> Floats | None:
+        if not (scenario.plan or scenario.schedule):
+            return None
+        where, series = f"scenario '{scenario.name}'", self._study.series
+        if not self.input_names:
+            raise InputError(
+                f"{where} changes the schedule, so `known` must list the numeric production inputs."
+            )
+        inputs = self._numbers(self._planned(scenario) if scenario.plan else series)
+        names = require_columns(list(scenario.schedule), self.input_names, f"{where}: `known`")
+        for name, change in zip(names, scenario.schedule.values(), strict=True):
+            column, steps = inputs[:, self.input_names.index(name)], change.shift_hours / series.clock.hours
+            whole, part = int(steps // 1), steps % 1
+            # What leaves one end of the record comes in at the other, so that production is kept.
+            column[:] = change.scale * (
+                (1 - part) * np.roll(column, whole) + part * np.roll(column, whole + 1)
+            )
+        touched = (inputs != self._inputs).any(axis=0) & (np.ptp(self._inputs, axis=0) == 0)
+        if touched.any():
+            constant = quoted(np.array(self.input_names)[touched].tolist())
+            raise InputError(
+                f"{where}: {constant} never varies in the data, so its effect is unknown. Leave it out."
+            )
+        return inputs
+
+    def _planned(self, scenario: Scenario) -> Series:
+        study, given = self._study, self._study.config.dataset
+        day_first = study.data.reading["day_first"]
+        spec = DatasetSpec(time=given.time, time_format=given.time_format, day_first=day_first)
+        plan = read_dated(open_rows(scenario.plan, spec), spec, study.series.clock, study.known)
+        if not np.isin(plan.slots, study.series.first + study.series.places).any():
+            raise InputError(
+                f"{scenario.plan} has no time that is in {study.data.source}. A scenario replays the "
+                "recorded period; to forecast a future plan, use `faultbench predict --plan`."
+            )
+        return study.series.with_known(plan.slots, plan.values)
+
+
+def capped(load: Floats, places: Ints, cap: float, reach: int) -> Floats:
+    """Load above the cap goes to the first room within `reach` places later, or else earlier.
+
+    What finds no room stays where it is, so the cap may still be exceeded.
+    """
+    load = load.copy()
+    for later in (True, False):
+        for at in np.flatnonzero(load > cap):
+            if later:
+                others = load[at + 1 : np.searchsorted(places, places[at] + reach, side="right")]
+            else:
+                others = load[np.searchsorted(places, places[at] - reach) : at][::-1]
+            room = np.maximum(cap - others, 0)
+            moved = np.clip(load[at] - cap - (np.cumsum(room) - room), 0, room)
+            others += moved
+            load[at] -= moved.sum()
+    return load

@@ -1,0 +1,158 @@
+"""Fit the forecasters on the series that is given, and on nothing after it."""
+
+import time
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+
+from faultbench import progress
+from faultbench.arrays import Floats, Ints, even_sample
+from faultbench.config.forecast import ForecastConfig, Forecaster
+from faultbench.features.encoding import Target, Variable
+from faultbench.features.scaling import Scaler
+from faultbench.kinds.forecast.calibration import lead_intervals, peak_factor
+from faultbench.kinds.forecast.features import Windows, windows_at
+from faultbench.kinds.forecast.model import Committee, Forecasts, Narx, bounds
+from faultbench.kinds.forecast.series import Series
+from faultbench.kinds.regression.fitting import Recipe, fit
+from faultbench.models.blending import least_absolute_weights
+
+LEARNERS = ("trees", "mlp", "linear")
+_TRAINING_ROWS = 60_000  # origins x leads
+_ROWS_FOR_CURVES = 20_000  # which have few parameters
+_MOST_COPIES = 10  # of one reading among them; more would only take longer
+_FEWEST_ORIGINS = 30
+_LEAST_CALIBRATION_WEEKS, _MOST_CALIBRATION_WEEKS = 2, 8
+_LINEAR_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Trained:
+    committee: Committee
+    seconds: float
+
+
+def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -> Trained:
+    """Fits that each lack one stretch give the errors there, and the fit is then repeated on everything."""
+    began, horizon = time.perf_counter(), config.horizon
+    stretches, trials = _calibration_stretches(series, config), []
+    for done, stretch in enumerate(stretches, 1):
+        is_last = stretch.stop == len(series)
+        members = _fit_members(series.before(stretch.start) if is_last else series, known, config, stretch)
+        origins = _origins(series, stretch, horizon, _TRAINING_ROWS // 2 // len(stretches))
+        windows = windows_at(series, known, origins, horizon, config.model.lags)
+        trials.append((windows.places, [member.run(windows) for member in members]))
+        progress.report(done / (len(stretches) + 1))
+    places, outputs = np.vstack([p for p, _ in trials]), np.concatenate([o for _, o in trials], axis=1)
+    actual = series.demand[places]
+    weights = least_absolute_weights((outputs - actual)[:, ~np.isnan(actual)])
+    value = np.tensordot(weights, outputs, axes=1)
+    # A history too short to calibrate on has shown only some of its errors.
+    shortfall = _LEAST_CALIBRATION_WEEKS * series.clock.week / sum(map(len, stretches))
+    widening = max(shortfall, 1) ** 0.5
+    intervals = tuple(
+        replace(band, below=widening * band.below, above=widening * band.above)
+        for band in lead_intervals(value, actual, config.interval)
+    )
+    factor = peak_factor(bounds(intervals, value)[1], actual, places, series.clock.week)
+    members = _fit_members(series, known, config, range(0))
+    committee = Committee(known, config.model.lags, members, tuple(weights.tolist()), intervals, factor)
+    return Trained(committee, time.perf_counter() - began)
+
+
+def hold_out(series: Series, known: tuple[Variable, ...], config: ForecastConfig, origins: Ints) -> Forecasts:
+    committee = train(series.before(origins[0]), known, config).committee
+    return committee.forecast(series, origins, config.horizon)
+
+
+def readings_needed(series: Series, config: ForecastConfig) -> int:
+    """A week to look back on, and as much again or more to learn from and to size the intervals."""
+    return series.clock.week + config.model.lags + max(series.clock.week, 4 * config.horizon, 28)
+
+
+def _calibration_stretches(series: Series, config: ForecastConfig) -> list[range]:
+    """The last weeks. A few days would miss most kinds of day, so earlier stretches are then added.
+
+    They are counted in readings, so that a long gap cannot leave a stretch, or the rest, empty.
+    """
+    week = series.clock.week
+    usable = series.places[series.places >= week + config.model.lags]
+    count = max(min(len(usable) // 4, _MOST_CALIBRATION_WEEKS * week), 2 * config.horizon)
+    count = min(count, len(usable) // 2)
+    stretches = min(ceil(_LEAST_CALIBRATION_WEEKS * week / count), len(usable) // count)
+    edges = [*usable[-count * np.arange(stretches, 0, -1)].tolist(), len(series)]
+    return [range(start, stop) for start, stop in pairwise(edges)]
+
+
+def _origins(series: Series, stretch: range, horizon: int, rows: int) -> Ints:
+    """At any time of day, as a forecast may be asked for at any time."""
+    inside = series.places[(series.places >= stretch.start) & (series.places < stretch.stop)]
+    possible = np.unique(inside.clip(max=stretch.stop - horizon))
+    return possible[even_sample(len(possible), max(rows // horizon, _FEWEST_ORIGINS))]
+
+
+def _fit_members(
+    series: Series, known: tuple[Variable, ...], config: ForecastConfig, hidden: range
+) -> tuple[Narx, ...]:
+    """Readings in the `hidden` stretch serve as the past of later ones, and are not learnt."""
+    usable = range(series.clock.week + config.model.lags, len(series))
+    origins = _origins(series, usable, config.horizon, min(_TRAINING_ROWS, _MOST_COPIES * len(usable)))
+    windows = windows_at(series, known, origins, config.horizon, config.model.lags)
+    is_hidden = (windows.places >= hidden.start) & (windows.places < hidden.stop)
+    actual = np.where(is_hidden, np.nan, series.demand[windows.places])
+    learners = LEARNERS if config.model.name == "auto" else (config.model.name,)
+    return tuple(_fit_narx(learner, series, windows, actual, config) for learner in learners)
+
+
+def _fit_narx(learner: str, series: Series, windows: Windows, actual: Floats, config: ForecastConfig) -> Narx:
+    """Fed true readings, a model learns to copy the last one, and then drifts once it is fed its own.
+
+    So lags after the origin hold a forecast in training too. The linear model starts in open loop, is
+    refitted on its own output, and keeps whichever fit does better in closed loop. The others would overfit
+    their own output, and get the usual demand for the time.
+    """
+    if learner != "linear":
+        return _fit_once(learner, series, windows, windows.usual, actual, config)
+    fed_back, rounds = series.filled[windows.places], []
+    for _ in range(_LINEAR_ROUNDS if config.horizon > 1 else 1):
+        narx = _fit_once(learner, series, windows, fed_back, actual, config)
+        fed_back = narx.run(windows)
+        rounds.append((np.nanmean((fed_back - actual) ** 2), narx))
+    return min(rounds, key=lambda scored: scored[0])[1]
+
+
+def _fit_once(
+    learner: str, series: Series, windows: Windows, fed_back: Floats, actual: Floats, config: ForecastConfig
+) -> Narx:
+    actual = actual.ravel()
+    usable = np.flatnonzero(~np.isnan(actual))
+    most = _TRAINING_ROWS if learner == "trees" else _ROWS_FOR_CURVES
+    scored = usable[even_sample(len(usable), most)]
+    rows, actual = windows.rows(learner, fed_back, scored), actual[scored]
+    # Windows overlap, so each reading is there several times, and counts for that much less.
+    copies = len(actual) / np.count_nonzero(np.bincount(windows.places.ravel()[scored]))
+    scaler = Scaler.fit(rows[:: len(rows) // 2000 | 1])
+    target = Target.fit(Variable(config.target), actual)
+    recipe = Recipe(learner, _settings(learner, config.model, copies, len(actual)))
+    # Readings that tie with the median all get one slope of the absolute error, which hides splits.
+    untied = target.scaled(actual) + np.random.default_rng(0).normal(0, 1e-6, len(actual))
+    predictor = fit(recipe, scaler.apply(rows), untied, config.seed)
+    low, high = series.readings.min(), series.readings.max()
+    room = 2 * (high - low)
+    return Narx(learner, predictor, scaler, target, float(0 if low >= 0 else low - room), float(high + room))
+
+
+def _settings(learner: str, model: Forecaster, copies: float, rows: int) -> dict[str, object]:
+    if learner == "trees":
+        leaf_rows = int(np.clip(rows / 400, 5 * copies, 40 * copies))
+        return {
+            "trees": model.trees,
+            "leaves": model.leaves,
+            "leaf_rows": leaf_rows,
+            "loss": "absolute_error",
+        }
+    if learner == "mlp":
+        return {"hidden": model.hidden, "ridge": 10.0, "iterations": 100}
+    return {"ridge": 0.03 * copies}

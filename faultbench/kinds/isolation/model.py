@@ -1,0 +1,187 @@
+"""An isolation model. Its first level says whether a row is faulty, and its second names the fault."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from faultbench.alarms.envelopes import Envelopes
+from faultbench.alarms.result import MAX_MEMORY, UNKNOWN, AlarmResult, AlarmRule
+from faultbench.arrays import Bools, Floats, Ints, by_sequence, columns_of, complete_rows
+from faultbench.features.windows import trailing_sum
+from faultbench.kinds.isolation.features import FeatureMap
+from faultbench.kinds.isolation.signals import Source
+from faultbench.models.probabilities import ProbabilityModel
+
+_DOUBT = 0.25  # the vote for unknown of a row that only the guard flags: a known fault may be just beginning
+_NOISE = 3.0**2  # hundreds of small departures would otherwise outweigh the one that is the cause
+
+
+@dataclass(frozen=True)
+class RobustScaler:
+    """Features in spreads of the normal rows."""
+
+    centre: Floats
+    spread: Floats
+    compress: bool  # so that a fault of 1,000 spreads does not hide one of 5
+
+    def departures(self, features: Floats) -> Floats:
+        departures = features - self.centre
+        departures /= self.spread
+        return departures
+
+    def inputs(self, features: Floats) -> Floats:
+        return self.compressed(self.departures(features))
+
+    def compressed(self, departures: Floats) -> Floats:
+        """In place, as these are the largest arrays of a run."""
+        if self.compress:
+            departures /= 2
+            np.arcsinh(departures, out=departures)
+        return departures
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """What each row says by itself, before any filter."""
+
+    probabilities: Floats
+    strange: Bools
+    blame: Floats
+
+
+@dataclass(frozen=True)
+class IsolationModel:
+    names: tuple[str, ...]
+    labels: tuple[str, ...]
+    has_normal: bool  # it is then the first label
+    features: FeatureMap
+    gauge: RobustScaler
+    used: Ints  # the features that the classifier sees
+    classifier: ProbabilityModel
+    leads: Floats  # for each fault, the lead over normal that its belief needs
+    envelopes: Envelopes | None
+    rule: AlarmRule
+    steady: int  # rows that vote on the name
+    optional: tuple[int, ...] = ()  # columns so often blank in training that it learnt to do without them
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return self.features.sources(self.names)
+
+    @cached_property
+    def reads(self) -> Ints:
+        return np.array(
+            sorted(set().union(*{self.sources[feature].reads for feature in self.used})), np.int64
+        )
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return tuple(self.names[column] for column in self.reads)
+
+    @property
+    def memory(self) -> int:
+        return 2 * self.features.memory + self.rule.n + max(self.rule.n, self.steady) - 1
+
+    def check(self) -> None:
+        """Raise ValueError unless the parts fit together, as those of a damaged file may not."""
+        spans = (
+            self.steady,
+            self.rule.k,
+            *self.features.windows,
+            *(m.lags + 1 for m in self.features.signals.models),
+        )
+        if min(spans) < 1 or self.rule.k > self.rule.n or self.memory > MAX_MEMORY:
+            raise ValueError("its windows are out of range")
+        median = self.features.signals.scaler.median
+        if len(self.names) != len(median) or len(self.labels) != self.classifier.classes:
+            raise ValueError("its names do not match its columns")
+        if self.envelopes and not (
+            self.envelopes.low.shape == self.envelopes.high.shape == (len(self.labels), len(self.sources))
+        ):
+            raise ValueError("its envelopes do not match its classes")
+        if not self.required or not np.isfinite(self.score(np.stack([median, median + 1e9])).score).all():
+            raise ValueError("it gives no scores")
+
+    def score(self, values: Floats, sequences: Ints | None = None) -> AlarmResult:
+        complete = complete_rows(values, np.setdiff1d(self.reads, self.optional))
+        if self.optional:
+            complete &= ~np.isnan(values[:, self.reads]).all(axis=1)
+        seen = self._evidence(values, sequences)
+        scores = self._scores(seen.probabilities)
+        score, limit = scores.max(axis=1), float(self.has_normal)
+        detected, strange = score > limit, seen.strange
+        if max(self.rule.n, self.steady) > 1:  # a row with a hole casts no vote on the rows after it
+            detected, strange = detected & complete, strange & complete
+        if (
+            reach := self.features.memory
+        ):  # the features still hold a fault that has ended, which is nothing new
+            recognised = self.rule.apply(detected & ~strange, sequences)
+            strange = strange & (detected | ~AlarmRule(1, reach + 1).apply(recognised, sequences))
+        flagged = detected | strange
+        if self.has_normal:
+            alarm = self.rule.apply(flagged, sequences)
+            novel = alarm & ~self.rule.apply(detected, sequences)
+        else:
+            alarm, novel = np.ones(len(values), bool), np.zeros(len(values), bool)
+
+        ballots = (
+            np.column_stack([scores, np.where(strange, np.where(detected, 1, _DOUBT), -1)]) * flagged[:, None]
+        )
+        window = max(self.steady, self.rule.n)  # an alarm that the rule holds must still have its voters
+        votes = by_sequence(partial(_count, window=window), ballots, sequences if window > 1 else None)
+        names = np.array([*self.labels, UNKNOWN])
+        named = np.where(votes[:, -1] > 0, len(self.labels), votes[:, :-1].argmax(axis=1) + self.has_normal)
+        shares = seen.blame[alarm] + np.finfo(float).tiny
+        shares /= shares.sum(axis=1, keepdims=True)
+        return AlarmResult(score, limit, complete, alarm, novel, shares, names[named * alarm])
+
+    def _scores(self, probabilities: Floats) -> Floats:
+        """For each fault. With a normal class, 1 is where the fault's lead is just enough."""
+        return (
+            (1 + probabilities[:, 1:] - probabilities[:, :1]) / (1 + self.leads)
+            if self.has_normal
+            else probabilities
+        )
+
+    def _evidence(self, values: Floats, sequences: Ints | None) -> _Evidence:
+        seen = _Evidence(
+            np.empty((len(values), len(self.labels))), np.zeros(len(values), bool), np.empty(values.shape)
+        )
+        signals = self.features.signals.apply(values, sequences)
+        for part, features in self.features.chunks(values, signals, sequences):
+            departures = self.gauge.departures(features)
+            seen.blame[part] = np.clip(departures**2 - _NOISE, 1e-9, 1e100) @ self._owners
+            inputs = columns_of(self.gauge.compressed(departures), self.used)
+            seen.probabilities[part] = self.classifier.probabilities(inputs)
+            if self.envelopes:
+                if (blank := np.isnan(values[part])).any():  # what was not measured is not strange
+                    features = np.where(blank @ self._readers.T > 0, np.nan, features)
+                scores = self._scores(seen.probabilities[part])
+                detected, strange = scores.max(axis=1) > self.has_normal, seen.strange[part]
+                likeliest = scores[detected].argmax(axis=1) + self.has_normal
+                belief = seen.probabilities[part][detected, likeliest]
+                strange[detected] = self.envelopes.unlike(features[detected], likeliest, belief)
+                strange[~detected] = self.envelopes.abnormal(features[~detected])
+        return seen
+
+    @cached_property
+    def _owners(self) -> Floats:
+        return self._marked([source.owners for source in self.sources])
+
+    @cached_property
+    def _readers(self) -> Floats:
+        return self._marked([source.reads for source in self.sources])
+
+    def _marked(self, columns: list[tuple[int, ...]]) -> Floats:
+        """Features x columns."""
+        marks = np.zeros((len(columns), len(self.names)))
+        for row, own in zip(marks, columns, strict=True):
+            row[list(own)] = 1
+        return marks
+
+
+def _count(ballots: Floats, window: int) -> Floats:
+    """The newest quarter of the window weighs as much again, so that a new fault soon outvotes the last."""
+    recent = min(max(window // 4, 4), window)
+    return trailing_sum(ballots, window) / window + trailing_sum(ballots, recent) / recent

@@ -1,0 +1,125 @@
+"""Everything that an isolation run found, gathered from its tasks."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from faultbench.arrays import Bools, Ints
+from faultbench.config.isolation import IsolationConfig
+from faultbench.evaluation.naming import NamingTally
+from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate
+from faultbench.evaluation.splits import pooled
+from faultbench.kinds.experiment import data_summary
+from faultbench.kinds.isolation.hull_trial import SvmRun
+from faultbench.kinds.isolation.problem import Problem
+from faultbench.kinds.isolation.tasks import FoldRun
+from faultbench.kinds.isolation.training import Trained
+
+
+@dataclass(frozen=True)
+class Results:
+    config: IsolationConfig
+    problem: Problem
+    full: Trained
+    fold_of: Ints
+    folds: list[FoldRun]
+    hull: list[SvmRun]
+
+    @property
+    def selected(self) -> list[str]:
+        return [self.problem.data.names[column] for column in self.full.choice.variables]
+
+    @property
+    def constant_answer(self) -> float:
+        """The error of always giving the commonest label."""
+        return float(1 - np.bincount(self.problem.classes).max() / len(self.problem))
+
+    @cached_property
+    def error(self) -> Rate | None:
+        """The share of held-out rows that are named wrongly."""
+        if not self.folds:
+            return None
+        counted, groups = self._counted, self.problem.data.groups
+        wrong = (self._pooled("named") != self._truth)[counted]
+        return rate(wrong, None if groups is None else groups[counted], POOLED_WORTH)
+
+    @cached_property
+    def not_judged(self) -> float:
+        return float(1 - self._pooled("judged").mean()) if self.folds else 0.0
+
+    @cached_property
+    def rates(self) -> tuple[float | None, float | None]:
+        """Of false alarms and of misses."""
+        if not self.problem.has_normal:
+            return None, None
+        alarm, normal = self._pooled("alarm"), self.problem.classes == 0
+        return alarm[normal & self._counted].mean(), 1 - alarm[~normal].mean()
+
+    @cached_property
+    def naming(self) -> dict[str, Any]:
+        problem = self.problem
+        in_runs = problem.data.ordered and not self.config.validation.shuffle
+        tally = NamingTally(list(problem.labels[: problem.has_normal]), in_runs)
+        starts = problem.starts | (np.diff(self.fold_of, prepend=-1) != 0)
+        tally.add(
+            self._truth, np.where(self._counted, self._pooled("named"), ""), self._pooled("alarm"), starts
+        )
+        return tally.summary()
+
+    @property
+    def splits_episodes(self) -> bool:
+        """Whether most faults lie partly in the training rows and partly in the held-out ones."""
+        problem = self.problem
+        if not (self.folds and problem.data.ordered):
+            return False
+        faults = [run for run in problem.episodes if problem.classes[run.start] >= problem.has_normal]
+        return bool(np.mean([np.ptp(self.fold_of[run]) > 0 for run in faults]) > 0.5)
+
+    def summary(self) -> dict[str, Any]:
+        model, record = self.full.model, self.full.choice.record
+        return {
+            "kind": "isolation",
+            "data": data_summary(self.problem.data),
+            "classes": dict(zip(model.labels, np.bincount(self.problem.classes), strict=True)),
+            "normal_class": model.labels[0] if model.has_normal else None,
+            "classifier": self.config.classifier.name,
+            "selected_variables": self.selected,
+            "variables_read": list(model.required),
+            "not_judged": self.not_judged,
+            "features": len(model.used),
+            "hyperparameters": self.full.hyperparameters,
+            "objective": record and record.objective,
+            "search_error": record and record.error,
+            "held_out": self._held_out_summary(),
+            "certified": bool(record and record.certified),
+            "hull": [asdict(run) for run in self.hull] or None,
+            "timing": self.full.seconds | {"held_out_s": sum(fold.seconds for fold in self.folds)},
+        }
+
+    @cached_property
+    def _truth(self) -> np.ndarray:
+        return np.array(self.problem.labels)[self.problem.classes]
+
+    @cached_property
+    def _counted(self) -> Bools:
+        """As in detection, a fault that is not judged is named wrongly, and a normal row is left out."""
+        judged, is_fault = self._pooled("judged"), self.problem.classes >= self.problem.has_normal
+        return judged | is_fault if (judged & ~is_fault).any() else np.ones(len(judged), bool)
+
+    def _pooled(self, field: str) -> np.ndarray:
+        return pooled(self.fold_of, [getattr(fold, field) for fold in self.folds])
+
+    def _held_out_summary(self) -> dict[str, Any] | None:
+        if self.error is None:
+            return None
+        return {
+            "error": self.error.value,
+            "interval": [self.error.low, self.error.high],
+            "false_alarm_rate": self.rates[0],
+            "miss_rate": self.rates[1],
+            "constant_answer": self.constant_answer,
+            "folds": len(self.folds),
+            **self.naming,
+        }

@@ -1,0 +1,105 @@
+"""Refuse what could not run, and fill in what depends on the data, before any fitting."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from faultbench.arrays import Bools
+from faultbench.config.regression import Learner, RegressionConfig
+from faultbench.data.dataset import Dataset
+from faultbench.data.names import folded, require_columns
+from faultbench.errors import InputError
+from faultbench.evaluation.splits import blocks_note
+from faultbench.features.cleaning import without_error_codes
+from faultbench.features.encoding import Transform, can_take
+from faultbench.kinds.constraints import with_constraints_settled
+from faultbench.kinds.regression.fitting import MOST_ROWS, grids_of
+from faultbench.kinds.regression.splits import held_out_rows, why_not_shuffled, with_copies_grouped
+from faultbench.wording import quoted
+
+_FEWEST_ROWS = 20
+_LARGEST = 1e100  # so that sums of squares stay finite
+
+
+def checked(config: RegressionConfig, data: Dataset) -> tuple[RegressionConfig, Dataset, list[Bools]]:
+    """Also returns the held-out rows of each split."""
+    data = without_error_codes(data, config.target)
+    require_usable_target(data, config.target)
+    if len(data) < _FEWEST_ROWS:
+        raise InputError(
+            f"{data.source} has {len(data)} usable rows; a regression needs {_FEWEST_ROWS} or more."
+        )
+    if not (np.fmin.reduce(data.values) < np.fmax.reduce(data.values)).any():
+        raise InputError(
+            f"{data.source} has no input that varies, to predict '{config.target}' from. "
+            "Check dataset.ignore and dataset.variables, or run `faultbench inspect` on it."
+        )
+    notes = [*data.notes, *_learner_notes(config.model, len(data))]
+    if (shuffle := config.validation.shuffle) is None:
+        reason = why_not_shuffled(data) if config.dataset.ordered is None and not data.ordered else None
+        shuffle = not (data.ordered or reason)
+        notes += [blocks_note(reason)] if reason else []
+    filled = {
+        "transforms": _transforms(config, data),
+        "validation": config.validation.model_copy(update={"shuffle": shuffle}),
+    }
+    config = with_constraints_settled(config, data).model_copy(update=filled)
+    data = replace(data, notes=tuple(notes))
+    data = with_copies_grouped(data) if shuffle else data
+    tests = held_out_rows(data, config)
+    for training in [~test for test in tests] or [np.ones(len(data), bool)]:
+        if training.sum() < _FEWEST_ROWS // 2 or (
+            data.groups is not None and not np.ptp(data.groups[training])
+        ):
+            raise InputError(
+                f"{data.source}: a split leaves too little to train on; it takes {_FEWEST_ROWS // 2} rows "
+                "from 2 groups. Add data, or choose a dataset.group with more values."
+            )
+    return config, data, tests
+
+
+def require_usable_target(data: Dataset, name: str) -> None:
+    assert data.target is not None
+    if data.target.min() == data.target.max():
+        raise InputError(
+            f"{data.source}: '{name}' is always {data.target[0]:g}, so there is nothing to predict. "
+            "Check dataset.target."
+        )
+    if (largest := np.abs(data.target).max()) > _LARGEST:
+        raise InputError(
+            f"{data.source}: '{name}' reaches {largest:g}. If that is an error code, list it in "
+            "dataset.missing."
+        )
+
+
+def _transforms(config: RegressionConfig, data: Dataset) -> dict[str, Transform]:
+    """Under the table's own spelling of each name."""
+    assert data.target is not None
+    found = {}
+    for given, transform in config.transforms.items():
+        if folded(given) == folded(config.target):
+            name, values = config.target, data.target
+        else:
+            [name] = require_columns([given], [*data.names, config.target], f"transforms: {data.source}")
+            values = data.values[:, data.names.index(name)]
+        if name in data.levels and transform != "none":
+            raise InputError(f"transforms: '{name}' holds text, which has no {transform}. Remove it there.")
+        if not can_take(transform, values):
+            remedy = "Use log1p or sqrt" if np.nanmin(values) == 0 else "Remove the transform"
+            raise InputError(
+                f"transforms: '{name}' goes down to {np.nanmin(values):g} in {data.source}, which has no "
+                f"{transform}. {remedy}, or list that value in dataset.missing."
+            )
+        found[name] = transform
+    return found
+
+
+def _learner_notes(learner: Learner, rows: int) -> list[str]:
+    notes, used = [], {} if learner.name == "auto" else grids_of(learner, rows, 1.0)
+    if unused := [
+        key for key in learner.model_dump(exclude_defaults=True) if key not in {*used, "name", "label"}
+    ]:
+        notes.append(f"The {learner.name} model does not use {quoted(unused)}; check model.name.")
+    if rows > MOST_ROWS.get(learner.name, rows):
+        notes.append(f"{learner.name} is fitted on an even sample of {MOST_ROWS[learner.name]:,} rows.")
+    return notes

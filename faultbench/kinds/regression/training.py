@@ -1,0 +1,155 @@
+"""Everything that is learnt from training rows, and the two tasks that do it."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from faultbench import progress
+from faultbench.arrays import Bools, Floats, Ints, even_sample
+from faultbench.config.regression import Learner, RegressionConfig
+from faultbench.data.dataset import Dataset
+from faultbench.evaluation.regression import Intervals
+from faultbench.features.encoding import Inputs, Target, owners, variable_for, variables_of
+from faultbench.kinds.regression.domain import Domain
+from faultbench.kinds.regression.fitting import Recipe, fit, grids_of, leaves_for
+from faultbench.kinds.regression.model import Blend, RegressionModel
+from faultbench.kinds.regression.splits import batches_of, folds_of
+from faultbench.kinds.regression.tuning import Problem, selected, tuned
+from faultbench.models.blending import blend_weights
+from faultbench.selection.optimizers import SearchRecord
+
+_ENOUGH_ERRORS = 5000  # for weights and intervals; further folds are skipped
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: RegressionModel
+    hyperparameters: dict[str, Any]
+    record: SearchRecord | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Predictions for the held-out rows of one split. A rival has only the values."""
+
+    value: Floats
+    lower: Floats | None = None
+    upper: Floats | None = None
+    outside: Bools | None = None
+
+
+def train(data: Dataset, config: RegressionConfig) -> Trained:
+    began = time.perf_counter()
+    training = _Training(data, config, config.model)
+    blend = training.blend()
+    actual, outputs = training.cross_predictions()
+    intervals = Intervals.fit(blend.combined(outputs[training.kept]), actual, config.interval)
+    domain = Domain.fit(blend.inputs, data.values[:, training.columns], batches_of(data, config))
+    model = RegressionModel(blend, intervals, config.interval, domain)
+    return Trained(model, training.hyperparameters(), training.record, time.perf_counter() - began)
+
+
+def hold_out(data: Dataset, config: RegressionConfig, test: Bools, rival: Learner | None) -> Scored:
+    if rival:
+        training = _Training(data.take(~test), config, rival)
+        return Scored(training.blend().predict(data.values[test][:, training.columns]))
+    model = train(data.take(~test), config).model
+    values = data.values[test][:, [data.names.index(name) for name in model.names]]
+    found = model.predict(values)
+    # Every model is scored on every row, also on one whose chosen inputs are all blank.
+    value = np.where(np.isnan(found.value), model.blend.predict(values[:1] * np.nan), found.value)
+    return Scored(value, found.lower, found.upper, found.outside)
+
+
+class _Training:
+    def __init__(self, data: Dataset, config: RegressionConfig, learner: Learner) -> None:
+        assert data.target is not None
+        self._data, selection = data, config.optimizer
+        self._variables = variables_of(data, config.transforms)
+        target = variable_for(config.target, data.target, config.transforms.get(config.target, "none"))
+        problem = Problem(
+            Inputs.fit(self._variables, data.values).apply(data.values),
+            owners(self._variables),
+            data.target,
+            Target.fit(target, data.target),
+            folds_of(data, config.validation.folds, config),
+            config.seed,
+        )
+        selects = selection.name != "none"
+        sample = _sample(problem.fold_of, selection.max_rows or (500 if selects else 1000))
+        searched = Learner(name="kernel_ridge") if learner.name == "auto" else learner
+        grids = grids_of(searched, len(data), problem.target.scale)
+        self.columns: tuple[int, ...] = tuple(range(len(data.names)))
+        self.record: SearchRecord | None = None
+        if selects:
+            first, _ = tuned(problem.take(sample), searched.name, grids)
+            self.columns, self.record = selected(problem.take(sample), first, data, config)
+            problem = problem.with_variables(self.columns)
+        self._problem = problem
+        recipe, error = tuned(problem.take(sample), searched.name, grids)
+        self._recipes = [recipe, *(_partners(error, len(data)) if learner.name == "auto" else [])]
+        self._crossed: tuple[Floats, Floats] | None = None
+        self._weights = np.ones(1)
+        if len(self._recipes) > 1:
+            actual, outputs = self.cross_predictions()
+            self._weights = blend_weights(problem.target.restored(outputs) - actual)
+        self.kept = self._weights > 0
+
+    def cross_predictions(self) -> tuple[Floats, Floats]:
+        """Actual values, and each member's scaled output for them from a fit that had not seen them."""
+        if self._crossed is None:
+            problem, actual, outputs = self._problem, [], []
+            for fold in range(folds := problem.fold_of.max() + 1):
+                actual.append(problem.actual[problem.fold_of == fold])
+                outputs.append([problem.held_out(recipe, fold) for recipe in self._recipes])
+                progress.report((fold + 2) / (folds + 2))
+                if fold and sum(map(len, actual)) >= _ENOUGH_ERRORS:
+                    break
+            self._crossed = np.concatenate(actual), np.hstack(outputs)
+        return self._crossed
+
+    def blend(self) -> Blend:
+        problem, variables = self._problem, [self._variables[column] for column in self.columns]
+        scaled = problem.target.scaled(problem.actual)
+        return Blend(
+            Inputs.fit(variables, self._data.values[:, self.columns]),
+            problem.target,
+            tuple(
+                fit(recipe, problem.rows, scaled, problem.seed, problem.target.scale)
+                for recipe, _ in self._weighted()
+            ),
+            tuple(weight for _, weight in self._weighted()),
+            never_negative=bool(problem.actual.min() >= 0),
+        )
+
+    def hyperparameters(self) -> dict[str, Any]:
+        if len(self._recipes) == 1:
+            return self._recipes[0].settings
+        return {
+            f"{recipe.name}.{key}": value
+            for recipe, weight in self._weighted()
+            for key, value in ({"weight": round(weight, 3)} | recipe.settings).items()
+        }
+
+    def _weighted(self) -> list[tuple[Recipe, float]]:
+        return [(r, float(weight)) for r, weight in zip(self._recipes, self._weights, strict=True) if weight]
+
+
+def _sample(fold_of: Ints, most: int) -> Ints:
+    """Spread evenly over the rows, with some from every fold."""
+    spread = even_sample(len(fold_of), most)
+    return np.union1d(spread, np.unique(fold_of, return_index=True)[1])
+
+
+def _partners(relative_error: float, rows: int) -> list[Recipe]:
+    """The blend's other members. They cost most to tune and gain least, so their settings follow rules."""
+    # A weight penalty is the noise variance over the weights' prior variance, taken here as 0.05.
+    penalty = float(f"{np.clip(relative_error**2 / 0.05, 0.01, 20):.2g}")
+    return [
+        Recipe("linear", {"ridge": penalty}),
+        Recipe("mlp", {"hidden": 32, "ridge": penalty}),
+        Recipe("trees", {"trees": 250 if relative_error < 0.5 else 60, "leaves": leaves_for(rows)}),
+    ]

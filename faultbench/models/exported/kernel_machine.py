@@ -1,0 +1,115 @@
+"""A support-vector expansion: f(x) = sum_i w_i K(x, x_i) + b, for one output or many."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from faultbench.arrays import Floats, in_blocks, squared_norms
+
+
+@dataclass(frozen=True)
+class KernelMachine:
+    """rbf: exp(-gamma |x - y|^2). poly: (gamma x.y + coef0)^degree. linear: x.y."""
+
+    kernel: Literal["rbf", "poly", "linear"]
+    support: Floats
+    weights: Floats  # support vectors x outputs
+    intercepts: Floats
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+    stretch: Floats | None = None  # a factor for each input, which the support vectors already have
+    type: Literal["kernel_machine"] = "kernel_machine"
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.degree <= 10:
+            raise ValueError(f"the degree must be from 1 to 10, not {self.degree}")
+
+    @classmethod
+    def from_svm(cls, fitted: Any) -> Self:
+        """An SVR's prediction, or an SVC's `decision_function` in its one-against-one shape."""
+        weights = _pairwise_weights(fitted) if len(fitted.dual_coef_) > 1 else fitted.dual_coef_.T
+        return cls(
+            fitted.kernel,
+            fitted.support_vectors_,
+            np.ascontiguousarray(weights),
+            fitted.intercept_,
+            float(fitted._gamma),  # the only place that holds what "scale" came to
+            int(fitted.degree),
+            float(fitted.coef0),
+        )
+
+    @classmethod
+    def from_kernel_ridge(cls, fitted: Any) -> Self:
+        weights = fitted.dual_coef_.reshape(len(fitted.X_fit_), -1)
+        gamma = fitted.gamma or 1 / fitted.n_features_in_
+        shape = (float(gamma), int(fitted.degree), float(fitted.coef0))
+        return cls(fitted.kernel, fitted.X_fit_, weights, np.zeros(weights.shape[1]), *shape)
+
+    def predict(self, rows: Floats) -> Floats:
+        rows = rows if self.stretch is None else rows * self.stretch
+        if self.kernel == "linear":
+            return rows @ (self.support.T @ self.weights) + self.intercepts
+        scaled_support = self.gamma * self.support.T
+        support_norms = np.einsum("ij,ji->i", self.support, scaled_support)
+
+        def expand(block: Floats) -> Floats:
+            products = block @ scaled_support
+            if self.kernel == "poly":
+                products += self.coef0
+                kernel = products.copy()
+                for _ in range(self.degree - 1):  # several times faster than pow
+                    kernel *= products
+            else:
+                products *= 2
+                products -= support_norms
+                products -= self.gamma * squared_norms(block)[:, None]
+                # The floor spares exp its slow path for results too small to matter.
+                kernel = np.exp(np.clip(products, -200, 0, out=products), out=products)
+            return kernel @ self.weights + self.intercepts
+
+        return in_blocks(expand, rows, width=len(self.support))
+
+
+def _pairwise_weights(fitted: Any) -> Floats:
+    """libsvm packs each vector's weight against every other class; unpack to one column a pair of classes."""
+    class_of = np.repeat(np.arange(len(fitted.n_support_)), fitted.n_support_)
+    packed = fitted.dual_coef_
+    return np.column_stack(
+        [
+            (class_of == first) * packed[second - 1] + (class_of == second) * packed[first]
+            for first, second in combinations(range(len(fitted.n_support_)), 2)
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class PairwiseVote:
+    machine: KernelMachine  # an output for each pair, positive for the pair's first class
+    classes: int
+    type: Literal["pairwise_vote"] = "pairwise_vote"
+
+    @classmethod
+    def from_svc(cls, fitted: Any) -> Self:
+        machine = KernelMachine.from_svm(fitted)
+        if len(fitted.classes_) == 2:  # scikit-learn turns this one sign around
+            machine = replace(machine, weights=-machine.weights, intercepts=-machine.intercepts)
+        return cls(machine, len(fitted.classes_))
+
+    def predict(self, rows: Floats) -> Floats:
+        """Each class's closest contest: positive if it wins every vote, and 1 on the margin."""
+        decisions = self.machine.predict(rows)
+        closest = np.full((self.classes, len(rows)), np.inf)
+        for pair, (first, second) in enumerate(zip(*np.triu_indices(self.classes, 1), strict=True)):
+            np.minimum(closest[first], decisions[:, pair], out=closest[first])
+            np.minimum(closest[second], -decisions[:, pair], out=closest[second])
+        return closest.T
+
+    @property
+    def margin(self) -> float:
+        """1 / |w| in the kernel's feature space, for the narrowest pair."""
+        machine = self.machine
+        squares = (machine.weights * (machine.predict(machine.support) - machine.intercepts)).sum(axis=0)
+        return float(max(squares.max(), np.finfo(float).tiny) ** -0.5)

@@ -1,0 +1,136 @@
+"""Rows of the distance matrix D, computed on demand and kept in a cache of bounded size."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbench.arrays import Floats, Ints
+from faultbench.compiled import allocation_free, inlined
+from faultbench.features.kernels import Kernel
+from faultbench.models.one_class.solvers.workspace import COUNTERS, LOADED, OWNER, PINNED, SLOT, Workspace
+
+LINEAR, RBF, POLY = 0, 1, 2
+_FORMS = {"linear": LINEAR, "rbf": RBF, "poly": POLY}
+_MANY_FEATURES, _FEW_ROWS = 64, 1024
+NO_BASE = np.empty((0, 0))
+
+
+class Distances(NamedTuple):
+    columns: Floats  # features x rows, so that one row of D is a few vector passes
+    diagonal: Floats
+    base: Floats  # inner products to add to those of `columns`; MDDM keeps here what all folds share
+    form: int
+    inverse_width: float  # 1 / s^2
+    degree: int
+    cache: Floats
+    vectors: Floats
+    ledger: Ints
+    basis: Floats
+    block: Floats
+
+
+def distances(
+    kernel: Kernel, columns: Floats, space: Workspace, diagonal: Floats | None = None, base: Floats = NO_BASE
+) -> Distances:
+    """A new matrix, which takes over the work space from the last."""
+    space.ledger.fill(0)
+    space.ledger[SLOT] = -1
+    diagonal = kernel.diagonal(columns.T) if diagonal is None else diagonal
+    if len(columns) >= _MANY_FEATURES and columns.shape[1] <= _FEW_ROWS and not len(base):
+        columns, base = columns[:0], columns.T @ columns  # BLAS makes all rows faster than we would a third
+    return Distances(columns, diagonal, base, _FORMS[kernel.name], 1 / kernel.s**2, kernel.degree, *space)
+
+
+@inlined
+def _one_minus_exp(x: float) -> float:
+    """1 - exp(-x) for x >= 0, to a relative 1e-14. Unlike the C library's, it vectorises."""
+    x = min(x, 50.0)
+    halvings = np.int64(x * 1.4426950408889634 + 0.5)
+    r = halvings * 0.6931471805599453 - x
+    series = 1 / 39916800
+    series = 1 / 3628800 + r * series
+    series = 1 / 362880 + r * series
+    series = 1 / 40320 + r * series
+    series = 1 / 5040 + r * series
+    series = 1 / 720 + r * series
+    series = 1 / 120 + r * series
+    series = 1 / 24 + r * series
+    series = 1 / 6 + r * series
+    series = 1 / 2 + r * series
+    series = 1 + r * series
+    scale = np.int64((1023 - halvings) << 52).view(np.float64)
+    # Selected rather than summed, or fast-math could reorder the sum and lose a small x.
+    return -r * series if halvings == 0 else 1 - scale * (1 + r * series)
+
+
+@allocation_free
+def fill_row(d: Distances, i: int, out: Floats) -> None:
+    columns, diagonal, n = d.columns, d.diagonal, len(out)
+    if len(d.base):
+        for j in range(n):
+            out[j] = d.base[i, j]
+    else:
+        for j in range(n):
+            out[j] = 0.0
+    last = len(columns) - 1
+    for k0 in range(0, last + 1, 6):  # six features a pass: the loop is bound by loads and stores
+        k1, k2, k3 = min(k0 + 1, last), min(k0 + 2, last), min(k0 + 3, last)
+        k4, k5 = min(k0 + 4, last), min(k0 + 5, last)
+        x0, x1, x2 = columns[k0, i], columns[k1, i] * (k1 > k0), columns[k2, i] * (k2 > k1)
+        x3, x4, x5 = columns[k3, i] * (k3 > k2), columns[k4, i] * (k4 > k3), columns[k5, i] * (k5 > k4)
+        for j in range(n):
+            first = x0 * columns[k0, j] + x1 * columns[k1, j] + x2 * columns[k2, j]
+            out[j] += first + x3 * columns[k3, j] + x4 * columns[k4, j] + x5 * columns[k5, j]
+    own, inverse_width = diagonal[i], d.inverse_width
+    if d.form == POLY:
+        for j in range(n):
+            power = term = out[j] * inverse_width
+            for _ in range(d.degree - 1):
+                power += term + power * term
+            out[j] = power
+    if d.form == RBF:
+        for j in range(n):
+            out[j] = 2 * _one_minus_exp(max(own + diagonal[j] - 2 * out[j], 0.0) * inverse_width)
+    else:
+        for j in range(n):
+            out[j] = max(own + diagonal[j] - 2 * out[j], 0.0)
+    out[i] = 0.0
+
+
+@allocation_free
+def fill_rows(d: Distances, out: Floats) -> None:
+    for i in range(len(out)):
+        fill_row(d, i, out[i])
+
+
+@allocation_free
+def _load_row(d: Distances, i: int) -> int:
+    """The oldest row that is not pinned makes room."""
+    ledger, places = d.ledger, len(d.cache)
+    while True:
+        loaded = ledger[COUNTERS, LOADED]
+        ledger[COUNTERS, LOADED] += 1
+        if loaded < places:
+            slot = loaded
+            break
+        slot = loaded % places
+        if not ledger[PINNED, ledger[OWNER, slot]]:
+            ledger[SLOT, ledger[OWNER, slot]] = -1
+            break
+    ledger[OWNER, slot], ledger[SLOT, i] = i, slot
+    fill_row(d, i, d.cache[slot])
+    return slot
+
+
+@inlined
+def slot_of(d: Distances, i: int) -> int:
+    """The place of row i in the cache, after computing it if need be."""
+    slot = d.ledger[SLOT, i]
+    return slot if slot >= 0 else _load_row(d, i)
+
+
+@inlined
+def add_row(d: Distances, i: int, weight: float, reach: Floats) -> None:
+    cache, slot = d.cache, slot_of(d, i)
+    for j in range(len(reach)):
+        reach[j] += weight * cache[slot, j]

@@ -1,1 +1,0 @@
-"""Scaling, denoising and dynamics."""

@@ -1,0 +1,1 @@
+"""From a config to a results folder: the runner, its workers, and comparisons."""

@@ -1,0 +1,34 @@
+"""A genetic algorithm: tournaments, uniform crossover, mutation, and survival of the best."""
+
+import numpy as np
+
+from faultbench.arrays import Bools
+from faultbench.selection.objective import Objective, Rank
+from faultbench.selection.space import SearchPlan, Space
+
+_CROSSOVER, _MUTATION = 0.8, 0.2
+
+
+def ga(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Generator) -> None:
+    members: dict[Rank, Bools] = {}  # best first, and no candidate twice
+    children = space.random_bits(plan.population, rng)
+    for _ in range(plan.iterations):
+        # Children compete with their parents, so one behind the last of a full population cannot survive.
+        cutoff = max(members) if len(members) == plan.population else None
+        for candidate, bits in zip(space.decode(children, rng), children, strict=True):
+            if rank := objective(candidate, cutoff):
+                members.setdefault(rank, bits)
+        members = {rank: members[rank] for rank in sorted(members)[: plan.population]}
+        children = _breed(np.array(list(members.values())), plan.population, rng)
+
+
+def _breed(best_first: Bools, count: int, rng: np.random.Generator) -> Bools:
+    mothers, fathers = best_first[rng.integers(len(best_first), size=(2, count, 2)).min(axis=2)]
+    crossed = (rng.random((count, 1)) < _CROSSOVER) & (rng.random(mothers.shape) < 0.5)
+    children = np.where(crossed, fathers, mothers)
+    if length := children.shape[1]:
+        # A mutant flips one bit for certain, and one more on average.
+        flips = rng.random(children.shape) < 1 / length
+        flips[range(count), rng.integers(length, size=count)] = True
+        children ^= flips & (rng.random((count, 1)) < _MUTATION)
+    return children
