@@ -9,8 +9,7 @@ from scipy.signal import dlsim
 
 from faultbench.config.tariff import Tariff
 from faultbench.kinds.forecast.billing import Load, bills
-from faultbench.kinds.forecast.identification import identify
-from faultbench.kinds.forecast.scenarios import capped
+from faultbench.kinds.forecast.scenarios import capped, identify
 
 TARIFF = {
     "fixed": 100,

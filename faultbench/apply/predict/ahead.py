@@ -20,7 +20,7 @@ from faultbench.kinds.experiment import Outcome
 from faultbench.kinds.forecast import charts
 from faultbench.kinds.forecast.billing import bill_table, bills, load_of
 from faultbench.kinds.forecast.clock import span_text, stamp_text
-from faultbench.kinds.forecast.model import Committee, ForecastModel
+from faultbench.kinds.forecast.model import Ensemble, ForecastModel
 from faultbench.kinds.forecast.rows import read_dated
 from faultbench.kinds.forecast.series import Series
 from faultbench.report.document import Chart, Part, Report, Table, as_text
@@ -36,9 +36,9 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
     series, notes = _history(request, model)
     origin, repeated = len(series), len(series.places) > 1 and series.places[-1] == series.places[-2]
     places = model.clock.following(series.first + origin - 1, model.horizon, repeated) - series.first
-    committee = _committee_for(request, model, series, places, notes)
-    series = series if committee.known else series.without_known()
-    found = committee.forecast(series, np.array([origin]), max(places.max() - origin + 1, 1))
+    ensemble = _ensemble_for(request, model, series, places, notes)
+    series = series if ensemble.known else series.without_known()
+    found = ensemble.forecast(series, np.array([origin]), max(places.max() - origin + 1, 1))
     # After a clock is set back, the next rows may fall in slots that were just measured.
     leads = np.maximum(places - origin, 0)
     columns = [
@@ -73,7 +73,7 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
         "rows": len(rows),
         "first": first,
         "last": last,
-        "uses_plan": bool(committee.known),
+        "uses_plan": bool(ensemble.known),
         "bills": [],
     }
     if model.tariff:
@@ -110,9 +110,9 @@ def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]
     return series, [*rows.notes, *notes]
 
 
-def _committee_for(
+def _ensemble_for(
     request: Request, model: ForecastModel, series: Series, places: Ints, notes: list[str]
-) -> Committee:
+) -> Ensemble:
     """The one that uses the known inputs, if they are given for every row to forecast and for the past."""
     known = model.committee.known
     names = np.array([variable.name for variable in known])

@@ -32,12 +32,16 @@ class Load:
 
 
 def load_of(series: Series, places: Ints, values: Floats, unit: Unit) -> Load:
+    """Values in `unit`, one for each place, as mean kW."""
     hours = series.clock.hours
     return Load(series.starts(places), values * _KILO[unit[0]] / (hours if unit.endswith("h") else 1), hours)
 
 
 def bills(tariff: Tariff, load: Load, peaks_from: Load | None = None) -> pd.DataFrame:
-    """One line a month. `peaks_from` is the load that sets the peak, if that is another."""
+    """One line a month: fixed + sum(kWh x its price) + peak kW x its price, each split at `contracted`.
+
+    `peaks_from` is the load that sets the peak, if that is another.
+    """
     prices, unclaimed = np.full(len(load.kw), tariff.energy.price), np.ones(len(load.kw))
     for period in tariff.time_of_use:
         share = np.minimum(_share_in(period, load), unclaimed)

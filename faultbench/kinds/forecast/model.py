@@ -1,4 +1,4 @@
-"""A fitted forecast model, as model.zip holds it."""
+"""A fitted forecast model, as model.zip holds it: an ensemble, its conformal intervals and its peaks."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,36 +9,14 @@ from faultbench.arrays import Floats, Ints
 from faultbench.config.forecast import Unit
 from faultbench.config.tariff import Tariff
 from faultbench.evaluation.regression import Intervals
-from faultbench.features.encoding import Target, Variable
-from faultbench.features.scaling import Scaler
+from faultbench.features.encoding import Variable
 from faultbench.kinds.forecast.clock import Clock
-from faultbench.kinds.forecast.features import Windows, windows_at
+from faultbench.kinds.forecast.narx import Narx, windows_at
 from faultbench.kinds.forecast.series import Series
-from faultbench.kinds.regression.model import Predictor
 
 _LEAD_BANDS = 4 * 8 ** np.arange(8)  # each has intervals of its own
-
-
-@dataclass(frozen=True)
-class Narx:
-    """y(t) = f(calendar, known inputs, demand before the origin, y(t - 1), ..., y(t - lags))."""
-
-    learner: str
-    predictor: Predictor
-    scaler: Scaler
-    target: Target
-    low: float  # predictions are held to this range, so that the loop cannot run away
-    high: float
-
-    def run(self, windows: Windows) -> Floats:
-        """In closed loop: each prediction is fed back in place of the reading that is not there yet."""
-        features, lags = windows.features(self.learner), windows.recent.shape[1]
-        path = np.hstack([windows.recent, np.empty(windows.places.shape)])
-        for lead in range(features.shape[1]):
-            rows = self.scaler.apply(np.hstack([features[:, lead], path[:, lead : lead + lags]]))
-            predicted = self.target.restored(self.predictor.predict(rows)[:, 0])
-            path[:, lead + lags] = predicted.clip(self.low, self.high)
-        return path[:, lags:]
+_BLOCKS = 4
+_TAIL_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6)
 
 
 @dataclass(frozen=True)
@@ -55,7 +33,9 @@ class Forecasts:
 
 
 @dataclass(frozen=True)
-class Committee:
+class Ensemble:
+    """A weighted mean of forecasters, with conformal intervals."""
+
     known: tuple[Variable, ...]
     lags: int
     members: tuple[Narx, ...]
@@ -77,13 +57,13 @@ class ForecastModel:
     clock: Clock
     horizon: int
     coverage: float
-    committee: Committee
-    unplanned: Committee | None  # does without the known inputs, for when no plan is given
+    committee: Ensemble
+    unplanned: Ensemble | None  # does without the known inputs, for when no plan is given
     unit: Unit | None
     tariff: dict[str, Any] | None
 
-    def history_for(self, committee: Committee) -> int:
-        return self.clock.week + committee.lags
+    def history_for(self, ensemble: Ensemble) -> int:
+        return self.clock.week + ensemble.lags
 
     def check(self) -> None:
         if not 1 <= self.horizon <= 10**7 or (self.committee.known and not self.unplanned):
@@ -91,25 +71,67 @@ class ForecastModel:
         if self.tariff is not None and not (Tariff.model_validate(self.tariff) and self.unit):
             raise ValueError("the tariff has no unit")
         self.clock.following(0, 1, repeated=False)
-        for committee in filter(None, (self.committee, self.unplanned)):
-            if not 1 <= committee.lags <= 200:
+        for ensemble in filter(None, (self.committee, self.unplanned)):
+            if not 1 <= ensemble.lags <= 200:
                 raise ValueError("the lags are out of range")
-            length = self.history_for(committee)
+            length = self.history_for(ensemble)
             series = Series(
-                self.clock, 0, np.arange(length), np.ones(length), np.ones((1, len(committee.known)))
+                self.clock, 0, np.arange(length), np.ones(length), np.ones((1, len(ensemble.known)))
             )
-            if not np.isfinite(committee.forecast(series, np.array([length]), 2).upper).all():
+            if not np.isfinite(ensemble.forecast(series, np.array([length]), 2).upper).all():
                 raise ValueError("the model gives no forecast")
 
 
 def lead_bands(leads: int) -> Ints:
+    """The band of each lead: the first 4, up to 32, up to 256, and so on."""
     return np.searchsorted(_LEAD_BANDS, np.arange(leads), side="right")
 
 
 def bounds(intervals: tuple[Intervals, ...], value: Floats) -> Floats:
-    """As `Intervals.around`, for origins x leads."""
+    """The lower bound, upper bound and mean for `value`: 3 x origins x leads."""
     found = np.empty((3, *value.shape))
     band_of = np.minimum(lead_bands(value.shape[1]), len(intervals) - 1)
     for band, of_band in enumerate(intervals):
         found[:, :, band_of == band] = of_band.around(value[:, band_of == band])
     return found
+
+
+def conformal_intervals(value: Floats, actual: Floats, coverage: float) -> tuple[Intervals, ...]:
+    """Split conformal intervals for each band of leads (Lei et al., JASA 113, 2018), from unseen weeks.
+
+    Arrays are origins x leads, in time order, with NaN where there is no reading. Errors come in spells, so
+    quantiles of a few weeks cover less than they claim in other weeks. The level is raised until each block
+    of the weeks is covered, on average, by the quantiles of the rest.
+    """
+    block_of = np.arange(len(value)) * _BLOCKS // len(value)
+    blocks = [block_of == block for block in np.unique(block_of)]
+    for share in _TAIL_SHARES:
+        level, inside = 1 - (1 - coverage) * share, 0
+        for own in blocks if len(blocks) > 1 else ():
+            lower, upper, _ = bounds(_conformal(value[~own], actual[~own], level), value[own])
+            inside += np.sum((lower <= actual[own]) & (actual[own] <= upper))
+        if inside >= coverage * np.sum(~np.isnan(actual)):
+            break
+    return _conformal(value, actual, level)
+
+
+def peak_factor(upper: Floats, actual: Floats, places: Ints, week: int) -> float:
+    """sum(max actual) / sum(max upper) over spans of four weeks; arrays are origins x leads.
+
+    A forecast is smooth, so its own peak would be too low.
+    """
+    span = int(np.ptp(places)) + 1
+    month = (places - places.min()) * max(span // (4 * week), 1) // span
+    # The forecasts overlap; every so-manyth of them covers the weeks once, as in use.
+    layers = max(places.size // span, 1)
+    group = (month * layers + np.arange(len(places))[:, None] % layers)[~np.isnan(actual)]
+    pairs = np.column_stack([actual.ravel(), upper.ravel()])[~np.isnan(actual).ravel()]
+    reached, bound = np.sum([pairs[group == one].max(axis=0) for one in np.unique(group)], axis=0)
+    return float(reached / bound) if min(reached, bound) > 0 else 1.0
+
+
+def _conformal(value: Floats, actual: Floats, level: float) -> tuple[Intervals, ...]:
+    scored, band_of = ~np.isnan(actual), lead_bands(value.shape[1])
+    in_bands = (scored & (band_of == band) for band in range(band_of.max() + 1))
+    usable = (rows if rows.any() else scored for rows in in_bands)
+    return tuple(Intervals.fit(value[rows], actual[rows], level) for rows in usable)

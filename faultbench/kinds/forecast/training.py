@@ -12,30 +12,30 @@ from faultbench.arrays import Floats, Ints, even_sample
 from faultbench.config.forecast import ForecastConfig, Forecaster
 from faultbench.features.encoding import Target, Variable
 from faultbench.features.scaling import Scaler
-from faultbench.kinds.forecast.calibration import lead_intervals, peak_factor
-from faultbench.kinds.forecast.features import Windows, windows_at
-from faultbench.kinds.forecast.model import Committee, Forecasts, Narx, bounds
+from faultbench.kinds.forecast.model import Ensemble, Forecasts, bounds, conformal_intervals, peak_factor
+from faultbench.kinds.forecast.narx import DESIGNS, Narx, Windows, windows_at
 from faultbench.kinds.forecast.series import Series
 from faultbench.kinds.regression.fitting import Recipe, fit
 from faultbench.models.blending import least_absolute_weights
 
-LEARNERS = ("trees", "mlp", "linear")
 _TRAINING_ROWS = 60_000  # origins x leads
-_ROWS_FOR_CURVES = 20_000  # which have few parameters
 _MOST_COPIES = 10  # of one reading among them; more would only take longer
 _FEWEST_ORIGINS = 30
 _LEAST_CALIBRATION_WEEKS, _MOST_CALIBRATION_WEEKS = 2, 8
-_LINEAR_ROUNDS = 2
 
 
 @dataclass(frozen=True)
 class Trained:
-    committee: Committee
+    ensemble: Ensemble
     seconds: float
 
 
 def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -> Trained:
-    """Fits that each lack one stretch give the errors there, and the fit is then repeated on everything."""
+    """Stacking (Breiman, Machine Learning 24, 1996): w = argmin |sum_m w_m f_m - y|, w >= 0, sum w = 1.
+
+    Fits that each lack one stretch give the errors there, which set the weights and the conformal intervals.
+    The members are then fitted on everything.
+    """
     began, horizon = time.perf_counter(), config.horizon
     stretches, trials = _calibration_stretches(series, config), []
     for done, stretch in enumerate(stretches, 1):
@@ -54,17 +54,18 @@ def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -
     widening = max(shortfall, 1) ** 0.5
     intervals = tuple(
         replace(band, below=widening * band.below, above=widening * band.above)
-        for band in lead_intervals(value, actual, config.interval)
+        for band in conformal_intervals(value, actual, config.interval)
     )
     factor = peak_factor(bounds(intervals, value)[1], actual, places, series.clock.week)
     members = _fit_members(series, known, config, range(0))
-    committee = Committee(known, config.model.lags, members, tuple(weights.tolist()), intervals, factor)
-    return Trained(committee, time.perf_counter() - began)
+    ensemble = Ensemble(known, config.model.lags, members, tuple(weights.tolist()), intervals, factor)
+    return Trained(ensemble, time.perf_counter() - began)
 
 
 def hold_out(series: Series, known: tuple[Variable, ...], config: ForecastConfig, origins: Ints) -> Forecasts:
-    committee = train(series.before(origins[0]), known, config).committee
-    return committee.forecast(series, origins, config.horizon)
+    """One fold of rolling-origin validation: fit before the first origin, and forecast from each."""
+    ensemble = train(series.before(origins[0]), known, config).ensemble
+    return ensemble.forecast(series, origins, config.horizon)
 
 
 def readings_needed(series: Series, config: ForecastConfig) -> int:
@@ -102,7 +103,7 @@ def _fit_members(
     windows = windows_at(series, known, origins, config.horizon, config.model.lags)
     is_hidden = (windows.places >= hidden.start) & (windows.places < hidden.stop)
     actual = np.where(is_hidden, np.nan, series.demand[windows.places])
-    learners = LEARNERS if config.model.name == "auto" else (config.model.name,)
+    learners = DESIGNS if config.model.name == "auto" else (config.model.name,)
     return tuple(_fit_narx(learner, series, windows, actual, config) for learner in learners)
 
 
@@ -113,10 +114,10 @@ def _fit_narx(learner: str, series: Series, windows: Windows, actual: Floats, co
     refitted on its own output, and keeps whichever fit does better in closed loop. The others would overfit
     their own output, and get the usual demand for the time.
     """
-    if learner != "linear":
+    if not (most_rounds := DESIGNS[learner].closed_loop_rounds):
         return _fit_once(learner, series, windows, windows.usual, actual, config)
     fed_back, rounds = series.filled[windows.places], []
-    for _ in range(_LINEAR_ROUNDS if config.horizon > 1 else 1):
+    for _ in range(most_rounds if config.horizon > 1 else 1):
         narx = _fit_once(learner, series, windows, fed_back, actual, config)
         fed_back = narx.run(windows)
         rounds.append((np.nanmean((fed_back - actual) ** 2), narx))
@@ -128,8 +129,7 @@ def _fit_once(
 ) -> Narx:
     actual = actual.ravel()
     usable = np.flatnonzero(~np.isnan(actual))
-    most = _TRAINING_ROWS if learner == "trees" else _ROWS_FOR_CURVES
-    scored = usable[even_sample(len(usable), most)]
+    scored = usable[even_sample(len(usable), DESIGNS[learner].most_rows)]
     rows, actual = windows.rows(learner, fed_back, scored), actual[scored]
     # Windows overlap, so each reading is there several times, and counts for that much less.
     copies = len(actual) / np.count_nonzero(np.bincount(windows.places.ravel()[scored]))
@@ -145,14 +145,16 @@ def _fit_once(
 
 
 def _settings(learner: str, model: Forecaster, copies: float, rows: int) -> dict[str, object]:
-    if learner == "trees":
-        leaf_rows = int(np.clip(rows / 400, 5 * copies, 40 * copies))
-        return {
+    """The config's sizes, and penalties that allow for the copies of each reading."""
+    leaf_rows = int(np.clip(rows / 400, 5 * copies, 40 * copies))
+    settings: dict[str, dict[str, object]] = {
+        "trees": {
             "trees": model.trees,
             "leaves": model.leaves,
             "leaf_rows": leaf_rows,
             "loss": "absolute_error",
-        }
-    if learner == "mlp":
-        return {"hidden": model.hidden, "ridge": 10.0, "iterations": 100}
-    return {"ridge": 0.03 * copies}
+        },
+        "mlp": {"hidden": model.hidden, "ridge": 10.0, "iterations": 100},
+        "linear": {"ridge": 0.03 * copies},
+    }
+    return settings[learner]

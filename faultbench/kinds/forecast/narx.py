@@ -1,18 +1,36 @@
-"""What a forecaster sees. Demand is read only before the origin, the first place that is predicted."""
+"""NARX: a regressor on the calendar, known inputs and lagged demand, run in closed loop.
+
+Demand is read only before the origin, the first place that is predicted. Source: Billings, Nonlinear System
+Identification (2013); it is the recursive strategy of Ben Taieb et al., Expert Syst. Appl. 39 (2012).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from faultbench.arrays import Floats, Ints
-from faultbench.features.encoding import Variable, encoded
+from faultbench.features.encoding import Target, Variable, encoded
+from faultbench.features.scaling import Scaler
 from faultbench.kinds.forecast.clock import seconds_of_day, weekdays
 from faultbench.kinds.forecast.series import Series
+from faultbench.kinds.regression.model import Predictor
 
 _WEEKS, _DAYS = 4, 21  # that tell what is usual for a time
 _INPUT_LAGS = 2
 _HARMONICS = 3
+
+
+class Design(NamedTuple):
+    """How a learner serves as a NARX member. The sizes are heuristics, tried on a steel plant's meter."""
+
+    smooth: bool  # it fits curves, so it needs the calendar as Fourier terms, and differences spelt out
+    most_rows: int
+    closed_loop_rounds: int = 0  # fits on its own output, which a flexible learner would overfit
+
+
+DESIGNS = {"trees": Design(False, 60_000), "mlp": Design(True, 20_000), "linear": Design(True, 20_000, 2)}
 
 
 @dataclass(frozen=True)
@@ -24,10 +42,10 @@ class Windows:
     usual: Floats
     recent: Floats  # origins x lags, oldest first
     for_trees: Floats
-    for_curves: Floats  # a linear model or an MLP needs the calendar as waves, and differences spelt out
+    for_curves: Floats
 
     def features(self, learner: str) -> Floats:
-        return self.for_trees if learner == "trees" else self.for_curves
+        return self.for_curves if DESIGNS[learner].smooth else self.for_trees
 
     def rows(self, learner: str, fed_back: Floats, cells: Ints) -> Floats:
         """To train on. `cells` count along origins x leads, and `fed_back` stands for the predictions."""
@@ -38,8 +56,33 @@ class Windows:
         return np.vstack([features if len(cells) == self.places.size else features[:, cells], lagged]).T
 
 
+@dataclass(frozen=True)
+class Narx:
+    """y(t) = f(calendar, known inputs, demand before the origin, y(t - 1), ..., y(t - lags))."""
+
+    learner: str
+    predictor: Predictor
+    scaler: Scaler
+    target: Target
+    low: float  # predictions are held to this range, so that the loop cannot run away
+    high: float
+
+    def run(self, windows: Windows) -> Floats:
+        """Origins x leads. Each prediction is fed back in place of the reading that is not there yet."""
+        features, lags = windows.features(self.learner), windows.recent.shape[1]
+        path = np.hstack([windows.recent, np.empty(windows.places.shape)])
+        for lead in range(features.shape[1]):
+            rows = self.scaler.apply(np.hstack([features[:, lead], path[:, lead : lead + lags]]))
+            predicted = self.target.restored(self.predictor.predict(rows)[:, 0])
+            path[:, lead + lags] = predicted.clip(self.low, self.high)
+        return path[:, lags:]
+
+
 def windows_at(series: Series, known: Sequence[Variable], origins: Ints, leads: int, lags: int) -> Windows:
-    """Every origin must have a week and `lags` places before it, and none may lie past the series' end."""
+    """The inputs of `leads` steps from each origin.
+
+    Every origin must have a week and `lags` places before it, and none may lie past the series' end.
+    """
     clock, past = series.clock, series.filled
     origin, lead = origins[:, None], np.arange(leads)
     places = origin + lead
