@@ -11,7 +11,7 @@ from faultbench.config.loader import load_config
 from faultbench.data.load import load_dataset
 from faultbench.data.simulate.turbine_faults import BENCHMARK
 from faultbench.data.simulate.wind_turbine import Scenario, simulate
-from faultbench.evaluation.naming import NamingTally
+from faultbench.evaluation.alarms import NamingScorer
 from faultbench.features.kernels import Kernel
 from faultbench.kinds.isolation.checks import checked
 from faultbench.kinds.isolation.experiment import IsolationExperiment
@@ -42,7 +42,7 @@ def held_out_accuracy(data, seed, folds, classifier):
 
 def wind_turbine(runs=12):
     config = load_config(PROJECT / "configs/wind_turbine.yaml")
-    model, tally = model_for(config, load_dataset(config.dataset)), NamingTally(["normal"])
+    model, tally = model_for(config, load_dataset(config.dataset)), NamingScorer(["normal"])
     late = {fault.label: [] for fault in BENCHMARK[:5]}
     for seed in range(1, runs + 1):
         run = simulate(Scenario(wind=OTHER_WINDS[seed % 4], random_times=seed % 4 > 0), seed)

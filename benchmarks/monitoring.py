@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.common import config, data_folder, load, show
 from faultbench.data.dataset import Dataset
+from faultbench.evaluation.alarms import AlarmScorer
 from faultbench.kinds.detection.checks import checked
 from faultbench.kinds.detection.training import train
 
@@ -28,19 +29,18 @@ def tennessee_rates(folder, variables=None, **blocks):
 
 def skab_counts(folder, **blocks):
     """Train on each run's first 400 rows without labels, score the rest as a new file, and pool."""
-    alarms, faults = [], []
-    for path in sorted(folder.glob("skab/*/[0-9]*.csv")):
+    scorer, paths = AlarmScorer(), sorted(folder.glob("skab/*/[0-9]*.csv"))
+    for path in paths:
         run = load(path=path, time="datetime", label="anomaly", normal=0, ignore="changepoint")
         model = model_for(Dataset(run.values[:400], run.names, np.zeros(400, bool), ordered=True), **blocks)
-        alarms.append(model.score(run.values[400:]).alarm)
-        faults.append(run.is_fault[400:])
-    alarm, fault = np.concatenate(alarms), np.concatenate(faults)
-    f1 = 2 * (alarm & fault).sum() / (alarm.sum() + fault.sum())
+        result = model.score(run.values[400:])
+        scorer.add(result.raised, result.answered, run.is_fault[400:], stream=str(path))
+    found = scorer.summary()
     return {
-        "runs": len(alarms),
-        "F1": f1,
-        "false alarms": alarm[~fault].mean(),
-        "misses": (~alarm[fault]).mean(),
+        "runs": len(paths),
+        "F1": found["f1_score"],
+        "false alarms": found["false_alarm_rate"],
+        "misses": found["miss_rate"],
     }
 
 

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 
 from benchmarks.common import PROJECT, config, real_sets, show, simulated, simulated_sets
 from faultbench.config.loader import load_config
+from faultbench.evaluation.alarms import estimate
 from faultbench.evaluation.splits import outer_folds
 from faultbench.kinds.detection.checks import checked
 from faultbench.kinds.detection.experiment import DetectionExperiment
@@ -23,7 +24,7 @@ def each(function, items):
 
 
 def balanced_error(alarm, is_fault):
-    return (alarm[~is_fault].mean() + 1 - alarm[is_fault].mean()) / 2
+    return estimate(alarm, np.ones(len(alarm), bool), is_fault).balanced.value
 
 
 def _planted_run(case, seed):

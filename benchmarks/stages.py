@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks.common import THESIS, config, show, simulated
 from benchmarks.search_speed import searched, seconds
-from faultbench.evaluation.correlation_table import correlate
+from faultbench.evaluation.correlation import correlate
 from faultbench.kinds.detection.variants import denoising_variants
 
 
@@ -27,7 +27,7 @@ def optimizers():
 
 def preparation():
     lines, denoise = [], config(denoise={"level": 10}).denoise
-    correlate(np.eye(3))
+    correlate(np.eye(3))  # imports SciPy
     for rows, variables in ((218, 36), (1500, 600), (50_000, 50)):
         values = np.random.default_rng(0).normal(size=(rows, variables))
         sample = np.linspace(0, rows - 1, min(rows, 2000)).astype(int)

@@ -27,11 +27,11 @@ def predict(
 ) -> None:
     """Apply a regression or forecast model to new rows."""
     started = time.perf_counter()
-    from faultbench.apply.predict import session
+    from faultbench.apply.predict import predict as apply_model
     from faultbench.cli.saved_model import request_for
     from faultbench.cli.summary import show_report
 
     request = request_for(
         "predict", model, data, out, {}, settings, plan=plan, replace=replace, started=started
     )
-    show_report(session.predict(request), request.out)
+    show_report(apply_model(request), request.out)

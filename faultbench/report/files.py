@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from faultbench import __version__
 from faultbench.report import style
 from faultbench.report.document import Bars, Chart, Report, headings, numeric_columns, text_rows
+from faultbench.report.plots import render_chart
 from faultbench.report.text_tables import latex, markdown, write_csv
 
 FORMAT = 1
@@ -25,8 +26,6 @@ def write_report(
     folder: Path, report: Report, summary: dict[str, Any], started: float, config_text: str = ""
 ) -> dict[str, Any]:
     """Return the summary as written. `started` is the command's start on time.perf_counter's clock."""
-    from faultbench.report.charts import render_chart
-
     began = time.perf_counter()
     drawings = {part.name: render_chart(part, folder) for part in report.sections if isinstance(part, Chart)}
     for table in report.tables("csv"):

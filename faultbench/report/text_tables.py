@@ -1,11 +1,16 @@
-"""Tables as CSV, Markdown and LaTeX. Users' text stays text in each."""
+"""Tables as CSV, whole or as the rows come, and as Markdown and LaTeX. Users' text stays text in each."""
 
+import csv
+import io
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from faultbench.report.document import Table, numeric_columns, text_rows
 
@@ -44,6 +49,30 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
             safe.isetitem(position, defused(cells).to_numpy(zero_copy_only=False))
     header = defused(pa.array(map(str, frame.columns), pa.string())).to_pylist()
     safe.to_csv(path, index=False, header=header, lineterminator="\n")
+
+
+def time_heading(name: str | None, taken: Sequence[str]) -> list[str]:
+    """No heading, or the time column's name, kept apart from the file's own columns."""
+    return [f"{name} (time)" if name in taken else name] if name else []
+
+
+def start_file(path: Path, header: Sequence[str]) -> None:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(defused(pa.array(header)).to_pylist())
+    path.write_bytes(line.getvalue().encode())
+
+
+def append_lines(path: Path, columns: list[pa.Array]) -> None:
+    table = pa.table(columns, names=[str(position) for position in range(len(columns))])
+    lines = pa.BufferOutputStream()
+    arrow_csv.write_csv(table, lines, arrow_csv.WriteOptions(include_header=False))
+    with path.open("ab") as handle:  # in one write, as others may read while it grows
+        handle.write(lines.getvalue())
+
+
+def text_cells(cells: Sequence[str] | np.ndarray) -> pa.Array:
+    texts = defused(pa.array(cells.tolist() if isinstance(cells, np.ndarray) else cells, pa.string()))
+    return pc.if_else(pc.equal(texts, ""), None, texts)
 
 
 def markdown(table: Table) -> str:

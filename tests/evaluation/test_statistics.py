@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from faultbench.evaluation.correlation import correlated_groups
-from faultbench.evaluation.correlation_table import correlate
+from faultbench.evaluation.correlation import correlate, correlated_groups
 from faultbench.evaluation.rates import rate, weighted
 from faultbench.evaluation.significance import blocks_needed, friedman, holm, wilcoxon_pairs
 
@@ -67,3 +66,9 @@ def test_identical_methods_do_not_differ():
     scores = pd.DataFrame(np.ones((12, 3)), columns=list("abc"))
     assert friedman(scores) == 1
     assert set(wilcoxon_pairs(scores)["verdict"]) == {"same results"}
+
+
+def test_in_a_large_table_kendall_is_given_for_the_strongest_pairs(monkeypatch):
+    monkeypatch.setattr("faultbench.evaluation.correlation._KENDALL_ROWS", 0)
+    pairs = correlate(np.random.default_rng(0).normal(size=(50, 7))).table(list("abcdefg"))
+    assert set(pairs.dropna().index) == set(pairs["pearson"].abs().nlargest(8).index)

@@ -139,7 +139,7 @@ def test_a_score_is_the_same_whole_cut_short_or_in_small_blocks(dynamic_model, w
                 stream.Block(block.numbers[part], {k: v[part] for k, v in block.texts.items()}),
             )
 
-    monkeypatch.setattr(stream.Monitor, "_pieces", line_by_line)
+    monkeypatch.setattr(stream.ScoredStream, "_pieces", line_by_line)
     ran, single = watch(table, *options)
     pd.testing.assert_frame_equal(single, whole, rtol=1e-9)
     pd.testing.assert_frame_equal(pd.read_csv("out/episodes.csv"), episodes)
@@ -245,7 +245,7 @@ def test_the_guard_rarely_fires_on_normal_rows():
 
 def test_ctrl_c_in_the_middle_of_a_block_loses_none_of_its_episodes(labelled_model, watch, tmp_path):
     program = (
-        "import os, signal; from faultbench.apply.monitor.files import LineFiles as F; write = F.add_rows; "
+        "import os, signal; from faultbench.apply.monitor.tally import LineFiles as F; write = F.add_rows; "
         "F.add_rows = lambda *a: (write(*a), os.kill(os.getpid(), signal.SIGINT)); "
         "from faultbench.cli import main; main()"
     )
@@ -253,3 +253,23 @@ def test_ctrl_c_in_the_middle_of_a_block_loses_none_of_its_episodes(labelled_mod
     arguments = ["monitor", "model", "new.csv", "--follow", "--out", "live"]
     subprocess.run([sys.executable, "-c", program, *arguments], check=True, timeout=60, capture_output=True)
     assert pd.read_csv("live/episodes.csv")["length"].tolist() == [20]
+
+
+def test_run_and_monitor_agree_on_the_miss_rate_when_fault_rows_are_blank(cli, write_config, watch):
+    data = planted(rows=400, faults=100, shift=9)
+    data.values[np.flatnonzero(data.is_fault)[:15], 1] = np.nan
+    config = write_config(table_of(data), optimizer=QUICK)
+    held_out = cli("run", config, "--out", "model").result("model")["held_out"]
+    watched = watch(table_of(data))[0].result("out")["against_labels"]
+    assert watched["miss_rate"] == pytest.approx(0.15, abs=0.011)
+    assert held_out["miss_rate"] == pytest.approx(watched["miss_rate"], abs=0.021)
+
+
+@pytest.mark.parametrize("cells", [1, 2**19])
+def test_a_blank_does_not_split_an_episode(labelled_model, watch, monkeypatch, cells):
+    monkeypatch.setattr(stream, "_BLOCK_CELLS", cells)
+    table = quiet()
+    table.loc[3:9, "v1"] = [7, 7, np.nan, np.nan, 7, np.nan, 0]
+    table.loc[18:, "v1"] = [7, np.nan]
+    watch(table)
+    assert pd.read_csv("out/episodes.csv")[["start", "length"]].to_numpy().tolist() == [[4, 5], [19, 1]]

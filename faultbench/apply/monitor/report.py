@@ -24,8 +24,8 @@ def build_report(tally: Tally, notes: list[str]) -> Report:
             f"{naming['accuracy']:.1%} of the labelled rows are named correctly.",
             *naming_sentences(naming),
         ]
-    elif tally.scorecard:
-        scored = _against_labels(tally.scorecard.summary())
+    elif tally.scorer:
+        scored = _against_labels(tally.scorer.summary())
     unjudged = f"Not judged, for lack of a value that the model needs: {counted(tally.not_judged, 'row')}."
     if tally.model.has_normal:
         answer, figures = (

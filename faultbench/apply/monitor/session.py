@@ -4,19 +4,16 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-import numpy as np
 import pyarrow as pa
 
 from faultbench.alarms.result import Monitor
-from faultbench.apply.monitor.files import ALARMS, EPISODES, LineFiles
 from faultbench.apply.monitor.report import build_report
-from faultbench.apply.monitor.scorecard import Scorecard
 from faultbench.apply.monitor.stream import ScoredBlock, ScoredStream
-from faultbench.apply.monitor.tally import Tally
+from faultbench.apply.monitor.tally import ALARMS, EPISODES, LineFiles, Tally
 from faultbench.apply.request import Request
 from faultbench.data.names import require_columns
 from faultbench.errors import InputError
-from faultbench.evaluation.naming import NamingTally
+from faultbench.evaluation.alarms import AlarmScorer, NamingScorer
 from faultbench.kinds.experiment import Outcome
 from faultbench.report.document import Report
 
@@ -29,20 +26,18 @@ def monitor(request: Request, label: str | None, on_block: OnBlock | None = None
     `label` was named on the command line, so unlike the training file's it must be there.
     """
     model: Monitor = request.saved.model
-    # Once glibc has freed one large block, it reuses the memory of smaller ones instead of mapping it afresh.
-    np.empty(30 * 2**20, np.uint8)
     with request.folder(ALARMS, EPISODES) as folder:
         rows = request.rows()
         require_columns([label] if label else [], rows.columns, request.source_name)
         stream = ScoredStream(request, rows)
         files = LineFiles(folder.staging, model.names, stream.time_column, bool(model.labels))
-        scorecard, naming = Scorecard() if stream.labels.tell_faults else None, None
+        scorer, naming = AlarmScorer() if stream.labels.tell_faults else None, None
         if model.labels and stream.labels.columns:
-            naming = NamingTally(request.spec.normal or [], model.memory > 0, model.labels)
+            naming = NamingScorer(request.spec.normal or [], model.memory > 0, model.labels)
         if request.follow:
             folder.go_live()
             files.folder = folder.path
-        tally, held_back = Tally(model, files, scorecard, naming), []
+        tally, held_back = Tally(model, files, scorer, naming), []
         try:
             for block in stream:
                 with _interrupts_deferred() if request.follow else nullcontext():

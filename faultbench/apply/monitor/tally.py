@@ -1,6 +1,8 @@
-"""What a stream of verdicts adds up to."""
+"""What is kept of a stream of scored rows: alarms.csv and episodes.csv as they come, and the totals."""
 
 from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,20 +11,84 @@ import pyarrow as pa
 from faultbench.alarms.causes import SEPARATOR, causes
 from faultbench.alarms.result import Monitor
 from faultbench.apply.monitor.episodes import Episodes
-from faultbench.apply.monitor.files import LineFiles
-from faultbench.apply.monitor.scorecard import Scorecard
 from faultbench.apply.monitor.stream import ScoredBlock
-from faultbench.apply.monitor.trace import Trace
-from faultbench.evaluation.naming import NamingTally
+from faultbench.arrays import Floats
+from faultbench.evaluation.alarms import AlarmScorer, NamingScorer
+from faultbench.report.plots import MAX_POINTS
+from faultbench.report.text_tables import append_lines, defused, start_file, text_cells, time_heading
 
 _EPISODES_SHOWN, _VARIABLES_SHOWN = 20, 10
+ALARMS, EPISODES = "alarms.csv", "episodes.csv"
+_VERDICT_COLUMNS = ("score", "limit", "alarm", "novel", "cause")
+
+
+class LineFiles:
+    def __init__(
+        self, folder: Path, names: Sequence[str], time_column: str | None, names_faults: bool
+    ) -> None:
+        self.folder, self._names = folder, names
+        time = time_heading(time_column, ("row", "start", "length", "fault", *_VERDICT_COLUMNS))
+        fault = ["fault"] if names_faults else []
+        self.episode_columns = ["start", *time, "length", "novel", "cause", *fault]
+        for file, header in (
+            (ALARMS, ["row", *time, *_VERDICT_COLUMNS, *fault]),
+            (EPISODES, self.episode_columns),
+        ):
+            start_file(folder / file, header)
+
+    def add_rows(self, block: ScoredBlock) -> None:
+        append_lines(self.folder / ALARMS, self._row_columns(block))
+
+    def add_reordered_rows(self, blocks: list[ScoredBlock]) -> None:
+        """All rows of a file that was judged in another order than its own."""
+        order = np.argsort(np.concatenate([block.rows for block in blocks]))
+        columns = zip(*map(self._row_columns, blocks), strict=True)
+        append_lines(self.folder / ALARMS, [pa.concat_arrays(parts).take(order) for parts in columns])
+
+    def _row_columns(self, block: ScoredBlock) -> list[pa.Array]:
+        verdicts, unjudged = block.verdicts, ~block.verdicts.judged
+        cause_at = pa.array(verdicts.alarm.cumsum() - 1, mask=~verdicts.alarm)
+        return [
+            pa.array(block.rows),
+            *([] if block.times is None else [text_cells(block.times)]),
+            pa.array(verdicts.score, from_pandas=True),
+            pa.repeat(verdicts.limit, len(block.rows)),
+            pa.array(verdicts.alarm.astype(np.int8), mask=unjudged),
+            pa.array(verdicts.novel.astype(np.int8), mask=unjudged),
+            defused(causes(verdicts.contributions, self._names)).take(cause_at),
+            *([] if verdicts.fault is None else [text_cells(verdicts.fault)]),
+        ]
+
+    def add_episodes(self, episodes: pa.Table) -> None:
+        columns = [column.combine_chunks() for column in episodes.columns]
+        append_lines(self.folder / EPISODES, [defused(c) if c.type == pa.string() else c for c in columns])
+
+
+class Trace:
+    """The control chart's points: a stream of any length, thinned without losing a peak or an alarm."""
+
+    def __init__(self) -> None:
+        # A point is a row number, then the largest of: score, alarm, novel, labelled fault.
+        self.points: Floats = np.empty((0, 5))
+        self.rows_per_point = 1
+
+    def add(self, block: ScoredBlock) -> None:
+        verdicts = block.verdicts
+        new = np.column_stack(
+            [block.rows, verdicts.score, verdicts.alarm & ~verdicts.novel, verdicts.novel, block.is_fault]
+        )
+        points = np.vstack([self.points, new])
+        while np.ptp(points[:, 0]) >= MAX_POINTS * self.rows_per_point:
+            self.rows_per_point *= 2
+        points[:, 0] -= (points[:, 0] - 1) % self.rows_per_point
+        self.points = np.fmax.reduceat(points, np.flatnonzero(np.diff(points[:, 0], prepend=0)))
 
 
 class Tally:
     def __init__(
-        self, model: Monitor, files: LineFiles, scorecard: Scorecard | None, naming: NamingTally | None
+        self, model: Monitor, files: LineFiles, scorer: AlarmScorer | None, naming: NamingScorer | None
     ) -> None:
-        self.model, self._files, self.scorecard, self.naming = model, files, scorecard, naming
+        self.model, self._files, self.scorer, self.naming = model, files, scorer, naming
         self.named: Counter[str] = Counter()
         self.trace = Trace()
         self._longest: list[pa.Table] = []  # one table, once there is an episode
@@ -41,8 +107,10 @@ class Tally:
         self.limit = verdicts.limit
         self._contributions += verdicts.contributions.sum(axis=0)
         self.trace.add(block)
-        if self.scorecard:
-            self.scorecard.add(block)
+        if self.scorer:
+            self.scorer.add(
+                verdicts.alarm, verdicts.judged, block.is_fault, block.starts, block.has_label, verdicts.novel
+            )
         if verdicts.fault is not None:
             self.named.update(verdicts.fault[verdicts.alarm].tolist())
             if self.naming and block.labels is not None:
@@ -70,7 +138,7 @@ class Tally:
             "episodes": self.episode_count,
             "limit": self.limit,
             "contributions": self.leading_shares(),
-            "against_labels": self.scorecard and self.scorecard.summary(),
+            "against_labels": self.scorer and self.scorer.summary(),
             **({"faults_named": dict(self.named.most_common())} if self.named else {}),
             **({"naming": self.naming.summary()} if self.naming else {}),
         }

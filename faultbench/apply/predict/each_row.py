@@ -15,7 +15,7 @@ from faultbench.features.encoding import Variable
 from faultbench.kinds.experiment import Outcome
 from faultbench.kinds.regression.model import RegressionModel
 from faultbench.kinds.regression.rows import value_blocks
-from faultbench.report.line_files import append_lines, start_file, text_cells, time_heading
+from faultbench.report.text_tables import append_lines, start_file, text_cells, time_heading
 
 _COLUMNS = ("prediction", "lower", "upper", "outside", "cause", "missing")
 _COMBINATION = "a new combination of values"

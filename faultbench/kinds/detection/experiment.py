@@ -8,7 +8,7 @@ import numpy as np
 from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
-from faultbench.evaluation.correlation_table import correlate
+from faultbench.evaluation.correlation import correlate
 from faultbench.evaluation.splits import outer_folds
 from faultbench.kinds.detection.answer import caution
 from faultbench.kinds.detection.checks import checked

@@ -8,7 +8,7 @@ import numpy as np
 
 from faultbench.arrays import Bools, Ints
 from faultbench.config.isolation import IsolationConfig
-from faultbench.evaluation.naming import NamingTally
+from faultbench.evaluation.alarms import NamingScorer
 from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate
 from faultbench.evaluation.splits import pooled
 from faultbench.kinds.experiment import data_summary
@@ -61,10 +61,13 @@ class Results:
     def naming(self) -> dict[str, Any]:
         problem = self.problem
         in_runs = problem.data.ordered and not self.config.validation.shuffle
-        tally = NamingTally(list(problem.labels[: problem.has_normal]), in_runs)
+        tally = NamingScorer(list(problem.labels[: problem.has_normal]), in_runs)
         starts = problem.starts | (np.diff(self.fold_of, prepend=-1) != 0)
         tally.add(
-            self._truth, np.where(self._counted, self._pooled("named"), ""), self._pooled("alarm"), starts
+            self._truth,
+            np.where(self._pooled("judged"), self._pooled("named"), ""),
+            self._pooled("alarm"),
+            starts,
         )
         return tally.summary()
 
