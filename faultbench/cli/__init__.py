@@ -15,14 +15,23 @@ from faultbench import __version__
 from faultbench.cli.console import say_error
 from faultbench.errors import InputError, RunError
 
-COMMANDS = ("inspect", "init", "run", "compare", "monitor", "predict", "schema", "simulate")
+COMMANDS = (  # each as module:function
+    "inspect:inspect",
+    "init:init",
+    "run:run",
+    "run:compare",
+    "apply:monitor",
+    "apply:predict",
+    "init:schema",
+    "simulate:simulate",
+)
 
 # Plain help and usage errors read like the other messages, also in a log.
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, add_completion=False, pretty_exceptions_enable=False
 )
-for _name in COMMANDS:
-    _command = resolve_name(f"faultbench.cli.{_name}:{_name}")
+for _place in COMMANDS:
+    _name, _command = _place.partition(":")[2], resolve_name(f"faultbench.cli.{_place}")
     if isinstance(_command, typer.Typer):
         app.add_typer(_command, name=_name)
     else:

@@ -1,4 +1,4 @@
-"""faultbench init"""
+"""faultbench init and schema: the commands that help to write a config."""
 
 import shlex
 from pathlib import Path
@@ -87,3 +87,10 @@ def _write_new(files: dict[Path, bytes], config: Path) -> None:
             raise InputError(
                 f"Cannot write {path}: {error.strerror}. Choose another place with --out."
             ) from None
+
+
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from faultbench.config.schema import schema_text
+
+    typer.echo(schema_text(), nl=False)

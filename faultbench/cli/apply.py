@@ -1,4 +1,4 @@
-"""faultbench monitor"""
+"""faultbench monitor and predict: the commands that apply a saved model to new rows."""
 
 import re
 import time
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from faultbench.cli import options
+from faultbench.cli.console import show_report
 from faultbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,7 +42,6 @@ def monitor(
     from faultbench.apply.monitor import session
     from faultbench.cli.live_chart import LiveChart
     from faultbench.cli.saved_model import request_for
-    from faultbench.cli.summary import show_report
 
     given = {"label": label, "normal": normal, "faults_from_row": faults_from_row}
     request = request_for(
@@ -70,3 +70,30 @@ def _with_rule(saved: "SavedModel", rule: str | None) -> "SavedModel":
     if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
         raise InputError(f"--rule {rule}: write K/N with K from 1 to N, such as 3/5.")
     return changed(saved, model=changed(saved.model, rule=AlarmRule(int(parts[1]), int(parts[2]))))
+
+
+def predict(
+    model: options.Model,
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DATA", help="New rows, or for a forecast the latest weeks; - is standard input."
+        ),
+    ],
+    out: options.Out = None,
+    plan: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For a forecast: times and the inputs known in advance."),
+    ] = None,
+    settings: options.DatasetKeys = None,
+    replace: options.Replace = False,
+) -> None:
+    """Apply a regression or forecast model to new rows."""
+    started = time.perf_counter()
+    from faultbench.apply.predict import predict as apply_model
+    from faultbench.cli.saved_model import request_for
+
+    request = request_for(
+        "predict", model, data, out, {}, settings, plan=plan, replace=replace, started=started
+    )
+    show_report(apply_model(request), request.out)
