@@ -6,8 +6,8 @@ from pathlib import Path
 
 from faultbench.config.kinds import KINDS
 from faultbench.data.read.sources import source_name
+from faultbench.data.rows import Rows, open_rows
 from faultbench.data.spec import DatasetSpec
-from faultbench.data.stream import RowStream, open_rows
 from faultbench.kinds.experiment import Outcome
 from faultbench.report.document import Report
 from faultbench.report.files import PAGE, write_report
@@ -31,8 +31,14 @@ class Request:
     def source_name(self) -> str:
         return source_name(self.source)
 
-    def rows(self) -> RowStream:
-        return open_rows(self.source, self.spec, follow=self.follow, layouts=self.saved.layouts)
+    def rows(self) -> Rows:
+        return open_rows(
+            self.source,
+            self.spec,
+            follow=self.follow,
+            layouts=self.saved.layouts,
+            conventions=self.saved.conventions,
+        )
 
     def folder(self, *files: str) -> ResultsFolder:
         manifest = Manifest(command=KINDS[self.saved.kind].command, name="", fingerprint=str(time.time_ns()))

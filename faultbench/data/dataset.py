@@ -14,6 +14,15 @@ _ROW_FIELDS = ("values", "is_fault", "labels", "time", "groups", "sequences", "t
 
 
 @dataclass(frozen=True)
+class Conventions:
+    """What a whole training file showed and a few new rows may not. Rows that plainly differ overrule it."""
+
+    decimal: str | None = None  # None unless a text cell showed the mark
+    day_first: bool | None = None
+    step: float | None = None  # median time between rows: seconds, or the unit of a column of numbers
+
+
+@dataclass(frozen=True)
 class Dataset:
     values: Floats  # rows x variables; NaN where a cell is missing, never infinite
     names: tuple[str, ...]
@@ -30,6 +39,7 @@ class Dataset:
     sha256: str = ""
     # For a file without a header: the columns that new rows may have, which only their number tells apart.
     layouts: tuple[tuple[str, ...], ...] = ()
+    conventions: Conventions = field(default_factory=Conventions)
     reading: dict[str, Any] = field(default_factory=dict)  # every guess of the reader, ready for JSON
     notes: tuple[str, ...] = ()  # what was left out or changed, in sentences for the user
 

@@ -35,12 +35,25 @@ def fault_flags(label_texts: Sequence[str] | Texts, normal: Sequence[str] | None
     return has_label & ~is_normal & bool(normal), has_label
 
 
-def value_codes(texts: Sequence[str] | Texts) -> Ints:
-    """A number for each different value, in order of appearance."""
-    keys, codes = _keys(texts)
-    merged = np.unique(np.array(keys, str), return_inverse=True)[1][codes]
-    first_rows = np.unique(merged, return_index=True)[1]
-    return np.argsort(np.argsort(first_rows))[merged]
+class Coder:
+    """Numbers the different values in order of appearance, over any number of batches."""
+
+    def __init__(self) -> None:
+        self._codes: dict[str, int] = {}
+        self._last = 0
+
+    def codes(self, texts: Texts) -> Ints:
+        keys, codes = _keys(texts)
+        for at in np.argsort(np.unique(codes, return_index=True)[1]):
+            self._codes.setdefault(keys[at], len(self._codes))
+        return np.array([self._codes[key] for key in keys], np.int64)[codes]
+
+    def continued(self, texts: Texts) -> Ints:
+        """A blank cell has the code of the row above, as a run's name is often in its first row alone."""
+        named = np.strings.strip(texts) != ""
+        codes = np.concatenate([[self._last], 1 + self.codes(texts[named])])[np.cumsum(named)]
+        self._last = codes[-1]
+        return codes
 
 
 def in_one_spelling(texts: Texts) -> Texts:
@@ -53,15 +66,6 @@ def in_one_spelling(texts: Texts) -> Texts:
 def label_counts(labels: Sequence[str] | Texts) -> dict[str, int]:
     """The most frequent value comes first."""
     return dict(Counter(np.asarray(labels, str).tolist()).most_common())
-
-
-def one_hot_labels(marks: Floats, names: list[str], normal: list[str] | None) -> Texts:
-    """From rows x classes of 0 and 1."""
-    # A normal value that is not a column names the rows that have no 1.
-    keys = set(map(label_key, names))
-    unmarked = next((value for value in normal or () if label_key(value) not in keys), "")
-    labels = np.where((marks == 0).all(axis=1), unmarked, "")
-    return np.where(np.nansum(marks, axis=1) == 1, np.array(names)[(marks == 1).argmax(axis=1)], labels)
 
 
 def _keys(texts: Sequence[str] | Texts) -> tuple[list[str], Ints]:

@@ -78,10 +78,8 @@ def run(config: BaseConfig, path: Path, options: Options) -> Finished:
     options = replace(options, out=options.out or Path("results", name), replace=options.replace or bool(own))
     work = experiment_for(config, data)
     # New rows must be put in time order as these were, also when the reader found that column by itself.
-    found = {
-        key: data.reading.get(key) for key in ("time", "day_first") if getattr(config.dataset, key) is None
-    }
-    saved = SavedModel(config.kind, None, config.dataset.model_copy(update=found), data.layouts)
+    spec = config.dataset.model_copy(update={"time": config.dataset.time or data.reading["time"]})
+    saved = SavedModel(config.kind, None, spec, data.layouts, conventions=data.conventions)
     return execute(work, "run", name, dump_config(work.config), [data.sha256], options, read, saved)
 
 

@@ -1,6 +1,6 @@
 """model.zip: a fitted model of any kind, with the format version and how its data was read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from faultbench import __version__
 from faultbench.config.kinds import KINDS
+from faultbench.data.dataset import Conventions
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.storage.archive import UnreadableArchive, read_archive, rebuild, write_archive
@@ -37,14 +38,13 @@ class SavedModel:
     dataset: DatasetSpec
     layouts: tuple[tuple[str, ...], ...] = ()  # as in Dataset
     caution: str | None = None  # why the run said not to rely on the model
+    conventions: Conventions = field(default_factory=Conventions)
 
 
 def save_model(path: Path, saved: SavedModel) -> None:
     dataset = saved.dataset.model_dump(mode="json", include=_REMEMBERED, exclude_defaults=True)
     header = {"format": FORMAT, "faultbench": __version__, "kind": saved.kind, "dataset": dataset}
-    write_archive(
-        path, _DOCUMENT, header | {"layouts": saved.layouts, "caution": saved.caution, "model": saved.model}
-    )
+    write_archive(path, _DOCUMENT, vars(saved) | header)
 
 
 def load_model(path: Path) -> SavedModel:

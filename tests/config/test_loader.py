@@ -142,8 +142,8 @@ def test_damaged_configs_give_a_config_or_an_input_error(load):
         "seed",
         "denoise",
     ]
-    chance = random.Random(0)
-    for _ in range(int(os.environ.get("FAULTBENCH_FUZZ_ROUNDS", "300"))):
+    chance, rounds, loaded = random.Random(0), int(os.environ.get("FAULTBENCH_FUZZ_ROUNDS", "300")), 0
+    for _ in range(rounds):
         text = FULL
         for _ in range(chance.randrange(3)):
             at = chance.randrange(len(text))
@@ -152,3 +152,5 @@ def test_damaged_configs_give_a_config_or_an_input_error(load):
         with suppress(InputError):
             config = load(text, *overrides)
             assert load(dump_config(config)) == config
+            loaded += 1
+    assert loaded > rounds / 10

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from faultbench.data.load import load_dataset
+from faultbench.data.rows import open_rows
 from faultbench.data.spec import DatasetSpec
-from faultbench.data.stream import open_rows
 
 CASES = Path(__file__).parent / "cases"
 NAMES = ("Presión bar", "Temp °C", "Cycle s", "Torque Nm")
@@ -35,9 +35,7 @@ def test_every_case_gives_the_clean_table(name):
     np.testing.assert_array_equal(np.where(np.isnan(data.values), expected, data.values), expected)
     assert [NOTES[name] in note for note in data.notes] == [True] * (name in NOTES)
 
-    streamed = np.vstack(
-        [block.numbers for block in open_rows(CASES / name, DatasetSpec()).blocks(NAMES, [])]
-    )
+    streamed = np.vstack([block.values for block in open_rows(CASES / name, DatasetSpec()).blocks(NAMES)])
     np.testing.assert_array_equal(streamed[:60], data.values)
     assert len(streamed) == 60 + (name in ("totals-row.csv", "cut-last-line.csv"))
 

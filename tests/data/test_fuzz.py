@@ -12,8 +12,8 @@ import pyarrow.parquet
 import pytest
 
 from faultbench.data.load import load_dataset
+from faultbench.data.rows import Block, open_rows
 from faultbench.data.spec import DatasetSpec
-from faultbench.data.stream import open_rows
 from faultbench.errors import InputError
 
 CASES = Path(__file__).parent / "cases"
@@ -61,7 +61,7 @@ def samples():
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_damaged_files(write):
-    chance, originals, loaded = random.Random(0), samples(), 0
+    chance, originals, loaded, streamed = random.Random(0), samples(), 0, 0
     for _ in range(ROUNDS):
         content = bytearray(chance.choice(originals))
         for _ in range(chance.choice([1, 2, 5, 30])):
@@ -79,6 +79,9 @@ def test_damaged_files(write):
             loaded += 1
         with suppress(InputError):
             stream = open_rows(spec.path, spec)
-            for block in stream.blocks(stream.columns, stream.columns[:1]):
-                assert len(block.numbers) == len(block.texts[stream.columns[0]])
-    assert loaded > ROUNDS / 5
+            block = Block.joined(blocks) if (blocks := list(stream.blocks(stream.columns))) else None
+            if block:
+                assert block.values.shape == (len(block), len(stream.columns))
+                assert sorted(block.rows) == list(range(1, len(block) + 1))
+                streamed += 1
+    assert min(loaded, streamed) > ROUNDS / 5

@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
 
-from faultbench.data.read.times import parse_times
+from faultbench.data.read.cells import column_of
+from faultbench.data.read.times import TimeReader
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
+
+
+def parse_times(texts, spec):
+    return TimeReader(spec).read(column_of(texts))
 
 
 def stamped(*stamps):

@@ -8,12 +8,9 @@ from faultbench.data.load import load_dataset
 from faultbench.data.simulate.wind_turbine import Scenario, simulate
 from faultbench.evaluation.alarms import NamingScorer
 
-# The limits that the false-alarm rate sets take most of the training time; a fixed lead stands in for them.
-FIXED_LEAD = ["alarm.false_alarm=1", "alarm.lead=0.3"]
-
 
 def test_wind_turbine_faults_are_named_in_time(project):
-    config = load_config(project / "configs/wind_turbine.yaml", FIXED_LEAD)
+    config = load_config(project / "configs/wind_turbine.yaml")
     model = model_for(config, load_dataset(config.dataset))
     table = simulate(Scenario.from_options(1100, [], "19,14,8,17,20", 0.12, 1, True), 7).table
     verdicts, tally = model.score(table[list(model.names)].to_numpy()), NamingScorer(["normal"])

@@ -131,13 +131,9 @@ def test_a_score_is_the_same_whole_cut_short_or_in_small_blocks(dynamic_model, w
     assert card["episodes_detected"] == 1
     pd.testing.assert_frame_equal(watch(table[:230], *options)[1], whole[:230], rtol=1e-9, check_dtype=False)
 
-    def line_by_line(self, numbers, block):
-        for row in range(len(block)):
-            part = slice(row, row + 1)
-            yield (
-                numbers[part],
-                stream.Block(block.numbers[part], {k: v[part] for k, v in block.texts.items()}),
-            )
+    def line_by_line(self):
+        for block in self._rows.blocks(self._model.names):
+            yield from (block.take(slice(row, row + 1)) for row in range(len(block)))
 
     monkeypatch.setattr(stream.ScoredStream, "_pieces", line_by_line)
     ran, single = watch(table, *options)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from faultbench.data.rows import open_rows
 from faultbench.data.spec import DatasetSpec
-from faultbench.data.stream import open_rows
 from tests.support import QUICK, planted, table_of
 
 TABLE = table_of(planted(shift=7)).round(3)
@@ -76,7 +76,7 @@ def test_classes_in_columns_of_their_own_are_scored_and_not_called_alarms(cli):
 def test_a_last_row_that_only_might_be_totals_is_kept(tmp_path, text):
     (tmp_path / "new.csv").write_text(text)
     [block] = open_rows(tmp_path / "new.csv", DatasetSpec()).blocks(["a", "b"])
-    assert not np.isnan(block.numbers).any()
+    assert not np.isnan(block.values).any()
 
 
 def test_new_rows_without_a_header_may_add_a_label(cli, write_config):

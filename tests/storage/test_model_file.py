@@ -90,7 +90,7 @@ def test_damaged_bytes_give_the_same_model_or_a_clear_error(model, saved):
             refused += 1
         else:
             assert scores == pytest.approx(model.score(DATA.values).score)
-    assert refused > 200
+    assert 200 < refused < 300
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -114,4 +114,4 @@ def test_an_edited_document_gives_a_working_model_or_a_clear_error(saved):
             assert len(load_model(saved).model.score(DATA.values).alarm) == len(DATA)
         except InputError:
             refused += 1
-    assert refused > 200
+    assert 200 < refused < 600

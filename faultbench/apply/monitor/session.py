@@ -30,9 +30,9 @@ def monitor(request: Request, label: str | None, on_block: OnBlock | None = None
         rows = request.rows()
         require_columns([label] if label else [], rows.columns, request.source_name)
         stream = ScoredStream(request, rows)
-        files = LineFiles(folder.staging, model.names, stream.time_column, bool(model.labels))
-        scorer, naming = AlarmScorer() if stream.labels.tell_faults else None, None
-        if model.labels and stream.labels.columns:
+        files = LineFiles(folder.staging, model.names, rows.time_column, bool(model.labels))
+        scorer, naming = AlarmScorer() if rows.tells_faults else None, None
+        if model.labels and rows.label_columns:
             naming = NamingScorer(request.spec.normal or [], model.memory > 0, model.labels)
         if request.follow:
             folder.go_live()

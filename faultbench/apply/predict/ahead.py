@@ -1,5 +1,6 @@
 """A forecast model on a history of readings: the rows that follow its last one."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +12,6 @@ from faultbench.apply.request import Request
 from faultbench.arrays import Floats, Ints
 from faultbench.config.tariff import Tariff
 from faultbench.data.labels import UNSEEN
-from faultbench.data.spec import DatasetSpec
-from faultbench.data.stream import open_rows
 from faultbench.errors import InputError
 from faultbench.features.cleaning import error_code_note, error_codes
 from faultbench.features.encoding import Variable
@@ -21,7 +20,7 @@ from faultbench.kinds.forecast import charts
 from faultbench.kinds.forecast.billing import bill_table, bills, load_of
 from faultbench.kinds.forecast.clock import span_text, stamp_text
 from faultbench.kinds.forecast.model import Ensemble, ForecastModel
-from faultbench.kinds.forecast.rows import read_dated
+from faultbench.kinds.forecast.rows import read_dated, read_plan
 from faultbench.kinds.forecast.series import Series
 from faultbench.report.document import Chart, Part, Report, Table, as_text
 from faultbench.wording import counted, listed
@@ -84,9 +83,12 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
 
 
 def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]:
-    source, spec, known = request.source_name, request.spec, model.committee.known
+    spec = request.spec.model_copy(update={"wall_clock": True})
+    source, known = request.source_name, model.committee.known
     target = spec.target or ""
-    rows = read_dated(request.rows(), spec, model.clock, [Variable(target), *known], required=[target])
+    rows = read_dated(
+        replace(request, spec=spec).rows(), model.clock, [Variable(target), *known], required=[target]
+    )
     if np.isnan(rows.values[:, 0]).all():
         raise InputError(f"{source} has no number in '{target}'. DATA must hold the latest readings.")
     codes = error_codes(rows.values)
@@ -104,8 +106,7 @@ def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]
             f"{source} spans {span_text(len(series) * model.clock.step)}; four weeks give a better forecast."
         )
     if request.plan:
-        plan_spec = DatasetSpec(time=spec.time, time_format=spec.time_format, day_first=spec.day_first)
-        plan = read_dated(open_rows(request.plan, plan_spec), plan_spec, model.clock, known)
+        plan = read_plan(request.plan, spec, request.saved.conventions, model.clock, known)
         series, notes = series.with_known(plan.slots, plan.values), [*notes, *plan.notes]
     return series, [*rows.notes, *notes]
 

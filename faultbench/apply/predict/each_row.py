@@ -8,13 +8,11 @@ import pyarrow as pa
 from faultbench.apply.predict import PREDICTIONS
 from faultbench.apply.predict.tally import Tally
 from faultbench.apply.request import Request
-from faultbench.data.names import match_columns, require_columns
+from faultbench.data.names import require_columns
 from faultbench.errors import InputError
 from faultbench.features.cleaning import error_codes
-from faultbench.features.encoding import Variable
 from faultbench.kinds.experiment import Outcome
 from faultbench.kinds.regression.model import RegressionModel
-from faultbench.kinds.regression.rows import value_blocks
 from faultbench.report.text_tables import append_lines, start_file, text_cells, time_heading
 
 _COLUMNS = ("prediction", "lower", "upper", "outside", "cause", "missing")
@@ -25,12 +23,13 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
     model: RegressionModel = request.saved.model
     rows, target = request.rows(), model.blend.target.variable.name
     require_columns(model.names, rows.columns, request.source_name)
-    times = list(match_columns(filter(None, [request.spec.time]), rows.columns).values())
-    headed = time_heading(next(iter(times), None), ("row", *_COLUMNS))
+    headed = time_heading(rows.time_column, ("row", *_COLUMNS))
     start_file(folder / PREDICTIONS, ["row", *headed, *_COLUMNS])
     tally, causes = Tally(model), np.array([*model.names, _COMBINATION, ""])
-    for block, texts in value_blocks(rows, [*model.blend.inputs.variables, Variable(target)], times):
-        values, actual = block[:, :-1], np.where(error_codes(block[:, -1:]), np.nan, block[:, -1:])[:, 0]
+    levels = {variable.name: variable.levels for variable in model.blend.inputs.variables}
+    for block in rows.in_file_order([*levels, target], levels):
+        cells = np.where(np.isinf(block.values), np.nan, block.values)
+        values, actual = cells[:, :-1], np.where(error_codes(cells[:, -1:]), np.nan, cells[:, -1:])[:, 0]
         found = model.predict(values)
         blank = np.isnan(found.value)
         cause = np.column_stack([found.beyond_range, found.far & ~blank, np.ones(len(block), bool)]).argmax(
@@ -39,8 +38,8 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
         append_lines(
             folder / PREDICTIONS,
             [
-                pa.array(tally.rows + 1 + np.arange(len(block))),
-                *(text_cells(texts[name]) for name in times),
+                pa.array(block.rows),
+                *([] if block.time_texts is None else [text_cells(block.time_texts)]),
                 *(pa.array(column, mask=blank) for column in (found.value, found.lower, found.upper)),
                 pa.array(found.outside.astype(np.int8), mask=blank),
                 text_cells(causes).take(pa.array(cause)),

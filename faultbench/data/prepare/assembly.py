@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from faultbench.arrays import Bools, Floats
-from faultbench.data.dataset import Dataset
-from faultbench.data.labels import fault_flags, in_one_spelling, level_codes, levels_of, value_codes
+from faultbench.data.dataset import Conventions, Dataset
+from faultbench.data.labels import Coder, fault_flags, in_one_spelling, level_codes, levels_of
 from faultbench.data.names import match_columns, require_columns
 from faultbench.data.prepare.files import WholeFile, read_files
 from faultbench.data.prepare.readings import (
@@ -19,6 +19,7 @@ from faultbench.data.prepare.readings import (
     rows_with_readings,
 )
 from faultbench.data.prepare.row_labels import check_labels, labelled_rows, labels_of, normal_values
+from faultbench.data.prepare.time_order import usual_step
 from faultbench.data.prepare.timeline import arrange
 from faultbench.data.prepare.variables import NOT_USED, TEXT, likely_time_column
 from faultbench.data.read.cells import Texts, sample_of, texts_of
@@ -76,7 +77,7 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
         values[:, position] = column[order]
     values[np.isinf(values)] = np.nan
     group_codes = [
-        value_codes(in_order([texts_of(file.column(name, "group")) for file in files]))
+        Coder().codes(in_order([texts_of(file.column(name, "group")) for file in files]))
         for name in (as_list(spec.group) if spec.group else [])
     ]
     digests = [file.sha256 for file in files]
@@ -94,6 +95,11 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
         source=source,
         sha256=digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
         layouts=() if files[0].table.guesses["header"] else _layouts(files[0], roles, variables),
+        conventions=Conventions(
+            files[0].table.numerals.decimal if "separator" in files[0].table.guesses else None,
+            timeline.guesses["day_first"],
+            None if timeline.time is None else usual_step(timeline.time),
+        ),
         reading={
             "files": [_file_guesses(file) for file in files],
             **timeline.guesses,

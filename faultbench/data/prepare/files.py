@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from faultbench.arrays import Bools
+from faultbench.arrays import Bools, Ints
 from faultbench.data.names import natural_order, require_columns
 from faultbench.data.read.cells import Column
 from faultbench.data.read.limits import require_within
@@ -43,14 +43,15 @@ class WholeFile:
         return self.columns[self.name_of(wanted, key)]
 
     def leave_out(self, rows: Bools, reason: str) -> None:
-        """Say which rows are left out, counting rows of data from 1."""
-        numbers = (np.flatnonzero(rows) + 1).tolist()
-        if len(numbers) == 1:
-            self.table.notes.append(f"{self.source}: left out row {numbers[0]} ({reason}).")
-        elif numbers:
-            self.table.notes.append(
-                f"{self.source}: left out {len(numbers):,} rows ({reason}): {quoted(numbers, 5)}."
-            )
+        if rows.any():
+            self.table.notes.append(left_out(self.source, np.flatnonzero(rows) + 1, reason))
+
+
+def left_out(source: str, numbers: Ints, reason: str) -> str:
+    """A note on the rows with these numbers, which count rows of data from 1."""
+    if len(numbers) == 1:
+        return f"{source}: left out row {numbers[0]} ({reason})."
+    return f"{source}: left out {len(numbers):,} rows ({reason}): {quoted(numbers.tolist(), 5)}."
 
 
 def read_files(spec: DatasetSpec, notes: list[str]) -> list[WholeFile]:

@@ -4,10 +4,11 @@ from itertools import compress
 
 import numpy as np
 
-from faultbench.arrays import Bools
-from faultbench.data.labels import fault_flags, label_counts, label_key, one_hot_labels
+from faultbench.arrays import Bools, Floats, Ints
+from faultbench.data.labels import fault_flags, label_counts, label_key
 from faultbench.data.prepare.files import WholeFile
-from faultbench.data.read.cells import Texts, texts_of
+from faultbench.data.read.cells import Column, Texts, texts_of
+from faultbench.data.read.numerals import Numerals
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import quoted
@@ -24,20 +25,39 @@ def normal_values(files: list[WholeFile], spec: DatasetSpec) -> list[str] | None
     return [NORMAL]
 
 
-def labels_of(file: WholeFile, spec: DatasetSpec, normal: list[str] | None) -> Texts | None:
-    own = file.entry.label
-    if first_fault := file.entry.faults_from_row or spec.faults_from_row:
+def row_labels(
+    cells: dict[str, Column], rows: Ints, spec: DatasetSpec, normal: list[str] | None, numerals: Numerals
+) -> Texts | None:
+    """The label of each of the rows with these numbers. `cells` are the label's columns, if there are any."""
+    if spec.faults_from_row:
         assert normal is not None
-        if first_fault > len(file) and (own is None or fault_flags([own], normal)[0][0]):
-            raise InputError(
-                f"{file.source} has {len(file):,} rows, so faults_from_row cannot be {first_fault}."
-            )
-        return np.where(np.arange(1, len(file) + 1) < first_fault, normal[0], FAULT if own is None else own)
+        return np.where(rows < spec.faults_from_row, normal[0], FAULT)
+    if not cells:
+        return None
+    if not spec.label_columns:
+        return texts_of(*cells.values())
+    marks = np.column_stack(numerals.read(list(cells.values())))
+    # A normal value that is not a column names the rows that have no 1.
+    unmarked = next((value for value in normal or () if label_key(value) not in map(label_key, cells)), "")
+    labels = np.where((marks == 0).all(axis=1), unmarked, "")
+    return np.where(np.nansum(marks, axis=1) == 1, np.array(list(cells))[(marks == 1).argmax(axis=1)], labels)
+
+
+def labels_of(file: WholeFile, spec: DatasetSpec, normal: list[str] | None) -> Texts | None:
+    """As `row_labels`, but a file's entry may have its own label, and a mistake is refused."""
+    own, rows = file.entry.label, np.arange(1, len(file) + 1)
+    first_fault = file.entry.faults_from_row or spec.faults_from_row
+    if first_fault and first_fault > len(file) and (own is None or fault_flags([own], normal)[0][0]):
+        raise InputError(f"{file.source} has {len(file):,} rows, so faults_from_row cannot be {first_fault}.")
     if own is not None:
-        return np.full(len(file), own)
-    if spec.label_columns:
-        return _from_one_hot(file, spec.label_columns, normal)
-    return None if spec.label is None else texts_of(file.column(spec.label, "label"))
+        return np.where(rows < (first_fault or 1), normal[0] if normal else own, own)
+    key = "label_columns" if spec.label_columns else "label"
+    wanted = [] if first_fault else spec.label_columns or filter(None, [spec.label])
+    cells = {file.name_of(name, key): file.column(name, key) for name in wanted}
+    if cells and spec.label_columns:
+        _require_one_hot(np.column_stack(file.table.numerals.read(list(cells.values()))), file.source)
+    spec = spec.model_copy(update={"faults_from_row": first_fault})
+    return row_labels(cells, rows, spec, normal, file.table.numerals)
 
 
 def labelled_rows(file: WholeFile, labels: Texts, kept: Bools, normal: list[str] | None) -> Bools:
@@ -68,14 +88,11 @@ def check_labels(labels: Texts, normal: list[str], source: str, notes: list[str]
         notes.append(f"Labels that occur once count as faults too; check their spelling: {quoted(lone)}.")
 
 
-def _from_one_hot(file: WholeFile, wanted: list[str], normal: list[str] | None) -> Texts:
-    names = [file.name_of(name, "label_columns") for name in wanted]
-    marks = np.column_stack(file.table.numerals.read([file.columns[name] for name in names]))
+def _require_one_hot(marks: Floats, source: str) -> None:
     wrong = (~np.isin(marks, (0, 1)) & ~np.isnan(marks)).any(axis=1) | ((marks == 1).sum(axis=1) > 1)
-    wrong[-1] &= len(file) < 3 or wrong[:-1].any()  # a row of totals is left out, not refused
+    wrong[-1] &= len(marks) < 3 or wrong[:-1].any()  # a row of totals is left out, not refused
     if wrong.any():
         raise InputError(
-            f"{file.source}: row {wrong.argmax() + 1} has {quoted(marks[wrong.argmax()].tolist())} in "
+            f"{source}: row {wrong.argmax() + 1} has {quoted(marks[wrong.argmax()].tolist())} in "
             "dataset.label_columns. They must hold 0 or 1, with at most one 1 in a row."
         )
-    return one_hot_labels(marks, names, normal)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints
-from faultbench.data.read.times import DAY, Times
+from faultbench.data.read.cells import Column, Texts
+from faultbench.data.read.times import DAY, Times, seconds_of
+from faultbench.errors import InputError
 from faultbench.wording import counted
 
 HOUR = 3600
@@ -23,7 +25,7 @@ class TimeOrder:
 def put_in_order(time: Times, sequences: Ints, newest_first: bool | None) -> TimeOrder:
     """For the rows of one file."""
     is_dated = time.dtype.kind == "M"
-    seconds = time.astype(np.int64) / 1e6 if is_dated else time
+    seconds = seconds_of(time)
     if newest_first is None:
         steps = np.diff(seconds)[np.diff(sequences) == 0]
         newest_first = bool(np.sum(steps < 0) > 3 * np.sum(steps > 0))
@@ -58,6 +60,25 @@ def put_in_order(time: Times, sequences: Ints, newest_first: bool | None) -> Tim
     return TimeOrder(rows, time, starts, newest_first, notes)
 
 
+def untimed_rows(time: Times, texts: Texts | Column, kept: Bools, source: str, name: str) -> Bools:
+    """The kept rows whose time cannot be read. Many of them are an error."""
+    unknown = kept & np.isnan(time)
+    if unknown.sum() > max(1, 0.2 * kept.sum()):
+        row = int(unknown.argmax())
+        raise InputError(
+            f"{source}: column '{name}' has '{texts[row]}' in row {row + 1}, and {unknown.sum() - 1:,} more "
+            "cells that are not times. Check dataset.time, or set dataset.time_format to a pattern such as "
+            "'%d.%m.%Y %H:%M'."
+        )
+    return unknown
+
+
+def usual_step(time: Times) -> float | None:
+    """The median of the forward steps: in seconds for dates."""
+    steps = np.diff(seconds_of(time))
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else None
+
+
 def _ends_of_day(seconds: Floats, starts: Bools) -> Bools:
     """Meters stamp an interval with its end, and some write 24:00 as 00:00 without changing the date."""
     since_previous = np.diff(seconds, prepend=seconds[0])
@@ -69,9 +90,8 @@ def _ends_of_day(seconds: Floats, starts: Bools) -> Bools:
 def _through_clock_changes(seconds: Floats, starts: Bools) -> tuple[Floats, int]:
     """A sort key that stands still through a repeated hour, and the number of such hours."""
     steps = np.diff(seconds, prepend=seconds[0])
-    if not (steps > 0).any():
+    if (pace := usual_step(seconds)) is None:
         return seconds, 0
-    pace = np.median(steps[steps > 0])
     at_night = (seconds + HOUR) % DAY < 5 * HOUR
     sets_back = (steps < 0) & (steps >= -HOUR) & (steps + HOUR <= 2 * pace) & (pace <= HOUR / 2)
     changes = np.flatnonzero(sets_back & at_night & ~starts)

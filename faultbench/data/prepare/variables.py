@@ -35,7 +35,7 @@ _FEWEST_ROWS_FOR_A_PATTERN = 8
 
 
 def why_not_numbers(column: Column) -> str | None:
-    """ScoredBlock from a sample, so that a long column of text is not parsed."""
+    """Judged from a sample, so that a long column of text is not parsed."""
     if not is_text(column):
         return None
     cells = [cell for cell in sample_of(column, 40) if not is_no_reading(cell)]

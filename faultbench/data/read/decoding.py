@@ -2,33 +2,32 @@
 
 import codecs
 import io
-import math
 from collections.abc import Iterable, Iterator
 
-from charset_normalizer import from_bytes
+import chardet
 
 from faultbench.data.read.limits import require_within
 from faultbench.errors import InputError
 
+_GUESSED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
-def guess_encoding(content: bytes, source: str) -> str:
-    # The library's scores are made for prose: they take the signs and units of a valid UTF-8 table for noise.
-    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
-    if not matches:
-        raise InputError(
-            f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, "
-            "or for a data file set dataset.encoding."
-        )
-    return codecs.lookup(max(matches, key=lambda match: match.encoding == "utf_8").encoding).name
+
+def guess_encoding(content: bytes) -> str:
+    """UTF-8, UTF-16 or Windows-1252. ASCII, and bytes that show no encoding, count as UTF-8."""
+    found = chardet.detect(content, include_encodings=_GUESSED, max_bytes=len(content) + 1)["encoding"]
+    return "utf-8" if found in (None, "ascii") else codecs.lookup(found).name.removesuffix("-sig")
 
 
 def decode(content: bytes, source: str) -> str:
-    return content.decode(guess_encoding(content, source), errors="replace").removeprefix("\ufeff")
+    try:
+        return content.decode(guess_encoding(content)).removeprefix("\ufeff")
+    except UnicodeError:
+        raise InputError(f"{source} is in an unknown encoding. Save it as UTF-8.") from None
 
 
 def whole_lines(chunks: Iterable[bytes], encoding: str, source: str) -> Iterator[str]:
     """Pieces of text that each end with a line feed, but for an unfinished last line, which comes alone."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     unfinished = ""
     try:
         for chunk in chunks:
@@ -40,7 +39,13 @@ def whole_lines(chunks: Iterable[bytes], encoding: str, source: str) -> Iterator
                 yield text[:end]
         unfinished += decoder.decode(b"", final=True)
     except UnicodeError as error:
-        raise InputError(f"{source} is not {encoding} text ({error}). Check dataset.encoding.") from None
+        near = ""
+        if isinstance(error, UnicodeDecodeError):
+            near = f", near {error.object[max(error.start - 20, 0) : error.end + 20]!r}"
+        raise InputError(
+            f"{source} has bytes that are not {encoding} text{near}. Set dataset.encoding, for instance to "
+            "cp1252 or cp1251, or save the file as UTF-8."
+        ) from None
     if unfinished:
         yield unfinished
 

@@ -70,6 +70,7 @@ class Numerals:
     separator: str | None = None
     missing: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
+    usual_decimal: str | None = None  # the training file's, for cells that read either way
     # Positions that the CSV parser may convert as it goes, which is faster. One leaves at its first odd cell.
     plain_columns: set[int] = field(default_factory=set)
 
@@ -99,6 +100,8 @@ class Numerals:
                     either_way["," if "," in cell else "."] = cell
         if any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
+        elif either_way and self.usual_decimal and ("," in either_way or self.separator != ","):
+            self.decimal = self.usual_decimal
         elif "," in either_way and (self.separator != ";" or "." in either_way):
             raise InputError(
                 f"{self.source}: the comma in '{either_way[',']}' could mark decimals or thousands. "

@@ -100,7 +100,7 @@ def wait_for(path: Path) -> None:
 
 
 def _continues(file: io.FileIO, position: int, last_read: bytes) -> bool:
-    """ScoredBlock by content, as some programs append by saving a longer copy over the file."""
+    """Judged by content, as some programs append by saving a longer copy over the file."""
     file.seek(position - len(last_read))
     return file.read(len(last_read)) == last_read
 

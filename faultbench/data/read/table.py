@@ -84,7 +84,7 @@ def _read_text(table: Table, chunks: Iterator[bytes], spec: DatasetSpec, follow:
         start += chunk
         if not follow or b"\n" in start or b"\r" in start or len(start) > _ENCODING_SAMPLE_BYTES:
             break
-    encoding = spec.encoding or guess_encoding(_at_line_end(start), table.source)
+    encoding = spec.encoding or guess_encoding(start)
     pieces = whole_lines(chain([start], chunks), encoding, table.source)
     wanted = SAMPLE_ROWS + (spec.skip_rows or 0)
     head = ""
@@ -111,13 +111,6 @@ def _read_text(table: Table, chunks: Iterator[bytes], spec: DatasetSpec, follow:
         chain([body[:end], body[end:]], pieces), separator, layout, table.numerals, follow=follow
     )
     table.batches = filter(len, batches)
-
-
-def _at_line_end(start: bytes) -> bytes:
-    """A sample that does not end inside a character, in UTF-8 or either UTF-16."""
-    end = start.rfind(b"\n")
-    end = start.rfind(b"\r") if end < 0 else end
-    return start[: end + end % 2] if end > 0 else start
 
 
 def _without_blank_flood(head: str, wanted: int) -> str:

@@ -2,21 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from faultbench.arrays import Floats, Ints
-from faultbench.data.names import match_columns, require_columns
-from faultbench.data.prepare.time_order import put_in_order
-from faultbench.data.prepare.timeline import with_its_other_half
-from faultbench.data.read.times import read_times
+from faultbench.data.dataset import Conventions
+from faultbench.data.names import require_columns
+from faultbench.data.rows import Rows, open_rows
 from faultbench.data.spec import DatasetSpec
-from faultbench.data.stream import RowStream
-from faultbench.errors import InputError
 from faultbench.features.encoding import Variable
 from faultbench.kinds.forecast.clock import Clock
-from faultbench.kinds.regression.rows import value_blocks
 
 
 @dataclass(frozen=True)
@@ -27,42 +23,20 @@ class DatedRows:
 
 
 def read_dated(
-    rows: RowStream,
-    spec: DatasetSpec,
-    clock: Clock,
-    variables: Sequence[Variable],
-    required: Sequence[str] = (),
+    rows: Rows, clock: Clock, variables: Sequence[Variable], required: Sequence[str] = ()
 ) -> DatedRows:
-    source = rows.source
-    [time_name] = require_columns([spec.time or ""], rows.columns, source, "time")
-    require_columns(required, rows.columns, source)
-    found = match_columns([variable.name for variable in variables], rows.columns)
-    if not found:
-        require_columns([variable.name for variable in variables], rows.columns, source)
-    position = rows.columns.index(time_name)
-    around_time = rows.columns[max(position - 1, 0) : position + 2]  # date and time may be two columns
-    blocks = list(value_blocks(rows, variables, around_time))
-    if not blocks:
-        raise InputError(f"{source} has no rows of data.")
-    texts = {
-        name: pa.concat_arrays([pa.array(own[name].tolist(), pa.string()) for _, own in blocks])
-        for name in around_time
-    }
-    local = spec.model_copy(update={"wall_clock": True})
-    time = read_times(with_its_other_half(texts, time_name), local, f"{source}, column '{time_name}'")[0]
-    dated = ~np.isnan(time)
-    if dated.mean() < 0.8:
-        raise InputError(
-            f"{source}: column '{time_name}' has '{texts[time_name][int(dated.argmin())]}' in row "
-            f"{dated.argmin() + 1}, which is not a time. Set dataset.time_format or dataset.day_first with "
-            "--set."
-        )
-    notes = (
-        []
-        if dated.all()
-        else [f"{source}: left out rows without a readable time, first row {dated.argmin() + 1}."]
-    )
-    order = put_in_order(time[dated], np.zeros(dated.sum(), np.int64), spec.newest_first)
-    values = np.vstack([values for values, _ in blocks])[dated][order.rows]
-    notes += [*rows.notes, *(f"{source}: {note}." for note in order.notes)]
-    return DatedRows(clock.slots(order.time, source), values, notes)
+    names = [variable.name for variable in variables]
+    require_columns([rows.spec.time or ""], rows.columns, rows.source, "time")
+    require_columns(required if any(map(rows.column, names)) else names, rows.columns, rows.source)
+    block = rows.whole(names, {variable.name: variable.levels for variable in variables})
+    assert block.time is not None
+    values = np.where(np.isinf(block.values), np.nan, block.values)
+    return DatedRows(clock.slots(block.time, rows.source), values, rows.notes)
+
+
+def read_plan(
+    path: Path, spec: DatasetSpec, conventions: Conventions, clock: Clock, known: Sequence[Variable]
+) -> DatedRows:
+    """A plan writes its times as the readings do, but may have any layout."""
+    own = DatasetSpec(**spec.model_dump(include={"time", "time_format", "day_first", "wall_clock"}))
+    return read_dated(open_rows(path, own, conventions=conventions), clock, known)

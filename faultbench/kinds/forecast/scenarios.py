@@ -9,12 +9,10 @@ from scipy.optimize import least_squares
 from faultbench.arrays import Floats, Ints
 from faultbench.config.forecast import Scenario
 from faultbench.data.names import require_columns
-from faultbench.data.spec import DatasetSpec
-from faultbench.data.stream import open_rows
 from faultbench.errors import InputError
 from faultbench.kinds.forecast.billing import Load, bills
 from faultbench.kinds.forecast.checks import Study
-from faultbench.kinds.forecast.rows import read_dated
+from faultbench.kinds.forecast.rows import read_plan
 from faultbench.kinds.forecast.series import Series
 from faultbench.wording import quoted
 
@@ -201,10 +199,11 @@ class Scenarios:
         return inputs
 
     def _planned(self, scenario: Scenario) -> Series:
-        study, given = self._study, self._study.config.dataset
-        day_first = study.data.reading["day_first"]
-        spec = DatasetSpec(time=given.time, time_format=given.time_format, day_first=day_first)
-        plan = read_dated(open_rows(scenario.plan, spec), spec, study.series.clock, study.known)
+        study = self._study
+        assert scenario.plan
+        plan = read_plan(
+            scenario.plan, study.config.dataset, study.data.conventions, study.series.clock, study.known
+        )
         if not np.isin(plan.slots, study.series.first + study.series.places).any():
             raise InputError(
                 f"{scenario.plan} has no time that is in {study.data.source}. A scenario replays the "
