@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tests.detectors.test_svdd import gram, problem
+from tests.models.test_svdd import gram, problem
 
 from faultbench.features.kernels import Kernel
 from faultbench.models.one_class.base import FoldPlan

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tests.detectors.test_svdd import SEARCH, problem, textbook_scores
+from tests.models.test_svdd import SEARCH, problem, textbook_scores
 
 from faultbench.features.kernels import Kernel
 from faultbench.models.one_class.base import FoldPlan
