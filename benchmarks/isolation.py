@@ -15,9 +15,8 @@ from faultbench.evaluation.alarms import NamingScorer
 from faultbench.features.kernels import Kernel
 from faultbench.kinds.isolation.checks import checked
 from faultbench.kinds.isolation.experiment import IsolationExperiment
-from faultbench.kinds.isolation.svm import Svm
 from faultbench.kinds.isolation.training import train
-from faultbench.models.hull import load_compiled
+from faultbench.models.svm import Svm, load_compiled
 
 LIMITS = dict(zip("123456789", (10, 10, 10, 10, 10, 8, 600, 5, None), strict=True))  # samples
 OTHER_WINDS = (None, None, (20, 8, 23, 16, 5, 17, 21), (16, 18, 20, 17, 10, 7))

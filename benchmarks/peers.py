@@ -77,7 +77,7 @@ class PeerErrors:
     """Stands where faultbench's own cross-validation does, on the same rows, folds and grid."""
 
     def __init__(self, data, config, grid):
-        self._rows = Scaler.fit(data.values, data.is_fault).apply(data.values)
+        self._rows = Scaler.fit(data.values, data.is_fault).transform(data.values)
         self._is_fault, self._fold_of, self._grid = data.is_fault, inner_folds(data, config), grid
         self._weights = config.weights.normalised
         self._scores = mddm_scores if config.classifier.name == "mddm" else svdd_scores

@@ -15,7 +15,7 @@ from faultbench.evaluation.splits import outer_folds
 from faultbench.kinds.detection.checks import checked
 from faultbench.kinds.detection.experiment import DetectionExperiment
 from faultbench.kinds.detection.selection import Selection
-from faultbench.kinds.detection.tasks import hold_out
+from faultbench.kinds.detection.tasks import score_fold
 from faultbench.kinds.detection.training import train
 
 
@@ -78,7 +78,7 @@ def optimizers():
 
 
 def _against_forward_selection(data, held):
-    ours = hold_out(data, checked(config(), data)[0], held, brief=True)
+    ours = score_fold(data.take(~held), data.take(held), checked(config(), data)[0], brief=True)
     svc, steps = (
         SVC(class_weight="balanced"),
         [SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()],

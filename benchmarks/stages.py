@@ -9,7 +9,7 @@ from scipy import stats
 from benchmarks.common import THESIS, config, show, simulated
 from benchmarks.search_speed import searched, seconds
 from faultbench.evaluation.correlation import correlate
-from faultbench.kinds.detection.variants import denoising_variants
+from faultbench.kinds.detection.grid import denoising_variants
 
 
 def optimizers():

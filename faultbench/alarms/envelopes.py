@@ -61,8 +61,8 @@ class Envelopes:
             below = np.minimum(below, below[0]) - _SEVERITY * np.maximum(below[0] - low, 0)
         return cls(below, above, unit, has_normal)
 
-    def unlike(self, features: Floats, classes: Ints | int, belief: Floats | float = 1.0) -> Bools:
-        allowed = _UNEXPLAINED * belief * self._excess(features, 0) if self.has_normal else 0
+    def unlike(self, features: Floats, classes: Ints | int, probability: Floats | float = 1.0) -> Bools:
+        allowed = _UNEXPLAINED * probability * self._excess(features, 0) if self.has_normal else 0
         return np.asarray(self._excess(features, classes) > allowed)
 
     def abnormal(self, features: Floats) -> Bools:

@@ -31,19 +31,19 @@ class Guard:
     def for_rows(cls, normal: Floats) -> Self:
         room = np.array([_room_to_wander(column) for column in normal.T])
         # A column that drifts would soon break its chance correlations with the others.
-        whitener, fresh = Autoregression.fit(
+        whitener, unseen = Autoregression.fit(
             normal * (room < _STEADY), np.zeros(len(normal), np.int64), range(1)
         )
         whitener.maps[0][np.flatnonzero(room >= _STEADY)] = 0
-        return cls(whitener, _limit((normal**2).max(axis=1)), _limit((fresh**2).sum(axis=1)), room=room)
+        return cls(whitener, _limit((normal**2).max(axis=1)), _limit((unseen**2).sum(axis=1)), room=room)
 
     @classmethod
-    def for_residuals(cls, fresh: Floats, values: Floats, sequences: Ints | None) -> Self:
+    def for_residuals(cls, unseen: Floats, values: Floats, sequences: Ints | None) -> Self:
         """A residual cannot show a sensor or valve that stops moving, so repeats are counted too."""
         after = np.maximum(_STUCK_MARGIN * repeats(values, sequences).max(axis=0), _LEAST_STUCK)
         # A column that rests for long in normal rows says nothing by resting.
         after[after > min(max(len(values) // 10, _LEAST_STUCK), _MOST_STUCK)] = 0
-        squares = fresh**2
+        squares = unseen**2
         return cls(None, _limit(squares.max(axis=1)), _limit(squares.sum(axis=1)), after.astype(np.int64))
 
     @classmethod

@@ -17,11 +17,11 @@ def own_limit(boundary: float, band: float, ceiling: float) -> float:
     return min(boundary + band + _ROUNDING * abs(boundary), ceiling - _ROUNDING * abs(ceiling))
 
 
-def false_alarm_limit(fresh_scores: Floats, rate: float, ceiling: float) -> float:
+def false_alarm_limit(out_of_fold: Floats, rate: float, ceiling: float) -> float:
     """The i-th largest of n scores is exceeded by i / (n + 1) of new rows, which is Weibull's quantile."""
-    n = len(fresh_scores)
+    n = len(out_of_fold)
     return own_limit(
-        float(np.interp((1 - rate) * (n + 1), np.arange(1, n + 1), np.sort(fresh_scores))), 0.0, ceiling
+        float(np.interp((1 - rate) * (n + 1), np.arange(1, n + 1), np.sort(out_of_fold))), 0.0, ceiling
     )
 
 
@@ -41,7 +41,7 @@ def _sort(values: Floats, count: int) -> None:
 
 @compiled
 def weighted_limit(scores: Floats, role: Floats, a1: float, a2: float, band: float, ceiling: float) -> float:
-    """The cut of the training scores that minimises f1, midway between its two neighbours.
+    """The cut of the training scores that minimises error, midway between its two neighbours.
 
     Scores within `band` are tied: rows on the sphere differ only by the solver's error, so no cut parts them.
     """

@@ -6,13 +6,14 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from faultbench.config.common import Named
 from faultbench.config.search import Grid, LabelledConfig, Optimizer, Price
-from faultbench.models import DETECTORS
+from faultbench.models.registry import Learner, detectors
 from faultbench.section import Section
+from faultbench.wording import listed
 
 if TYPE_CHECKING:
     DetectorName = str
 else:
-    DetectorName = Literal[*DETECTORS]
+    DetectorName = Literal[*detectors()]
 
 
 class Denoise(Section):
@@ -54,10 +55,15 @@ class Classifier(Named):
     )
     solver: Literal["smo", "osqp"] = Field("smo", description="osqp is the slow reference.")
 
+    @property
+    def learner(self) -> Learner:
+        return detectors()[self.name]
+
     @model_validator(mode="after")
     def _limit_suits_detector(self) -> Self:
-        if self.limit == ("radius" if self.name == "pca" else "classical"):
-            raise ValueError("limit: radius is for svdd and mddm, and limit: classical is for pca")
+        if self.limit in ("radius", "classical") and self.limit != self.learner.own_limit:
+            owners = listed(name for name, learner in detectors().items() if learner.own_limit == self.limit)
+            raise ValueError(f"limit: {self.limit} is for {owners}")
         return self
 
 
@@ -120,5 +126,5 @@ class DetectionConfig(LabelledConfig):
         """The settings for normal-only rows, or None for a static model."""
         if isinstance(self.dynamics, Dynamics):
             return self.dynamics
-        wanted = ordered and self.classifier.name != "pca" if self.dynamics is None else self.dynamics
+        wanted = ordered and not self.classifier.learner.baseline if self.dynamics is None else self.dynamics
         return Dynamics() if wanted else None

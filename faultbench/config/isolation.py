@@ -1,6 +1,6 @@
 """What an isolation config may say."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
@@ -17,7 +17,13 @@ from faultbench.config.search import (
     Validation,
 )
 from faultbench.data.spec import Names
+from faultbench.models.registry import Learner, classifiers
 from faultbench.section import Section, as_list
+
+if TYPE_CHECKING:
+    ClassifierName = str
+else:
+    ClassifierName = Literal[*classifiers()]
 
 Counts = Annotated[list[PositiveInt], BeforeValidator(as_list), Field(min_length=1, max_length=64)]
 Window = Annotated[int, Field(ge=2, le=50_000)]
@@ -37,7 +43,7 @@ class Hull(Section):
 
 
 class IsolationClassifier(Named):
-    name: Literal["trees", "boosting", "knn", "bayes", "gmm", "svm", "mlp", "svdd"] = "trees"
+    name: ClassifierName = "trees"
     trees: int = Field(100, ge=1, le=10_000, description="Extra trees, or rounds of boosting.")
     neighbours: Counts = Field([5], description="Of knn: one value, or a list to search.")
     components: Counts = Field([2], description="Gaussians a class, of gmm: one value, or a list to search.")
@@ -48,6 +54,10 @@ class IsolationClassifier(Named):
     degree: int = Field(2, ge=1, le=6, description="Degree of the polynomial kernel.")
     hull: Hull | None = Field(None, description="Train svm on each class's convex hull: kernel, or input.")
     max_rows: int = Field(30_000, ge=100, description="With more rows, it learns from a sample of this size.")
+
+    @property
+    def learner(self) -> Learner:
+        return classifiers()[self.name]
 
 
 class Residual(Section):
@@ -82,7 +92,7 @@ class IsolationAlarm(Section):
         le=1,
         description="Share of normal rows that may be flagged; by default 0.01 with windows.",
     )
-    lead: float = Field(0, ge=0, lt=1, description="The least lead of a fault's belief over normal's.")
+    lead: float = Field(0, ge=0, lt=1, description="The least margin P(fault) - P(normal) that alarms.")
     unknown: bool = Field(True, description="Call a row unknown when it is unlike its class in training.")
 
     @model_validator(mode="after")

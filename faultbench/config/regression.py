@@ -1,6 +1,6 @@
 """What a regression config may say."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -8,17 +8,23 @@ from faultbench.config.common import BaseConfig, Named
 from faultbench.config.search import Folds, Grid, Iterations, OptimizerName, Population, Search, Subsets
 from faultbench.data.spec import DatasetSpec, Name
 from faultbench.features.encoding import Transform
+from faultbench.models.registry import REGRESSOR, Learner, learners
 from faultbench.section import as_list
+
+if TYPE_CHECKING:
+    RegressorName = str
+else:
+    RegressorName = Literal["auto", *learners(REGRESSOR)]
 
 Counts = Annotated[
     list[Annotated[int, Field(ge=2, le=5000)]], BeforeValidator(as_list), Field(min_length=1, max_length=64)
 ]
 
 
-class Learner(Named):
+class Regressor(Named):
     """A list is searched inside the training rows. What is left out has a default list."""
 
-    name: Literal["auto", "svr", "kernel_ridge", "mlp", "trees", "linear"] = "auto"
+    name: RegressorName = "auto"
     label: str | None = Field(None, description="Its name in the tables.")
     kernel: Literal["rbf", "poly", "linear"] = "rbf"
     degree: int = Field(3, ge=1, le=6, description="Degree of the polynomial kernel.")
@@ -31,9 +37,15 @@ class Learner(Named):
     leaves: Counts | None = Field(None, description="Leaves of each tree.")
 
     @property
+    def learner(self) -> Learner | None:
+        """None for the blend of several."""
+        return learners(REGRESSOR).get(self.name)
+
+    @property
     def title(self) -> str:
         kernel = {"rbf": "", "linear": " (linear)", "poly": f" (degree {self.degree})"}[self.kernel]
-        return self.label or self.name + kernel * (self.name in ("svr", "kernel_ridge"))
+        has_kernel = self.learner and "kernel" in self.learner.searched
+        return self.label or (self.name + kernel if has_kernel else self.name)
 
 
 class RegressionOptimizer(Search):
@@ -84,25 +96,13 @@ class RegressionConfig(TargetConfig):
     transforms: dict[Name, Transform] = Field(
         {}, description="For inputs or the target. By default an input that spans decades gets log."
     )
-    model: Learner = Learner()
-    rivals: Annotated[list[Learner], BeforeValidator(as_list)] = Field(
+    model: Regressor = Regressor()
+    rivals: Annotated[list[Regressor], BeforeValidator(as_list)] = Field(
         [], description="Other models, scored on the same splits and not saved."
     )
     optimizer: RegressionOptimizer = RegressionOptimizer()
     constraints: Subsets = Subsets()
     validation: RegressionValidation = RegressionValidation()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate_max_variables(cls, given: Any) -> Any:
-        """Configs and results folders of version 0.1 have this key under `optimizer`."""
-        optimizer = given.get("optimizer") if isinstance(given, dict) else None
-        if not isinstance(optimizer, dict) or "max_variables" not in optimizer:
-            return given
-        optimizer, constraints = dict(optimizer), given.get("constraints", {})
-        if (most := optimizer.pop("max_variables")) is not None and isinstance(constraints, dict):
-            constraints = constraints | {"max_variables": most}
-        return given | {"optimizer": optimizer, "constraints": constraints}
 
     @model_validator(mode="after")
     def _rivals_differ(self) -> Self:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 else:
     OptimizerName = Literal[*OPTIMIZERS]
 
-VARIABLE_PRICE = 0.02  # by default, a variable must cut f1 by this much to be kept
+VARIABLE_PRICE = 0.02  # by default, a variable must cut the weighted error by this much to be kept
 
 Grid = Annotated[list[PositiveFloat], BeforeValidator(as_list), Field(min_length=1, max_length=64)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from faultbench.arrays import Floats
 from faultbench.config.detection import Denoise
 from faultbench.features.scaling import Scaler
-from faultbench.kinds.detection.variants import denoising_variants
+from faultbench.kinds.detection.grid import denoising_variants
 
 
 class WaveletDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -34,7 +34,7 @@ class WaveletDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         settings = Denoise.model_validate(self.get_params())
         self._scaler = Scaler.fit(X)
         [(self._denoiser, _)] = denoising_variants(
-            settings, self._scaler.apply(X), None, np.arange(1), tune=False
+            settings, self._scaler.transform(X), None, np.arange(1), tune=False
         )
         self.level_ = len(self._denoiser.levels) if self._denoiser else 0
         return self
@@ -45,7 +45,7 @@ class WaveletDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         scaler, moving = self._scaler, self._scaler.informative
         out = np.where(np.isnan(X), scaler.median, X)
         if self._denoiser:  # a column that never moved has no noise to remove, and passes through
-            denoised = self._denoiser.apply(scaler.apply(X))[:, moving]
+            denoised = self._denoiser.transform(scaler.transform(X))[:, moving]
             out[:, moving] = denoised * scaler.scale[moving] + scaler.mean[moving]
         return out
 

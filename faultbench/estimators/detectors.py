@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from faultbench.alarms.calibration import Calibration
 from faultbench.arrays import Floats
 from faultbench.config.detection import Classifier, FalseAlarm, Weights
 from faultbench.estimators.labels import faults_in, normal_labels
-from faultbench.kinds.detection.calibration import Calibration
 from faultbench.kinds.detection.grid import Grid
 
 _FOLDS = 10
@@ -75,11 +75,10 @@ class _OneClass(OutlierMixin, BaseEstimator):
                 **self._own_settings(),
             }
         )
-        assert settings.limit
         detector = Grid.by_rule(settings, len(normal)).detector(0, 0, X.shape[1])
         calibration = Calibration(
-            settings.limit,
-            Weights(a1=self.a1, a2=self.a2),
+            rule if isinstance(rule, str) else float(rule),
+            Weights(a1=self.a1, a2=self.a2).normalised,
             sys.maxsize,
             rescale=False,
             limit_rows=self._limit_rows,
@@ -118,7 +117,7 @@ class _OneClass(OutlierMixin, BaseEstimator):
         return self.fit(X, y).predict(X)
 
     def score(self, X: Any, y: Any) -> float:
-        """1 - f1, which with equal weights is the balanced accuracy."""
+        """1 - the weighted error, which with equal weights is the balanced accuracy."""
         alarm = self.distance(X) > self.limit_
         is_fault = faults_in(y, self.normal_ if self._had_labels else normal_labels(np.ravel(y), self.normal))
         classes = [

@@ -27,7 +27,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
     ----------
     support_ : the chosen columns, as a mask.
     best_params_ : C and s of the winner, for scaled columns.
-    objective_, search_error_ : its f and f1. The latter is optimistic; cross-validate the whole pipeline.
+    objective_, search_error_ : its f and weighted error, which is optimistic; cross-validate the pipeline.
     certified_, lower_bound_ : whether no candidate has a lower f, and the proven bound if there is one.
     """
 
@@ -79,7 +79,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         record = selection.search(objective)
         if not record.feasible:
             raise ValueError(
-                f"No subset found meets max_f1={self.max_f1}; the least f1 is {record.error:.4f}."
+                f"No subset found meets max_f1={self.max_f1}; the least error is {record.error:.4f}."
             )
         winner = objective.best.candidate
         self.support_ = np.isin(np.arange(len(names)), winner.variables)

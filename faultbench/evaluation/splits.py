@@ -1,8 +1,10 @@
 """Folds as blocks of rows. On process data neighbours are alike, so shuffled folds flatter a model."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from faultbench.arrays import Floats, Ints, stretches
+from faultbench.arrays import Bools, Floats, Ints, stretches
 from faultbench.data.dataset import Dataset
 from faultbench.features.scaling import Scaler
 
@@ -63,9 +65,12 @@ def fault_episodes(data: Dataset) -> list[slice]:
     return [run for run in stretches(codes, len(data)) if data.is_fault[run.start]]
 
 
-def pooled(fold_of: Ints, by_fold: list[np.ndarray]) -> np.ndarray:
-    """Each fold's verdicts, put back in row order."""
-    return np.concatenate(by_fold)[np.argsort(np.argsort(fold_of, kind="stable"))]
+def with_restarts(data: Dataset, kept: Bools) -> Dataset:
+    """The kept rows, with a new sequence after each gap, so that no filter takes the leap for a fault."""
+    starts = np.append(True, ~kept[:-1])
+    if data.sequences is not None:
+        starts[1:] |= data.sequences[1:] != data.sequences[:-1]
+    return replace(data, sequences=starts.cumsum()).take(kept)
 
 
 def _trains_on_both(fold_of: Ints, data: Dataset, least: int, share: float = 0.0) -> bool:
@@ -88,7 +93,7 @@ def _in_order_of_appearance(groups: Ints) -> Ints:
 def neighbours_are_alike(values: Floats) -> bool:
     """Of independent rows, the mean squared step is twice the variance."""
     values = values[:_ROWS_JUDGED]
-    scaled = Scaler.fit(values).apply(values)
+    scaled = Scaler.fit(values).transform(values)
     variance, steps = scaled.var(axis=0), (np.diff(scaled, axis=0) ** 2).mean(axis=0)
     return bool(np.sum(steps < 0.6 * variance) > np.sum(variance > 0) / 2)
 

@@ -1,14 +1,17 @@
-"""Whitened one-step residuals of a ridge autoregression, with its settings chosen on blocks of time.
+"""Whitened one-step residuals of a ridge vector autoregression (VAR), tuned on blocks of time.
+
+    e_t = W (x_t - c - A_1 x_{t-1} - ... - A_L x_{t-L}),  with W W the inverse of the residuals' covariance
 
 With no lags this is plain whitening, with the covariance shrunk as far as held-out rows ask for.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, stretches
+from faultbench.arrays import Bools, Floats, Ints, complete_rows, stretches
+from faultbench.features.step import ONE_STREAM, Source, Step, Stream, mixed
 
 MAX_LAGS = 4
 # Few and long: a short block lies between its own neighbours, and hides how far new rows wander.
@@ -23,15 +26,21 @@ _LEAST_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class Autoregression:
+class Autoregression(Step):
     # One map for each count of earlier rows at hand: [row, 1, row before, ...] -> whitened residual.
     maps: tuple[Floats, ...]
     ridge: float
     shrinkage: float
+    called: str = "residual"  # in the names of its outputs
+    type: Literal["autoregression"] = "autoregression"
 
     @property
     def lags(self) -> int:
         return len(self.maps) - 1
+
+    @property
+    def memory(self) -> int:
+        return self.lags
 
     @classmethod
     def fit(cls, rows: Floats, history: Ints, lags: range, ridge: float | None = None) -> tuple[Self, Floats]:
@@ -50,12 +59,24 @@ class Autoregression:
         total = moments.sum(axis=0)
         # Rows with less history are judged by a simpler model, scaled to score alike.
         maps = [_map(total, p, o, *tried[o][1:3]) * np.sqrt(size / tried[o][3]) for o in range(order + 1)]
-        fresh = [
+        unseen = [
             _design(rows, block, order) @ _map(total - held, p, order, ridge, shrinkage)
             for block, held in zip(blocks, moments, strict=True)
         ]
         gain = _gain_from_all_rows(rows, usable, total, order, ridge, shrinkage) if lags[-1] else 1.0
-        return cls(tuple(maps), ridge, shrinkage), np.vstack(fresh) * gain
+        return cls(tuple(maps), ridge, shrinkage), np.vstack(unseen) * gain
+
+    def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
+        """NaN for a row with a blank. After it, or after a filled-in row, the history starts afresh."""
+        if stream.complete is not None:
+            return self.residuals(rows, history_of(stream.complete, stream.sequences))
+        complete = complete_rows(rows, np.arange(rows.shape[1]))
+        residuals = self.residuals(np.nan_to_num(rows), history_of(complete, stream.sequences))
+        residuals[~complete] = np.nan
+        return residuals
+
+    def sources(self, inputs: list[Source]) -> list[Source]:
+        return mixed(inputs, f" {self.called}")
 
     def residuals(self, rows: Floats, history: Ints | None = None) -> Floats:
         p, full = rows.shape[1], self.maps[-1]

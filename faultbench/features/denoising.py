@@ -15,6 +15,7 @@ import pywt
 from numpy.lib.stride_tricks import sliding_window_view
 
 from faultbench.arrays import Floats, Ints, by_sequence, squared_norms, stretches
+from faultbench.features.step import ONE_STREAM, Select, Source, Step, Stream, mixed
 
 Components = Literal["kaiser", "all"] | int
 
@@ -43,12 +44,16 @@ class LevelFilters:
 
 
 @dataclass(frozen=True)
-class Denoiser:
+class Denoiser(Step):
+    """Details are soft-thresholded at sqrt(2 lambda ln n) along the axes of the noise's covariance, whose
+    eigenvalues are lambda. The approximation keeps its leading principal components."""
+
     levels: tuple[LevelFilters, ...]
     thresholds: Floats
     noise_axes: Floats | None  # None: each column is shrunk on its own
     loadings: Floats | None = None  # the approximation's components that are kept; None keeps all
     centre: Floats | None = None
+    type: Literal["denoiser"] = "denoiser"
 
     @classmethod
     def fit(cls, stream: Floats, sequences: Ints | None, wavelet: str, level: int) -> Self:
@@ -68,18 +73,22 @@ class Denoiser:
     def mixes_columns(self) -> bool:
         return self.noise_axes is not None or self.loadings is not None
 
-    def apply(self, stream: Floats, sequences: Ints | None = None, columns: Ints | None = None) -> Floats:
-        """The denoised stream, or only the given columns of it."""
-        if columns is not None and not self.mixes_columns:
-            return replace(self, thresholds=self.thresholds[columns]).apply(stream[:, columns], sequences)
-
+    def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
         def denoise(part: Floats) -> Floats:
-            padded, rows = self._padded(part), np.arange(len(part)) + self.memory
-            details = sum(self._details(padded, rows))
-            return self._join(_filter(self.levels[-1].approximation[None], padded, rows)[:, 0], details)
+            padded, at = self._padded(part), np.arange(len(part)) + self.memory
+            details = sum(self._details(padded, at))
+            return self._join(_filter(self.levels[-1].approximation[None], padded, at)[:, 0], details)
 
-        denoised = by_sequence(denoise, stream, sequences)
-        return denoised if columns is None else denoised[:, columns]
+        return by_sequence(denoise, rows, stream.sequences)
+
+    def sources(self, inputs: list[Source]) -> list[Source]:
+        return mixed(inputs) if self.mixes_columns else inputs
+
+    def for_columns(self, columns: Ints) -> tuple[Self | Select, ...]:
+        """Steps that give only these columns of the output, and denoise no others if they can."""
+        if self.mixes_columns:
+            return self, Select(columns)
+        return Select(columns), replace(self, thresholds=self.thresholds[columns])
 
     def variants(
         self, stream: Floats, sequences: Ints | None, rows: Ints, components: Components

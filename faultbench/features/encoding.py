@@ -90,7 +90,7 @@ class Inputs:
         return cls(tuple(variables), replace(scaler, scale=scale))
 
     def apply(self, values: Floats) -> Floats:
-        return self.scaler.apply(encoded(self.variables, values))
+        return self.scaler.transform(encoded(self.variables, values))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
-"""A model of one reading in normal rows: a linear filter of its inputs, plus a network of Gaussian units."""
+"""Residuals that stay near 0 while the plant is healthy: between redundant sensors, and against a model."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints, by_sequence, in_blocks, stretches
 from faultbench.features.kernels import Kernel
+from faultbench.features.step import ONE_STREAM, Select, Source, Step, Stream, mixed
 from faultbench.features.windows import trailing_mean
 
 _MOST_ROWS, _ROWS_TO_CLUSTER, _ROWS_PER_UNIT = 50_000, 3000, 20
@@ -14,7 +15,25 @@ _RIDGES = np.logspace(-6, 3, 10)
 
 
 @dataclass(frozen=True)
-class RbfResidual:
+class Differences(Step):
+    """Of redundant sensors, in their own units: scaling each would leave some of the common signal in."""
+
+    pairs: Ints  # pairs x 2
+    type: Literal["differences"] = "differences"
+
+    def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
+        bounded = np.clip(rows[:, self.pairs], -1e100, 1e100)
+        return bounded[..., 0] - bounded[..., 1]
+
+    def sources(self, inputs: list[Source]) -> list[Source]:
+        pairs = ((inputs[a], inputs[b]) for a, b in self.pairs.tolist())
+        return [Source(f"{a.name} - {b.name}", a.owners + b.owners, a.reads + b.reads) for a, b in pairs]
+
+
+@dataclass(frozen=True)
+class RbfResidual(Step):
+    """y - (a linear filter of u) - sum_k h_k exp(-|u - c_k|^2 / width^2), for an output y and inputs u."""
+
     outputs: Ints  # their mean is what is predicted
     inputs: Ints
     lags: int
@@ -23,6 +42,11 @@ class RbfResidual:
     centres: Floats
     width: float
     heights: Floats
+    type: Literal["rbf_residual"] = "rbf_residual"
+
+    @property
+    def memory(self) -> int:
+        return self.lags
 
     @classmethod
     def fit(
@@ -61,7 +85,7 @@ class RbfResidual:
             heights = network.fit(_units(now, centres, width), target - linear.predict(design)).coef_
         return cls(outputs, inputs, lags, linear.coef_, float(linear.intercept_), centres, width, heights)
 
-    def apply(self, rows: Floats, sequences: Ints | None) -> Floats:
+    def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
         """NaN where a reading is missing, and until a sequence has `lags` rows behind it."""
 
         def residual(part: Floats) -> Floats:
@@ -77,7 +101,13 @@ class RbfResidual:
             left[: self.lags] = np.nan
             return left
 
-        return by_sequence(residual, rows, sequences)
+        return by_sequence(residual, rows, stream.sequences)[:, None]
+
+    def sources(self, inputs: list[Source]) -> list[Source]:
+        outputs = Select(self.outputs).sources(inputs)
+        owners = tuple(column for source in outputs for column in source.owners)
+        reads = mixed([*outputs, *Select(self.inputs).sources(inputs)])[0].reads
+        return [Source(f"{outputs[0].name} residual", owners, reads)]
 
 
 def _spans(lags: int) -> list[int]:

@@ -24,10 +24,11 @@ class Task:
     name: str
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
+    scorer: Callable[..., Any] | None = None  # where `function` only passes on the result of this one
 
     @property
     def returns(self) -> Any:
-        return get_type_hints(self.function)["return"]
+        return get_type_hints(self.scorer or self.function)["return"]
 
 
 @dataclass(frozen=True)

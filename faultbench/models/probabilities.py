@@ -1,4 +1,4 @@
-"""Any fitted classifier as probabilities: a share for each class, which add up to 1."""
+"""Fitted classifiers as class probabilities, and as a detector's score."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,16 +11,17 @@ from faultbench.models.exported.kernel_machine import PairwiseVote
 from faultbench.models.exported.neighbours import Neighbours
 from faultbench.models.exported.network import Network
 from faultbench.models.exported.trees import Trees
-from faultbench.models.one_class.scorers import Scorer
+from faultbench.models.one_class.scorers import OneClassScorer
 
 _SHARPNESS = 10.0  # turns distances in squared radii into log odds; it changes no ranking
+_LEAST_PROBABILITY = 1e-6  # so that a unanimous vote has finite log-odds
 
 
 @dataclass(frozen=True)
 class Spheres:
     """One SVDD for each class. A row belongs to the nearest centre, measured in that sphere's radii."""
 
-    scorers: tuple[Scorer, ...]
+    scorers: tuple[OneClassScorer, ...]
     squared_radii: Floats
     type: Literal["spheres"] = "spheres"
 
@@ -29,28 +30,55 @@ class Spheres:
         return -_SHARPNESS * distances / np.maximum(self.squared_radii, 1e-9)
 
 
-Learner = Trees | Neighbours | Gaussians | PairwiseVote | Network | Spheres
+Predictor = Trees | Neighbours | Gaussians | PairwiseVote | Network | Spheres
 
 
 @dataclass(frozen=True)
 class ProbabilityModel:
     mean: Floats
     scale: Floats
-    learner: Learner
+    learner: Predictor
     present: Ints  # the classes that it was shown
     classes: int
 
     def probabilities(self, features: Floats) -> Floats:
-        learner = self.learner
-        outputs = learner.predict((features - self.mean) / self.scale)
-        gives_shares = isinstance(learner, Neighbours) or (
-            isinstance(learner, Trees) and learner.single_precision
-        )
-        if not gives_shares:
-            if outputs.shape[1] < len(self.present):  # two classes share one logit
-                outputs = np.hstack([np.zeros(outputs.shape), outputs])
+        """Rows x classes: the softmax of the learner's logits, unless it gives probabilities itself."""
+        outputs = self._outputs(features)
+        if not self._gives_probabilities:
             outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
             outputs /= outputs.sum(axis=1, keepdims=True)
         probabilities = np.zeros((len(features), self.classes))
         probabilities[:, self.present] = outputs
         return probabilities
+
+    def logits(self, features: Floats) -> Floats:
+        """Rows x the classes present: log probabilities, up to a constant in each row."""
+        outputs = self._outputs(features)
+        return np.log(outputs + _LEAST_PROBABILITY) if self._gives_probabilities else outputs
+
+    def _outputs(self, features: Floats) -> Floats:
+        outputs = self.learner.predict((features - self.mean) / self.scale)
+        # Two classes may share one logit.
+        return (
+            np.hstack([np.zeros(outputs.shape), outputs]) if outputs.shape[1] < len(self.present) else outputs
+        )
+
+    @property
+    def _gives_probabilities(self) -> bool:
+        learner = self.learner
+        return isinstance(learner, Neighbours) or (isinstance(learner, Trees) and learner.single_precision)
+
+
+@dataclass(frozen=True)
+class LogOdds:
+    """ln(P(fault) / P(normal)), by a classifier of those two classes."""
+
+    model: ProbabilityModel
+    type: Literal["log_odds"] = "log_odds"
+
+    def score(self, rows: Floats) -> Floats:
+        logits = self.model.logits(rows)
+        return logits[:, -1] - logits[:, 0]
+
+
+Scorer = OneClassScorer | LogOdds  # gives each row a score, for which higher is worse

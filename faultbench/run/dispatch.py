@@ -74,7 +74,7 @@ def _run(task: Task, listener: Callable[[float, str], None] | None) -> tuple[str
 
 
 def _run_elsewhere(task: Task) -> tuple[str, Any]:
-    _use_one_thread(task.function.__module__)
+    _use_one_thread((task.scorer or task.function).__module__)
     return _run(task, None)
 
 

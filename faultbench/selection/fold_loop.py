@@ -9,10 +9,10 @@ import numpy as np
 from faultbench.alarms.limits import own_limit, weighted_limit
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.compiled import compiled, is_cached
-from faultbench.models.one_class.base import FoldPlan
 from faultbench.models.one_class.mddm import Mddm
 from faultbench.models.one_class.solvers import smo
 from faultbench.models.one_class.solvers.distances import Distances, distances
+from faultbench.models.one_class.solvers.workspace import FoldPlan
 from faultbench.models.one_class.svdd import Svdd
 
 FALSE_ALARMS, MISSES, FOLDS_DONE = range(3)
@@ -30,7 +30,7 @@ class Scoring(NamedTuple):
 
 @compiled
 def count_fold(scoring: Scoring, scores: Floats, boundary: float, band: float, counts: Ints) -> float:
-    """Add the next fold's errors to `counts`, and return f1 so far."""
+    """Add the next fold's errors to `counts`, and return error so far."""
     fold, fold_of, normals = counts[FOLDS_DONE], scoring.fold_of, scoring.normals
     if scoring.weighted:
         limit = weighted_limit(scores, scoring.roles[fold], scoring.a1, scoring.a2, band, scores[-1])
@@ -48,13 +48,13 @@ def count_fold(scoring: Scoring, scores: Floats, boundary: float, band: float, c
 def solve_folds(
     d: Distances, scoring: Scoring, bounds: Floats, C2: float, state: Floats, counts: Ints, pause_at: float
 ) -> float:
-    """Go on through the folds, until the last or until f1 reaches `pause_at`. `state` is b and its reach."""
+    """Go on until the last fold, or until the error reaches `pause_at`. `state` is b and its reach."""
     while True:
         fold, b, reach = counts[FOLDS_DONE], state[0], state[1]
         boundary, band = smo.solve(d, scoring.roles[fold], bounds[fold], C2, b, reach, smo.SEARCH_TOLERANCE)
-        f1 = count_fold(scoring, reach, boundary, band, counts)
-        if f1 >= pause_at or fold + 1 == len(bounds):
-            return f1
+        error = count_fold(scoring, reach, boundary, band, counts)
+        if error >= pause_at or fold + 1 == len(bounds):
+            return error
 
 
 def svdd_errors(

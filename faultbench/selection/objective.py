@@ -1,4 +1,7 @@
-"""f = beta f1 + (1 - beta) k / p, with the memo, the budget and the trace that all optimizers share."""
+"""f = beta * error + (1 - beta) k / p for k of p variables.
+
+All optimizers share its memo, its budget and its trace.
+"""
 
 from collections.abc import Hashable, Iterator
 from copy import copy
@@ -13,21 +16,21 @@ _REPORT_EVERY = 64
 
 class Errors(Protocol):
     def running(self, candidate: Candidate, pause_at: float) -> Iterator[float]:
-        """Rising lower bounds on f1, ending with f1 itself. Those below `pause_at` may be skipped."""
+        """Rising lower bounds on error, ending with error itself. Those below `pause_at` may be skipped."""
 
     def identity(self, candidate: Candidate) -> Hashable:
         """Equal for candidates that pose the same problem."""
 
 
 class Rank(NamedTuple):
-    """Compares as candidates do: by the limit on f1, then f, then the tie order."""
+    """Compares as candidates do: by the limit on error, then f, then the tie order."""
 
     excess: float
     f: float
     size: int
     denoising: int
     candidate: Candidate
-    f1: float
+    error: float
 
 
 class BudgetSpent(Exception):
@@ -41,17 +44,17 @@ class Objective:
         variables: int,
         beta: float,
         budget: float = inf,
-        max_f1: float | None = None,
+        max_error: float | None = None,
         early_stop: bool = True,
         rough: Errors | None = None,
     ) -> None:
         """`rough` gives about the same errors for far less work."""
         self._errors = errors
-        self._rough = Objective(rough, variables, beta, inf, max_f1, early_stop) if rough else None
+        self._rough = Objective(rough, variables, beta, inf, max_error, early_stop) if rough else None
         self._beta, self._price = beta, (1 - beta) / variables
-        self._max_f1 = inf if max_f1 is None else max_f1
+        self._max_error = inf if max_error is None else max_error
         self._early_stop = early_stop
-        self._memo: dict[Hashable, tuple[float, bool]] = {}  # f1 or a bound on it, and whether it is final
+        self._memo: dict[Hashable, tuple[float, bool]] = {}  # error or a bound on it, and whether it is final
         self.visited: set[Candidate] = set()
         self.budget = budget
         self.evaluations = 0
@@ -75,12 +78,12 @@ class Objective:
     def unique_evaluations(self) -> int:
         return len(self.visited)
 
-    def rank(self, candidate: Candidate, f1: float) -> Rank:
+    def rank(self, candidate: Candidate, error: float) -> Rank:
         size = len(candidate.variables)
         # Rounded, so that equal sums tie however they were added up.
-        f = round(self._beta * f1 + self._price * size, 12)
-        excess = round(f1 - self._max_f1, 12) if f1 > self._max_f1 else 0.0
-        return Rank(excess, f, size, candidate.setting[0], candidate, f1)
+        f = round(self._beta * error + self._price * size, 12)
+        excess = round(error - self._max_error, 12) if error > self._max_error else 0.0
+        return Rank(excess, f, size, candidate.setting[0], candidate, error)
 
     def floor(self, size: int) -> float:
         """No candidate of this size has a lower f."""
@@ -102,22 +105,22 @@ class Objective:
     def measure(self, candidate: Candidate, cutoff: Rank | None = None) -> Rank | None:
         """The same answer, outside the budget and the trace."""
         key = self._errors.identity(candidate)
-        f1, final = self._memo.get(key, (0.0, False))
+        error, final = self._memo.get(key, (0.0, False))
         if not final:
             doubtful = self._doubtful_from(candidate, cutoff)
-            if cutoff and f1 >= doubtful and self.rank(candidate, f1) >= cutoff:
+            if cutoff and error >= doubtful and self.rank(candidate, error) >= cutoff:
                 return None
             for bound in self._errors.running(candidate, doubtful):
                 if cutoff and bound >= doubtful and self.rank(candidate, bound) >= cutoff:
                     self._memo[key] = bound, False
                     return None
-            self._memo[key] = (f1 := bound), True
-        rank = self.rank(candidate, f1)
+            self._memo[key] = (error := bound), True
+        rank = self.rank(candidate, error)
         return rank if cutoff is None or rank < cutoff else None
 
     def _doubtful_from(self, candidate: Candidate, cutoff: Rank | None) -> float:
-        """An f1 below this surely beats the cut-off, which spares the full comparison after every fold."""
+        """An error below this surely beats the cut-off, which spares the full comparison after every fold."""
         if cutoff is None or not self._early_stop:
             return 2.0
         even = (cutoff.f - 1e-9 - self._price * len(candidate.variables)) / (self._beta or 1e-300)
-        return min(even, self._max_f1)
+        return min(even, self._max_error)

@@ -13,8 +13,9 @@ from faultbench.data.dataset import Conventions
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.storage.archive import UnreadableArchive, read_archive, rebuild, write_archive
+from faultbench.storage.migrations import migrated
 
-FORMAT = 1
+FORMAT = 2
 MODEL_FILE = "model.zip"
 _DOCUMENT = "model.json"
 # New rows share the meaning of their columns with the training file, but not always its layout.
@@ -73,6 +74,7 @@ def load_model(path: Path) -> SavedModel:
             f"reads up to format {FORMAT}. Upgrade faultbench."
         )
     try:
+        document = migrated(document)
         model = rebuild(resolve_name(KINDS[document["kind"]].model), document["model"])
         with np.errstate(all="ignore"):
             model.check()

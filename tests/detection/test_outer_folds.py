@@ -6,9 +6,16 @@ import numpy as np
 import pytest
 
 from faultbench.evaluation.splits import outer_folds
-from faultbench.kinds.detection.tasks import hold_out
+from faultbench.kinds.detection.experiment import DetectionExperiment
 from faultbench.kinds.detection.training import train
 from tests.support import QUICK, config, planted
+
+
+def hold_out(data, settings, held):
+    experiment = DetectionExperiment(settings, data)
+    experiment.tests = [held]
+    [task] = experiment.fold_tasks("fold", settings, True)
+    return task.function(*task.arguments)
 
 
 @pytest.mark.parametrize("denoise", [None, {"tune": False, "level": 1}], ids=["raw", "denoised"])
@@ -17,7 +24,7 @@ def test_held_out_rows_reach_neither_the_scaling_nor_the_search(denoise):
     held, settings = np.arange(300) >= 200, config(optimizer=QUICK, denoise=denoise, alarm={"guard": False})
     data.values[held & (np.arange(300) % 2 == 0), 0] *= 8  # enough to change any scale that saw them
     model = train(data.take(~held), settings).model
-    found = hold_out(data, settings, held, brief=True)
+    found = hold_out(data, settings, held)
     assert found.selected.tolist() == model.pipeline.selected.tolist()
     assert found.alarm.tolist() == model.score(data.values[held]).raised.tolist()
 
@@ -32,7 +39,7 @@ def test_the_leap_over_a_held_out_block_is_not_learnt_as_a_step():
     two_runs = replace(data.take(~held), sequences=np.repeat([0, 1], 200))
     expected = train(two_runs, settings).model.score(data.values[held]).raised
     assert expected[5:195:10].all()
-    assert hold_out(data, settings, held, brief=True).alarm.tolist() == expected.tolist()
+    assert hold_out(data, settings, held).alarm.tolist() == expected.tolist()
 
 
 def test_blocks_of_time_give_way_when_one_holds_nearly_all_faults():

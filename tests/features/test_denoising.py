@@ -3,7 +3,9 @@ import pytest
 import pywt
 from sklearn.covariance import MinCovDet
 
+from faultbench.features.chain import Chain
 from faultbench.features.denoising import Denoiser, deepest_level, minimum_covariance_determinant
+from faultbench.features.step import Stream
 
 
 def stream(rows=240, columns=3):
@@ -21,7 +23,7 @@ def test_a_rows_output_is_the_last_point_of_its_window_by_pywavelets(wavelet, le
     noisy = stream()[1]
     denoiser = Denoiser.fit(noisy, None, wavelet, level)
     axes, padded = denoiser.noise_axes, np.vstack([np.zeros((512, 3)), noisy])
-    output = denoiser.apply(noisy)
+    output = denoiser.transform(noisy)
     for row in (0, 5, 100, 101, 104, 239):
         smooth, *details = pywt.wavedec(padded[row + 1 : row + 513], wavelet, level=level, axis=0)
         shrunk = [pywt.threshold(band @ axes, denoiser.thresholds, "soft") @ axes.T for band in details]
@@ -36,7 +38,7 @@ def test_thresholds_follow_the_noise_along_its_own_axes():
 
 def test_it_brings_the_stream_closer_to_the_signal():
     signal, noisy = stream(1000)
-    output = Denoiser.fit(noisy, None, "db5", 3).apply(noisy)
+    output = Denoiser.fit(noisy, None, "db5", 3).transform(noisy)
     assert np.abs(output - signal)[150:].mean() < 0.7 * np.abs(noisy - signal)[150:].mean()
 
 
@@ -48,8 +50,10 @@ def test_the_searchs_variants_are_what_each_denoiser_gives_alone():
     ]
     assert variants[-1][0].loadings.shape == (3, 1)  # one shared signal passes Kaiser's rule
     for denoiser, output in variants:
-        assert output == pytest.approx(denoiser.apply(noisy, sequences)[rows])
-        assert denoiser.apply(noisy, sequences)[130:] == pytest.approx(denoiser.apply(noisy[130:]))
+        assert output == pytest.approx(denoiser.transform(noisy, Stream(sequences))[rows])
+        assert denoiser.transform(noisy, Stream(sequences))[130:] == pytest.approx(
+            denoiser.transform(noisy[130:])
+        )
 
 
 def test_wide_or_frozen_streams_fall_back_to_each_columns_own_noise():
@@ -57,8 +61,10 @@ def test_wide_or_frozen_streams_fall_back_to_each_columns_own_noise():
     wide[:, 0] = 0
     denoiser = Denoiser.fit(wide, None, "db5", 2)
     assert denoiser.noise_axes is None
-    assert denoiser.apply(wide, columns=np.array([0, 7])) == pytest.approx(denoiser.apply(wide)[:, [0, 7]])
-    assert not denoiser.apply(wide)[:, 0].any()
+    assert Chain(denoiser.for_columns(np.array([0, 7]))).transform(wide) == pytest.approx(
+        denoiser.transform(wide)[:, [0, 7]]
+    )
+    assert not denoiser.transform(wide)[:, 0].any()
 
 
 def test_the_robust_covariance_ignores_outliers_as_scikit_learns_does():

@@ -48,6 +48,6 @@ def test_scaling_uses_the_normal_rows_alone():
     values = np.array([[1, 5, 7], [3, 5, 7], [np.nan, 5, 7], [8, 5, 7], [100, 10, 7]])
     scaler = Scaler.fit(values, np.arange(5) == 4)
     filled, seen = np.array([1, 3, 3, 8]), np.array([1, 3, 8])
-    assert scaler.apply(values)[:4, 0] == pytest.approx((filled - seen.mean()) / seen.std())
-    assert scaler.apply(values)[4, 1:] == pytest.approx([5 / values[:, 1].std(), 0])
+    assert scaler.transform(values)[:4, 0] == pytest.approx((filled - seen.mean()) / seen.std())
+    assert scaler.transform(values)[4, 1:] == pytest.approx([5 / values[:, 1].std(), 0])
     assert scaler.informative.tolist() == [True, True, False]

@@ -17,8 +17,7 @@ def test_windows_equal_those_of_pandas(window):
 def test_each_feature_is_what_its_name_says(plant, fitted):
     table = plant(0)
     model = fitted(table, True, features={"redundant": [["heat", "heat_spare"]]}, alarm={"false_alarm": 1})
-    values, mapping = table[list(model.names)].to_numpy(), model.features
-    rows = np.vstack([part for _, part in mapping.chunks(values, mapping.signals.apply(values, None), None)])
+    rows = model.features.transform(table[list(model.names)].to_numpy())
     features = pd.DataFrame(rows, columns=[source.name for source in model.sources])
     gap = features["heat - heat_spare"]
     expected = {
@@ -44,7 +43,7 @@ def test_the_network_learns_a_curve_and_the_filter_a_delay():
         model = RbfResidual.fit(
             rows[:3000], None, np.ones(3000, bool), np.array([0]), np.array([1]), lags, units
         )
-        return np.nanstd(model.apply(rows[3000:], None))
+        return np.nanstd(model.transform(rows[3000:]))
 
     assert error(3, 20) < 0.08
     assert min(error(3, 0), error(0, 20)) > 0.5

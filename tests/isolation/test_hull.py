@@ -6,8 +6,7 @@ from sklearn.svm import SVC
 
 from faultbench.config.isolation import Hull
 from faultbench.features.kernels import Kernel
-from faultbench.kinds.isolation.svm import Svm
-from faultbench.models.hull import approximate_hull, vertices
+from faultbench.models.svm import Svm, approximate_hull, vertices
 
 
 def distance_to_hull(point, others):

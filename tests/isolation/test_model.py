@@ -84,7 +84,7 @@ def test_a_more_severe_case_keeps_its_name(clouds, fitted):
 
 
 def test_damaged_parts_are_noticed(model):
-    for damage in ({"steady": 0}, {"labels": model.labels[1:]}, {"leads": model.leads[1:]}):
+    for damage in ({"steady": 0}, {"labels": model.labels[1:]}, {"margins": model.margins[1:]}):
         with pytest.raises(ValueError):
             replace(model, **damage).check()
 

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tests.models.test_svdd import gram, problem
 
 from faultbench.features.kernels import Kernel
-from faultbench.models.one_class.base import FoldPlan
 from faultbench.models.one_class.mddm import Mddm
+from faultbench.models.one_class.solvers.workspace import FoldPlan
+from tests.models.test_svdd import gram, problem
 
 
 def dense_scores(kernel, C, r, normal, rows):

@@ -7,8 +7,8 @@ from sklearn.svm import OneClassSVM
 
 from benchmarks.common import THESIS_GRID
 from faultbench.features.kernels import Kernel
-from faultbench.models.one_class.base import FoldPlan
 from faultbench.models.one_class.solvers import workspace
+from faultbench.models.one_class.solvers.workspace import FoldPlan
 from faultbench.models.one_class.svdd import Svdd
 
 # The accuracy that docs/method.md states, as a share of the scores' range.

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from tests.models.test_svdd import SEARCH, problem, textbook_scores
 
 from faultbench.features.kernels import Kernel
-from faultbench.models.one_class.base import FoldPlan
+from faultbench.models.one_class.solvers.workspace import FoldPlan
 from faultbench.models.one_class.svdd import Svdd
+from tests.models.test_svdd import SEARCH, problem, textbook_scores
 
 
 # With 56 normal rows the folds train on 49, 42, 35 and 42, so 1/n moves, and passes C = 0.025.

@@ -206,11 +206,9 @@ def test_creep(cli, project, real_data):
     assert errors["cubic SVR"] == pytest.approx(12.47, abs=2.5)
 
 
-def test_constraints_choose_variables_under_either_spelling(run):
+def test_constraints_choose_variables(run):
     chosen = run(line(), constraints={"max_variables": 2, "keep": "C"}, **ONE_FIT).result("model")
     assert chosen["selected_variables"] == ["a", "c"]
-    stored = run(line(), optimizer={"name": "exact", "max_variables": 1}, **ONE_FIT).result("model")
-    assert stored["selected_variables"] == ["a"]
     assert "not applied" in run(line(), optimizer="none", constraints={"max_variables": 2}, **ONE_FIT).err
 
 

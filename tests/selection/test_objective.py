@@ -40,11 +40,11 @@ def test_a_tie_goes_to_less_denoising_and_only_then_to_the_earlier_column():
 
 def test_when_none_meets_the_limit_on_f1_the_nearest_wins_whatever_its_size():
     assert winner({A: 0.3, BOTH: 0.2}) == A
-    assert winner({A: 0.3, BOTH: 0.2}, max_f1=0.1) == BOTH
+    assert winner({A: 0.3, BOTH: 0.2}, max_error=0.1) == BOTH
 
 
 def test_exact_goes_on_to_larger_subsets_until_one_meets_the_limit_on_f1():
-    objective = Objective(Table({A: 0.3, B: 0.3, BOTH: 0.05}), variables=2, beta=0.1, max_f1=0.1)
+    objective = Objective(Table({A: 0.3, B: 0.3, BOTH: 0.05}), variables=2, beta=0.1, max_error=0.1)
     minimise("exact", objective, Space((0, 1), (1,)), SearchPlan(), 0)
     assert objective.best.candidate == BOTH
 
@@ -55,4 +55,4 @@ def test_the_memo_never_answers_for_another_setting():
     objective = selection.objective()
     for setting in selection.space.settings:
         *_, f1 = selection.errors.running(candidate := Candidate((0, 1), setting))
-        assert objective(candidate).f1 == pytest.approx(f1), setting
+        assert objective(candidate).error == pytest.approx(f1), setting

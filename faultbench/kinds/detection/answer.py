@@ -32,7 +32,7 @@ def answer(results: Results) -> list[str]:
         sentences.insert(
             0,
             f"No subset found meets constraints.max_f1 = {results.config.constraints.max_f1:g}. "
-            f"The nearest, described here, has f1 = {record.error:.4f}.",
+            f"The nearest, described here, has a weighted error of {record.error:.4f}.",
         )
     return [*sentences, *_search(results)]
 
@@ -130,7 +130,7 @@ def _search(results: Results) -> list[str]:
     searched = ("C", "s", *(("denoise_level",) if results.config.denoise else ()))
     settings = listed(f"{name} = {as_text(chosen[name])}" for name in searched if name in chosen)
     text = f"The search chose {settings}. Its" if settings else "The search's"
-    text += f" own error, f1 = {record.error:.4f}, is optimistic. "
+    text += f" own weighted error, {record.error:.4f}, is optimistic. "
     text += f"Its objective is f = {record.objective:.4f}"
     if record.certified:
         return [f"{text}, and no other candidate's is lower."]

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from faultbench.features.chain import Chain, step_in
 from faultbench.features.cleaning import without_outliers
 from faultbench.features.denoising import Denoiser
+from faultbench.features.step import Stream
+from faultbench.kinds.detection.grid import steps_for, usable_level
 from faultbench.kinds.detection.results import Results
-from faultbench.kinds.detection.variants import usable_level
 from faultbench.report import plots, style
 from faultbench.report.document import Chart
 
@@ -21,8 +23,8 @@ _PANELS = 3
 
 def boundary(results: Results) -> Chart:
     pipeline, data = results.full.model.pipeline, results.data
-    scaled = pipeline.scaler.apply(without_outliers(data.values, data.is_fault))
-    rows = pipeline.inputs(scaled, np.ones(len(data), bool), data.sequences)
+    scaled = pipeline.scaler.transform(without_outliers(data.values, data.is_fault))
+    rows = pipeline.steps.transform(scaled, Stream(data.sequences))
     # Of several variables, show the two in which faults lie furthest from normal rows.
     shown = np.sort(np.argsort(-np.abs(rows[data.is_fault]).mean(axis=0), kind="stable")[:2])
     columns = pipeline.selected[shown]
@@ -55,7 +57,8 @@ def boundary(results: Results) -> Chart:
         plots.dots(axes, x[data.is_fault], y[data.is_fault], style.FAULT, "fault", "D")
         plots.legend(figure, axes)
 
-    caption = f"The {'denoised ' * bool(pipeline.denoiser)}training rows. The shaded region alarms."
+    shown_rows = "denoised training rows" if step_in(pipeline.steps, Denoiser) else "training rows"
+    caption = f"The {shown_rows}. The shaded region alarms."
     if len(pipeline.selected) > 2:
         caption += (
             " This is a slice with the other variables at their medians; a row may alarm through those."
@@ -95,7 +98,7 @@ def trade_off(table: pd.DataFrame) -> Chart:
             axes.vlines(sizes, table["held_out_low"], table["held_out_high"], color=style.NORMAL, alpha=0.5)
         chosen = sizes[table["chosen"]].iloc[0]
         axes.axvspan(chosen - 0.15, chosen + 0.15, facecolor=style.AMBER, alpha=0.18, label="chosen")
-        axes.set(xlabel="number of variables", ylabel="error f1", ylim=(0, None))
+        axes.set(xlabel="number of variables", ylabel="weighted error", ylim=(0, None))
         plots.whole_numbers(axes)
         plots.legend(figure, axes)
 
@@ -108,22 +111,19 @@ def trade_off(table: pd.DataFrame) -> Chart:
 def denoising(results: Results) -> Chart:
     pipeline, data, settings = results.full.model.pipeline, results.data, results.config.denoise
     assert settings
-    scaled, columns, denoiser = (
-        pipeline.scaler.apply(data.values),
-        pipeline.selected[:_PANELS],
-        pipeline.denoiser,
-    )
+    scaled, columns = pipeline.scaler.transform(data.values), pipeline.selected[:_PANELS]
+    denoiser = used = step_in(pipeline.steps, Denoiser)
+    steps = Chain(pipeline.steps.steps[:2])  # denoising and selecting, without any dynamics
     caption = "Each point uses only its own row and earlier ones, as in monitoring."
     if denoiser is None:
         level = min(usable_level(settings, len(data)), 4)
         denoiser = Denoiser.fit(scaled, data.sequences, settings.wavelet, level)
+        steps = steps_for(denoiser, columns)
         caption += f" The search did better without denoising; this is what level {level} would do."
     first = data.take(np.arange(min(len(data), plots.MAX_POINTS)))
-    after = denoiser.apply(scaled[: len(first)], first.sequences, columns)
+    after = steps.transform(scaled[: len(first)], Stream(first.sequences))[:, :_PANELS]
     after = pipeline.scaler.mean[columns] + after * pipeline.scaler.scale[columns]
-    label = (
-        f"after ({settings.wavelet}, level {len(denoiser.levels)}{'' if pipeline.denoiser else ', not used'})"
-    )
+    label = f"after ({settings.wavelet}, level {len(denoiser.levels)}{'' if used else ', not used'})"
 
     def draw(figure: "Figure") -> None:
         panels, rows = figure.subplots(len(columns), squeeze=False)[:, 0], np.arange(1, len(first) + 1)

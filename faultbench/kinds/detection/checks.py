@@ -12,7 +12,8 @@ from faultbench.errors import InputError
 from faultbench.evaluation.splits import notes_on_blocks
 from faultbench.features.cleaning import outlier_notes
 from faultbench.kinds.constraints import with_constraints_settled
-from faultbench.kinds.detection.variants import usable_level
+from faultbench.kinds.detection.grid import usable_level
+from faultbench.models.registry import ONE_CLASS
 from faultbench.wording import counted, listed
 
 _LEAST_NORMAL, _LEAST_UNLABELLED = 4, 20
@@ -78,6 +79,7 @@ def _require_classes(config: DetectionConfig, data: Dataset) -> None:
 def _require_no_search(config: DetectionConfig, data: Dataset) -> None:
     asked = {
         f"optimizer: {config.optimizer.name}": config.optimizer.name not in ("auto", "none"),
+        f"classifier: {config.classifier.name}": config.classifier.learner.task != ONE_CLASS,
         "classifier.limit: weighted": config.classifier.limit == "weighted",
         "constraints": config.constraints.need_a_search,
     }

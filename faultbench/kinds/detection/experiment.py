@@ -1,9 +1,8 @@
 """The detection experiment: its tasks, and the outcome that their results add up to."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
@@ -14,64 +13,47 @@ from faultbench.kinds.detection.answer import caution
 from faultbench.kinds.detection.checks import checked
 from faultbench.kinds.detection.report import build_report
 from faultbench.kinds.detection.results import Results
-from faultbench.kinds.detection.tasks import hold_out, train_on_all
+from faultbench.kinds.detection.tasks import score_fold, side_of, train_on_all
 from faultbench.kinds.experiment import Outcome, Task, Trial
+from faultbench.kinds.held_out import HeldOutExperiment, tests_of
 from faultbench.selection.fold_loop import warm_up
 
-_ALL_ROWS, _CORRELATIONS = "all rows", "correlations"
+_CORRELATIONS = "correlations"
 
 
-class DetectionExperiment:
-    use_threads = True
+class DetectionExperiment(HeldOutExperiment):
+    train, score, take = staticmethod(train_on_all), staticmethod(score_fold), staticmethod(side_of)
 
     def __init__(self, config: DetectionConfig, data: Dataset, brief: bool = False) -> None:
-        self.config, self._data = checked(config, data)
-        self._brief = brief
-        self._fold_of = np.full(len(data), -1)
+        (config, data), tests = checked(config, data), []
         if folds := config.validation.outer_folds:
-            fold_of = outer_folds(self._data, folds, config.shuffle_seed)
-            if fold_of is None:
+            if (fold_of := outer_folds(data, folds, config.shuffle_seed)) is None:
                 unit = "rows" if data.groups is None else "groups"
                 raise InputError(
                     f"{data.source}: too few {unit} for a held-out estimate, which needs 3 {unit} of "
                     "each class, 2 in every training side. Add data, or set validation.outer_folds to 0."
                 )
-            self._fold_of = fold_of
-        self._folds = [f"fold {fold + 1}" for fold in range(self._fold_of.max() + 1)]
+            tests = tests_of(fold_of)
         if brief and not data.is_fault.any():
             raise InputError(f"{data.source} has no fault rows, so there is no error to compare methods by.")
+        super().__init__(config, data, tests, brief)
+        self.use_threads = not config.classifier.learner.holds_gil
 
     def prepare(self, announce: Callable[[str], None]) -> None:
         warm_up(announce)
 
     def tasks(self) -> list[Task]:
-        data, config, brief = self._data, self.config, self._brief
-        tasks = [Task(_ALL_ROWS, train_on_all, (data, config, brief))]
-        for fold, name in enumerate(self._folds):
-            tasks.append(Task(name, hold_out, (data, config, self._fold_of == fold, brief)))
-        return tasks if brief else [*tasks, Task(_CORRELATIONS, correlate, (data.values,))]
+        correlations = [] if self.brief else [Task(_CORRELATIONS, correlate, (self.rows.values,))]
+        return [*super().tasks(), *correlations]
 
     def summarise(self, done: Mapping[str, Any]) -> Outcome:
-        results = self._results(done)
-        report = build_report(results, done[_CORRELATIONS].table(self._data.names))
+        results = Results(*self.gathered(done, self.rows))
+        report = build_report(results, done[_CORRELATIONS].table(self.rows.names))
         return Outcome(results.summary(), report, results.full.model, caution(results))
 
     def trial(self, done: Mapping[str, Any]) -> Trial:
-        results = self._results(done)
-        full, error = results.full, results.held_out.error if results.held_out else None
-        assert full.record
-        return Trial(
-            held_out=error.value if error else None,
-            seconds=full.seconds["search_s"],
-            selected=tuple(results.selected),
-            hyperparameters={k: v for k, v in full.hyperparameters.items() if k not in ("C_used", "r")},
-            objective=full.record.objective,
-            search_error=full.record.error,
-            certified=full.record.certified,
-            unique_evaluations=full.record.unique_evaluations,
-            curve=full.record.best_by_iteration(self.config.optimizer.iterations),
-        )
-
-    def _results(self, done: Mapping[str, Any]) -> Results:
-        folds = [done[name] for name in self._folds]
-        return Results(self.config, self._data, done[_ALL_ROWS], self._fold_of, folds)
+        results = Results(*self.gathered(done, self.rows))
+        error = results.held_out.error if results.held_out else None
+        trial = results.trial(error.value if error else None, results.full.seconds["search_s"])
+        chosen = {name: value for name, value in trial.hyperparameters.items() if name not in ("C_used", "r")}
+        return replace(trial, hyperparameters=chosen)

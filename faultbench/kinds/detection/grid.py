@@ -1,16 +1,19 @@
-"""The hyperparameters that a search may choose, and the detector that each choice stands for."""
+"""The hyperparameters and denoising that a search may choose, and what each choice stands for."""
 
-from dataclasses import dataclass, fields
-from functools import cache
+from dataclasses import dataclass
 from math import sqrt
-from pkgutil import resolve_name
 from typing import Self
 
-from faultbench.config.detection import Classifier
+from faultbench.alarms.calibration import Calibration
+from faultbench.arrays import Floats, Ints
+from faultbench.config.detection import Classifier, Denoise, DetectionConfig
 from faultbench.errors import InputError
+from faultbench.features.chain import Chain
+from faultbench.features.denoising import Denoiser, deepest_level
 from faultbench.features.kernels import Kernel, KernelName
-from faultbench.models import DETECTORS
-from faultbench.models.one_class.base import Detector
+from faultbench.features.step import Select
+from faultbench.models.detector import Detector, TwoClassDetector
+from faultbench.models.registry import ONE_CLASS
 
 # Ties go to the earlier value, so each default grid starts with a model that is hard to overfit.
 OUTSIDE_SHARES = (1.0, 0.1, 0.01)  # nu, the largest share of normal rows outside the sphere: C = 1/(nu n)
@@ -57,9 +60,12 @@ class Grid:
         widths: list[float],
         normals: int,
     ) -> Self:
-        takes = _settings_of(classifier.name)
+        learner = classifier.learner
+        takes = learner.settings
         if "C" not in takes:
             bounds = [1.0]
+        elif learner.task != ONE_CLASS:  # its C is a penalty, and has nothing to do with the number of rows
+            bounds = classifier.C or [learner.fitter.C]
         elif classifier.limit == "radius":
             bounds = [C for C in bounds if C * normals > 1 + 1e-9]
             if not bounds:
@@ -74,11 +80,11 @@ class Grid:
         settings = self.classifier
         kernel = Kernel(self.kernel, self._width(width, variables), settings.degree)
         chosen = dict(settings) | {"kernel": kernel, "C": self.bound(bound, width)}
-        given = {key: chosen[key] for key in _settings_of(settings.name) if key in chosen}
-        return resolve_name(DETECTORS[settings.name])(**given)
+        fitter = settings.learner.build(chosen)
+        return fitter if settings.learner.task == ONE_CLASS else TwoClassDetector(fitter)
 
     def values(self, bound: int, width: int, variables: int) -> dict[str, float]:
-        takes = _settings_of(self.classifier.name)
+        takes = self.classifier.learner.settings
         values = {"C": self.bound(bound, width)} if "C" in takes else {}
         if "kernel" in takes and self.kernel != "linear":
             values["s"] = self._width(width, variables)
@@ -93,6 +99,35 @@ class Grid:
         return self.widths[index] * (1 if self.classifier.s else sqrt(variables))
 
 
-@cache
-def _settings_of(detector: str) -> list[str]:
-    return [field.name for field in fields(resolve_name(DETECTORS[detector]))]
+def usable_level(denoise: Denoise, rows: int) -> int:
+    return min(denoise.level, deepest_level(denoise.wavelet, rows))
+
+
+def denoising_variants(
+    denoise: Denoise | None, scaled: Floats, sequences: Ints | None, rows: Ints, tune: bool
+) -> list[tuple[Denoiser | None, Floats]]:
+    """Each denoiser with its output at the given rows, from the least denoising to the most."""
+    variants: list[tuple[Denoiser | None, Floats]] = [(None, scaled[rows])]
+    if denoise and (level := usable_level(denoise, len(scaled))):
+        deepest = Denoiser.fit(scaled, sequences, denoise.wavelet, level)
+        for variant in deepest.variants(scaled, sequences, rows, denoise.components):
+            variants = [*variants, variant] if tune else [variant]
+    return variants
+
+
+def describe(denoiser: Denoiser | None) -> dict[str, float]:
+    if denoiser is None:
+        return {"denoise_level": 0}
+    reduced = {} if denoiser.loadings is None else {"denoise_components": denoiser.loadings.shape[1]}
+    return {"denoise_level": len(denoiser.levels), **reduced}
+
+
+def steps_for(denoiser: Denoiser | None, selected: Ints) -> Chain:
+    """From scaled rows to the detector's inputs."""
+    return Chain(denoiser.for_columns(selected) if denoiser else (Select(selected),))
+
+
+def calibration_for(config: DetectionConfig, has_faults: bool, rescale: bool = True) -> Calibration:
+    rule = config.limit_rule(has_faults)
+    limit = rule if isinstance(rule, str) else rule.false_alarm
+    return Calibration(limit, config.weights.normalised, config.optimizer.max_rows, rescale)

@@ -1,6 +1,7 @@
 """A detection model: the pipeline, the guard and the alarm rule, applied to named columns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -8,44 +9,41 @@ import numpy as np
 from faultbench.alarms.guard import Guard
 from faultbench.alarms.result import MAX_MEMORY, AlarmResult, AlarmRule
 from faultbench.arrays import Bools, Floats, Ints, columns_of, complete_rows
-from faultbench.features.autoregression import Autoregression, history_of
-from faultbench.features.denoising import Denoiser
+from faultbench.features.autoregression import Autoregression
+from faultbench.features.chain import Chain, step_in
 from faultbench.features.scaling import Scaler
+from faultbench.features.step import Stream, variables_as_sources
 from faultbench.features.windows import memory_of, smooth
-from faultbench.models.one_class.scorers import Scorer
+from faultbench.models.probabilities import Scorer
 
 
 @dataclass(frozen=True)
 class Pipeline:
+    """Scale, then the steps, then score, smooth and compare with the limit."""
+
     scaler: Scaler
-    denoiser: Denoiser | None
     selected: Ints
+    steps: Chain  # from all scaled columns to one input of the detector for each selected variable
     scorer: Scorer
     limit: float
-    dynamics: Autoregression | None = None
-    span: int = 1  # of the score's exponential average
+    span: int = 1  # of the score's EWMA
     usual_score: float = 0.0  # where that average starts
 
-    @property
+    @cached_property
     def reads(self) -> Ints:
-        """The columns that the score depends on."""
-        if self.denoiser and self.denoiser.mixes_columns:
-            return np.flatnonzero(self.scaler.informative)
-        return self.selected
+        """The columns that the score depends on. One that never moved is scaled to 0, whatever it holds."""
+        sources = self.steps.sources(variables_as_sources(("",) * len(self.scaler.mean)))
+        read = np.array(sorted(set().union(*{source.reads for source in sources})))
+        return np.union1d(read[self.scaler.informative[read]], self.selected)
 
     @property
     def memory(self) -> int:
         """How many earlier rows a row's score depends on."""
-        filters = self.denoiser.memory if self.denoiser else 0
-        return filters + (self.dynamics.lags if self.dynamics else 0) + memory_of(self.span)
+        return self.steps.memory + memory_of(self.span)
 
-    def inputs(self, scaled: Floats, complete: Bools, sequences: Ints | None) -> Floats:
-        """What the detector sees."""
-        if self.denoiser:
-            rows = self.denoiser.apply(scaled, sequences, self.selected)
-        else:
-            rows = columns_of(scaled, self.selected)
-        return self.dynamics.residuals(rows, history_of(complete, sequences)) if self.dynamics else rows
+    @property
+    def is_dynamic(self) -> bool:
+        return step_in(self.steps, Autoregression) is not None
 
     def score(self, inputs: Floats, complete: Bools, sequences: Ints | None) -> Floats:
         scores = self.scorer.score(inputs)
@@ -94,8 +92,8 @@ class DetectionModel:
     def score(self, values: Floats, sequences: Ints | None = None) -> AlarmResult:
         pipeline = self.pipeline
         complete = complete_rows(values, pipeline.reads)
-        scaled = pipeline.scaler.apply(values)
-        inputs = pipeline.inputs(scaled, complete, sequences)
+        scaled = pipeline.scaler.transform(values)
+        inputs = pipeline.steps.transform(scaled, Stream(sequences, complete))
         score = pipeline.score(inputs, complete, sequences)
         detected = score > pipeline.limit
         blame = np.zeros(values.shape)
@@ -135,7 +133,7 @@ class DetectionModel:
     ) -> Bools:
         """Where the guard fires. Its causes go into `blame`."""
         scaler = self.pipeline.scaler
-        if self.pipeline.dynamics:
+        if self.pipeline.is_dynamic:
             watched, rows, whole = (
                 self.pipeline.selected,
                 inputs if complete.all() else inputs * complete[:, None],

@@ -62,7 +62,7 @@ def _trade_off(results: Results) -> list[Part]:
     for choice in choices:
         size = len(choice.variables)
         error = estimate.error if (estimate := results.held_out_at(size)) else None
-        # A variable's price, in f1, at which this size beats each smaller size, and each larger one.
+        # A variable's price, in error, at which this size beats each smaller size, and each larger one.
         gains = {
             len(c.variables): (c.error - choice.error) / (size - len(c.variables))
             for c in choices

@@ -1,20 +1,18 @@
 """Everything that a detection run found, gathered from its tasks."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from faultbench.arrays import Bools, Ints, complete_rows
+from faultbench.arrays import Bools, complete_rows
 from faultbench.config.detection import DetectionConfig, Weights
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.correlation import correlated_groups
 from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate, weighted
-from faultbench.evaluation.splits import pooled
 from faultbench.kinds.detection.tasks import FoldRun, FullRun
-from faultbench.kinds.experiment import data_summary
+from faultbench.kinds.held_out import HeldOutResults
 
 _WEAK = 0.25  # a balanced error from here up is nearer to chance than to perfect
 
@@ -45,19 +43,10 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Results:
+class Results(HeldOutResults):
     config: DetectionConfig
-    data: Dataset
     full: FullRun
-    fold_of: Ints
     folds: list[FoldRun]
-
-    def names(self, columns: Any) -> list[str]:
-        return [self.data.names[column] for column in columns]
-
-    @property
-    def selected(self) -> list[str]:
-        return self.names(self.full.model.pipeline.selected)
 
     @property
     def constant_answer(self) -> float:
@@ -66,7 +55,7 @@ class Results:
 
     @cached_property
     def alarms(self) -> Bools:
-        return pooled(self.fold_of, [fold.alarm for fold in self.folds])
+        return self.pooled([fold.alarm for fold in self.folds])
 
     @cached_property
     def not_judged(self) -> float:
@@ -77,7 +66,7 @@ class Results:
     def held_out(self) -> Estimate | None:
         if not self.folds:
             return None
-        judged = pooled(self.fold_of, [fold.judged for fold in self.folds])
+        judged = self.pooled([fold.judged for fold in self.folds])
         return estimate(self.alarms, judged, self.data, self.config.weights)
 
     @cached_property
@@ -90,15 +79,6 @@ class Results:
 
     def held_out_at(self, size: int) -> Estimate | None:
         return self._estimate([fold.alarm_by_size.get(size) for fold in self.folds])
-
-    @cached_property
-    def stability(self) -> dict[str, float]:
-        """The share of outer folds that chose each variable; empty when nothing was chosen."""
-        if not (self.folds and self.full.trade_off):
-            return {}
-        counts = Counter(dict.fromkeys(self.selected, 0))
-        counts.update(name for fold in self.folds for name in self.names(fold.selected))
-        return {name: count / len(self.folds) for name, count in counts.most_common()}
 
     @cached_property
     def groups(self) -> list[list[str]]:
@@ -116,16 +96,10 @@ class Results:
     def summary(self) -> dict[str, Any]:
         full, record = self.full, self.full.record
         bound = record.lower_bound if record else None
-        return {
-            "kind": "detection",
-            "data": data_summary(self.data),
-            "selected_variables": self.selected,
+        return super().summary() | {
             "variables_read": list(full.model.required),
-            "hyperparameters": full.hyperparameters,
             "not_judged": self.not_judged,
             "limit": full.model.pipeline.limit,
-            "objective": record and record.objective,
-            "search_error": record and record.error,
             "held_out": self._held_out_summary(),
             "certified": bool(record and record.certified),
             "gap": None if record is None or bound is None else record.objective - bound,
@@ -141,7 +115,6 @@ class Results:
             },
             "stability": self.stability,
             "correlated_groups": self.groups,
-            "timing": full.seconds | {"held_out_s": sum(fold.seconds for fold in self.folds)},
         }
 
     def _held_out_summary(self) -> dict[str, Any] | None:
@@ -159,9 +132,7 @@ class Results:
     def _estimate(self, by_fold: list[Any]) -> Estimate | None:
         if not by_fold or any(alarms is None for alarms in by_fold):
             return None
-        return estimate(
-            pooled(self.fold_of, by_fold), np.ones(len(self.data), bool), self.data, self.config.weights
-        )
+        return estimate(self.pooled(by_fold), np.ones(len(self.data), bool), self.data, self.config.weights)
 
 
 def estimate(alarm: Bools, judged: Bools, data: Dataset, weights: Weights) -> Estimate:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from faultbench.alarms.result import AlarmResult
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats
 from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.correlation import pearson
+from faultbench.evaluation.splits import with_restarts
 from faultbench.kinds.detection.model import DetectionModel
 from faultbench.kinds.detection.training import Searched, train
-from faultbench.selection.optimizers import SearchRecord
+from faultbench.kinds.held_out import Fold, Trained
 from faultbench.selection.space import Candidate
 from faultbench.selection.trade_off import best_by_size, with_stand_in
 
@@ -34,25 +35,18 @@ class StandIn:
     error: float
 
 
-@dataclass(frozen=True)
-class FullRun:
+@dataclass(frozen=True, kw_only=True)
+class FullRun(Trained):
     model: DetectionModel
-    hyperparameters: dict[str, int | float]
-    seconds: dict[str, float]
-    record: SearchRecord | None = None
     trade_off: list[Choice] = field(default_factory=list)
     stand_ins: list[StandIn] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class FoldRun:
-    """AlarmResult on the fold's rows, from a model that never saw them."""
-
-    selected: Ints
+@dataclass(frozen=True, kw_only=True)
+class FoldRun(Fold):
     alarm: Bools
     novel: Bools
     judged: Bools
-    seconds: float
     alarm_with_all_variables: Bools | None = None
     alarm_by_size: dict[int, Bools] = field(default_factory=dict)
 
@@ -61,7 +55,11 @@ def train_on_all(data: Dataset, config: DetectionConfig, brief: bool) -> FullRun
     trained = train(data, config)
     searched = trained.searched
     run = FullRun(
-        trained.model, trained.hyperparameters, trained.seconds, searched.record if searched else None
+        model=trained.model,
+        selected=trained.model.pipeline.selected,
+        hyperparameters=trained.hyperparameters,
+        seconds=trained.seconds,
+        record=searched.record if searched else None,
     )
     if brief or searched is None or config.optimizer.name == "none":
         return run
@@ -69,16 +67,14 @@ def train_on_all(data: Dataset, config: DetectionConfig, brief: bool) -> FullRun
     path = best_by_size(searched.objective, searched.selection.space)
     return replace(
         run,
-        trade_off=[Choice(rank.candidate.variables, rank.f1, rank.f) for rank in path],
+        trade_off=[Choice(rank.candidate.variables, rank.error, rank.f) for rank in path],
         stand_ins=_stand_ins(searched),
         seconds=run.seconds | {"alternatives_s": time.perf_counter() - began},
     )
 
 
-def hold_out(data: Dataset, config: DetectionConfig, held: Bools, brief: bool) -> FoldRun:
-    began = time.perf_counter()
-    test = data.take(held)
-    trained = train(_training_side(data, held), config)
+def score_fold(training: Dataset, test: Dataset, config: DetectionConfig, brief: bool) -> FoldRun:
+    trained = train(training, config)
     verdicts = trained.model.score(test.values, test.sequences)
     everything, by_size = None, {}
     if not brief and (searched := trained.searched) and config.optimizer.name != "none":
@@ -97,26 +93,19 @@ def hold_out(data: Dataset, config: DetectionConfig, held: Bools, brief: bool) -
             by_size[rank.size] = (
                 verdicts if rank == searched.objective.best else judged_by(rank.candidate)
             ).raised
-    seconds = time.perf_counter() - began
     return FoldRun(
-        trained.model.pipeline.selected,
-        verdicts.raised,
-        verdicts.novel,
-        verdicts.answered,
-        seconds,
-        everything,
-        by_size,
+        selected=trained.model.pipeline.selected,
+        alarm=verdicts.raised,
+        novel=verdicts.novel,
+        judged=verdicts.answered,
+        alarm_with_all_variables=everything,
+        alarm_by_size=by_size,
     )
 
 
-def _training_side(data: Dataset, held: Bools) -> Dataset:
-    if data.is_fault.any():
-        return data.take(~held)
-    # A dynamic model would take the leap over the held-out block for a fault.
-    starts = np.diff(held.astype(int), prepend=0) < 0
-    if data.sequences is not None:
-        starts[1:] |= data.sequences[1:] != data.sequences[:-1]
-    return replace(data, sequences=starts.cumsum()).take(~held)
+def side_of(data: Dataset, kept: Bools) -> Dataset:
+    """With faults there is no dynamic model, and a denoiser does better without a cold start."""
+    return data.take(kept) if data.is_fault.any() else with_restarts(data, kept)
 
 
 def _stand_ins(searched: Searched) -> list[StandIn]:
@@ -128,5 +117,5 @@ def _stand_ins(searched: Searched) -> list[StandIn]:
         others = [v for v in space.free if v not in winner.variables and strength[v] >= _STAND_IN_CORRELATION]
         for other in sorted(others, key=lambda v: -strength[v])[:_STAND_INS]:
             rank = with_stand_in(searched.objective, space, winner, chosen, other)
-            found.append(StandIn(chosen, other, float(correlation[chosen, other]), rank.f1))
+            found.append(StandIn(chosen, other, float(correlation[chosen, other]), rank.error))
     return found

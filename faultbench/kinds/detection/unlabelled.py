@@ -7,12 +7,12 @@ from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
 from faultbench.features.autoregression import BLOCKS, MAX_LAGS, Autoregression, history_of
+from faultbench.features.chain import Chain
 from faultbench.features.scaling import Scaler
-from faultbench.kinds.detection.calibration import Calibration
-from faultbench.kinds.detection.grid import Grid
+from faultbench.features.step import Stream
+from faultbench.kinds.detection.grid import Grid, calibration_for, denoising_variants, describe, steps_for
 from faultbench.kinds.detection.model import Pipeline
 from faultbench.kinds.detection.selection import Fitted, inner_folds
-from faultbench.kinds.detection.variants import denoising_variants, describe
 
 _SPARSE = 0.2  # a column that lacks this share of rows more than the fullest one is left out
 
@@ -27,14 +27,15 @@ def fit_unlabelled(data: Dataset, config: DetectionConfig) -> tuple[Fitted, Floa
         raise InputError(
             f"{data.source}: no variable moves in the training rows, so there is nothing to learn."
         )
-    scaled = scaler.apply(data.values)
+    scaled = scaler.transform(data.values)
     max_rows = config.optimizer.max_rows
     [(denoiser, _)] = denoising_variants(config.denoise, scaled, data.sequences, np.arange(1), tune=False)
-    rows = denoiser.apply(scaled, data.sequences, selected) if denoiser else scaled[:, selected]
+    steps = steps_for(denoiser, selected)
+    rows = steps.transform(scaled, Stream(data.sequences))
     settings = config.dynamics_for(data.ordered)
-    calibration = Calibration(config.limit_rule(False), config.weights, max_rows, rescale=settings is None)
+    calibration = calibration_for(config, False, rescale=settings is None)
     grid = Grid.by_rule(config.classifier, len(sample_rows(data.is_fault, max_rows)))
-    detector, dynamics = grid.detector(0, 0, len(selected)), None
+    detector = grid.detector(0, 0, len(selected))
     chosen = grid.values(0, 0, len(selected)) | describe(denoiser)
 
     if settings is None:
@@ -47,12 +48,13 @@ def fit_unlabelled(data: Dataset, config: DetectionConfig) -> tuple[Fitted, Floa
     else:
         lags = range(MAX_LAGS + 1) if settings.lags is None else range(settings.lags, settings.lags + 1)
         dynamics, rows = Autoregression.fit(rows, _history(data, selected), lags, settings.ridge)
+        steps = Chain((*steps.steps, dynamics))
         blocks = np.arange(len(rows)) * BLOCKS // len(rows)
         result = calibration.fit_smoothed(detector, rows, blocks, settings.smoothing)
         chosen |= {"lags": dynamics.lags, "ridge": dynamics.ridge, "shrinkage": dynamics.shrinkage}
         chosen |= {"smoothing": result.span}
     pipeline = Pipeline(
-        scaler, denoiser, selected, result.fit.scorer, result.limit, dynamics, result.span, result.usual_score
+        scaler, selected, steps, result.fit.scorer, result.limit, result.span, result.usual_score
     )
     return Fitted(pipeline, chosen | result.fit.used), rows
 

@@ -72,7 +72,7 @@ class Narx:
         features, lags = windows.features(self.learner), windows.recent.shape[1]
         path = np.hstack([windows.recent, np.empty(windows.places.shape)])
         for lead in range(features.shape[1]):
-            rows = self.scaler.apply(np.hstack([features[:, lead], path[:, lead : lead + lags]]))
+            rows = self.scaler.transform(np.hstack([features[:, lead], path[:, lead : lead + lags]]))
             predicted = self.target.restored(self.predictor.predict(rows)[:, 0])
             path[:, lead + lags] = predicted.clip(self.low, self.high)
         return path[:, lags:]

@@ -15,8 +15,8 @@ from faultbench.features.scaling import Scaler
 from faultbench.kinds.forecast.model import Ensemble, Forecasts, bounds, conformal_intervals, peak_factor
 from faultbench.kinds.forecast.narx import DESIGNS, Narx, Windows, windows_at
 from faultbench.kinds.forecast.series import Series
-from faultbench.kinds.regression.fitting import Recipe, fit
 from faultbench.models.blending import least_absolute_weights
+from faultbench.models.regressors import Recipe, fit
 
 _TRAINING_ROWS = 60_000  # origins x leads
 _MOST_COPIES = 10  # of one reading among them; more would only take longer
@@ -138,7 +138,7 @@ def _fit_once(
     recipe = Recipe(learner, _settings(learner, config.model, copies, len(actual)))
     # Readings that tie with the median all get one slope of the absolute error, which hides splits.
     untied = target.scaled(actual) + np.random.default_rng(0).normal(0, 1e-6, len(actual))
-    predictor = fit(recipe, scaler.apply(rows), untied, config.seed)
+    predictor = fit(recipe, scaler.transform(rows), untied, config.seed)
     low, high = series.readings.min(), series.readings.max()
     room = 2 * (high - low)
     return Narx(learner, predictor, scaler, target, float(0 if low >= 0 else low - room), float(high + room))

@@ -7,11 +7,11 @@ import numpy as np
 
 from faultbench.arrays import Bools
 from faultbench.config.isolation import IsolationConfig
-from faultbench.kinds.isolation.classifiers import lesson_for, settings_of, standardisation
 from faultbench.kinds.isolation.examples import Examples
 from faultbench.kinds.isolation.problem import Problem
-from faultbench.kinds.isolation.svm import Svm
-from faultbench.models.hull import load_compiled
+from faultbench.kinds.isolation.selection import classifier_for, settings_of
+from faultbench.models.detector import standardisation
+from faultbench.models.svm import Svm, load_compiled
 
 
 @dataclass(frozen=True)
@@ -29,26 +29,25 @@ def try_hull(problem: Problem, config: IsolationConfig, held: Bools) -> list[Svm
     """One SVM on all training rows and one on their hulls, each scored on the held rows if there are any."""
     examples, classifier, test = Examples(problem.take(~held), config), config.classifier, problem.take(held)
     present, classes = np.unique(examples.classes, return_inverse=True)
-    if len(present) < 2 or classifier.hull is None:
+    if len(present) < 2:
         return []
     used = examples.features_of(tuple(range(len(problem.data.names))))
     mean, scale = standardisation(examples.inputs[:, used])
-    lesson = lesson_for(
-        (examples.inputs[:, used] - mean) / scale, classes, classifier, settings_of(classifier)[0], 0
+    inputs, (svm, _) = (
+        (examples.inputs[:, used] - mean) / scale,
+        classifier_for(config, settings_of(classifier)[0], len(used)),
     )
-    svm, scored = (
-        Svm(lesson.kernel, lesson.setting["C"]),
-        np.arange(0, len(test), len(test) // classifier.max_rows + 1),
-    )
+    assert isinstance(svm, Svm) and svm.hull
+    scored = np.arange(0, len(test), len(test) // classifier.max_rows + 1)
     rows = (examples.inputs_of(test.data, scored)[:, used] - mean) / scale if len(test) else None
     load_compiled()
     runs = []
     for name in ("all rows", "hull"):
         began = time.thread_time()
         if name == "hull":
-            vote, kept, exact = svm.fit_on_hulls(lesson.rows, classes, classifier.hull)
+            vote, kept, exact = svm.fit_on_hulls(inputs, classes, svm.hull)
         else:
-            vote, kept, exact = svm.fit(lesson.rows, classes), np.arange(len(classes)), True
+            vote, kept, exact = svm.fit_on_all(inputs, classes), np.arange(len(classes)), True
         seconds = time.thread_time() - began
         right = (
             None

@@ -8,9 +8,10 @@ import numpy as np
 from faultbench.alarms.envelopes import Envelopes
 from faultbench.alarms.result import MAX_MEMORY, UNKNOWN, AlarmResult, AlarmRule
 from faultbench.arrays import Bools, Floats, Ints, by_sequence, columns_of, complete_rows
+from faultbench.features.chain import Chain, in_chunks
+from faultbench.features.scaling import RobustScaler
+from faultbench.features.step import Source, Stream, variables_as_sources
 from faultbench.features.windows import trailing_sum
-from faultbench.kinds.isolation.features import FeatureMap
-from faultbench.kinds.isolation.signals import Source
 from faultbench.models.probabilities import ProbabilityModel
 
 _DOUBT = 0.25  # the vote for unknown of a row that only the guard flags: a known fault may be just beginning
@@ -18,31 +19,7 @@ _NOISE = 3.0**2  # hundreds of small departures would otherwise outweigh the one
 
 
 @dataclass(frozen=True)
-class RobustScaler:
-    """Features in spreads of the normal rows."""
-
-    centre: Floats
-    spread: Floats
-    compress: bool  # so that a fault of 1,000 spreads does not hide one of 5
-
-    def departures(self, features: Floats) -> Floats:
-        departures = features - self.centre
-        departures /= self.spread
-        return departures
-
-    def inputs(self, features: Floats) -> Floats:
-        return self.compressed(self.departures(features))
-
-    def compressed(self, departures: Floats) -> Floats:
-        """In place, as these are the largest arrays of a run."""
-        if self.compress:
-            departures /= 2
-            np.arcsinh(departures, out=departures)
-        return departures
-
-
-@dataclass(frozen=True)
-class _Evidence:
+class _RowScores:
     """What each row says by itself, before any filter."""
 
     probabilities: Floats
@@ -55,11 +32,11 @@ class IsolationModel:
     names: tuple[str, ...]
     labels: tuple[str, ...]
     has_normal: bool  # it is then the first label
-    features: FeatureMap
-    gauge: RobustScaler
+    features: Chain
+    scaler: RobustScaler
     used: Ints  # the features that the classifier sees
     classifier: ProbabilityModel
-    leads: Floats  # for each fault, the lead over normal that its belief needs
+    margins: Floats  # for each fault, the P(fault) - P(normal) that flags a row
     envelopes: Envelopes | None
     rule: AlarmRule
     steady: int  # rows that vote on the name
@@ -67,7 +44,7 @@ class IsolationModel:
 
     @cached_property
     def sources(self) -> list[Source]:
-        return self.features.sources(self.names)
+        return self.features.sources(variables_as_sources(self.names))
 
     @cached_property
     def reads(self) -> Ints:
@@ -85,29 +62,25 @@ class IsolationModel:
 
     def check(self) -> None:
         """Raise ValueError unless the parts fit together, as those of a damaged file may not."""
-        spans = (
-            self.steady,
-            self.rule.k,
-            *self.features.windows,
-            *(m.lags + 1 for m in self.features.signals.models),
-        )
-        if min(spans) < 1 or self.rule.k > self.rule.n or self.memory > MAX_MEMORY:
+        if self.steady < 1 or not 1 <= self.rule.k <= self.rule.n or not 0 <= self.memory <= MAX_MEMORY:
             raise ValueError("its windows are out of range")
-        median = self.features.signals.scaler.median
-        if len(self.names) != len(median) or len(self.labels) != self.classifier.classes:
-            raise ValueError("its names do not match its columns")
+        if len(self.labels) != self.classifier.classes:
+            raise ValueError("its labels do not match its classes")
         if self.envelopes and not (
             self.envelopes.low.shape == self.envelopes.high.shape == (len(self.labels), len(self.sources))
         ):
             raise ValueError("its envelopes do not match its classes")
-        if not self.required or not np.isfinite(self.score(np.stack([median, median + 1e9])).score).all():
+        if (
+            not self.required
+            or not np.isfinite(self.score(np.outer([0, 1e9], np.ones(len(self.names)))).score).all()
+        ):
             raise ValueError("it gives no scores")
 
     def score(self, values: Floats, sequences: Ints | None = None) -> AlarmResult:
         complete = complete_rows(values, np.setdiff1d(self.reads, self.optional))
         if self.optional:
             complete &= ~np.isnan(values[:, self.reads]).all(axis=1)
-        seen = self._evidence(values, sequences)
+        seen = self._row_scores(values, sequences)
         scores = self._scores(seen.probabilities)
         score, limit = scores.max(axis=1), float(self.has_normal)
         detected, strange = score > limit, seen.strange
@@ -137,22 +110,21 @@ class IsolationModel:
         return AlarmResult(score, limit, complete, alarm, novel, shares, names[named * alarm])
 
     def _scores(self, probabilities: Floats) -> Floats:
-        """For each fault. With a normal class, 1 is where the fault's lead is just enough."""
+        """For each fault. With a normal class, 1 is where the fault's margin is just enough."""
         return (
-            (1 + probabilities[:, 1:] - probabilities[:, :1]) / (1 + self.leads)
+            (1 + probabilities[:, 1:] - probabilities[:, :1]) / (1 + self.margins)
             if self.has_normal
             else probabilities
         )
 
-    def _evidence(self, values: Floats, sequences: Ints | None) -> _Evidence:
-        seen = _Evidence(
+    def _row_scores(self, values: Floats, sequences: Ints | None) -> _RowScores:
+        seen = _RowScores(
             np.empty((len(values), len(self.labels))), np.zeros(len(values), bool), np.empty(values.shape)
         )
-        signals = self.features.signals.apply(values, sequences)
-        for part, features in self.features.chunks(values, signals, sequences):
-            departures = self.gauge.departures(features)
+        for part, features in in_chunks(self.features, values, Stream(sequences), len(self.sources)):
+            departures = self.scaler.departures(features)
             seen.blame[part] = np.clip(departures**2 - _NOISE, 1e-9, 1e100) @ self._owners
-            inputs = columns_of(self.gauge.compressed(departures), self.used)
+            inputs = columns_of(self.scaler.compressed(departures), self.used)
             seen.probabilities[part] = self.classifier.probabilities(inputs)
             if self.envelopes:
                 if (blank := np.isnan(values[part])).any():  # what was not measured is not strange
@@ -160,8 +132,8 @@ class IsolationModel:
                 scores = self._scores(seen.probabilities[part])
                 detected, strange = scores.max(axis=1) > self.has_normal, seen.strange[part]
                 likeliest = scores[detected].argmax(axis=1) + self.has_normal
-                belief = seen.probabilities[part][detected, likeliest]
-                strange[detected] = self.envelopes.unlike(features[detected], likeliest, belief)
+                probability = seen.probabilities[part][detected, likeliest]
+                strange[detected] = self.envelopes.unlike(features[detected], likeliest, probability)
                 strange[~detected] = self.envelopes.abnormal(features[~detected])
         return seen
 

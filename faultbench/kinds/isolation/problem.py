@@ -10,7 +10,7 @@ from faultbench.arrays import Bools, Floats, Ints, stretches
 from faultbench.data.dataset import Dataset
 from faultbench.data.labels import label_counts
 from faultbench.data.names import natural_order
-from faultbench.evaluation.splits import block_folds, outer_folds
+from faultbench.evaluation.splits import block_folds, outer_folds, with_restarts
 
 _ONSET_SHARE = 0.1  # the first row after a change of class weighs this share of a usual episode
 _LEAVING_WEIGHT = 5
@@ -40,10 +40,8 @@ class Problem:
 
     def take(self, kept: Bools) -> Self:
         """Windows start afresh after each gap, so that none reaches into the rows left out."""
-        data = self.data
-        if data.ordered:
-            data = replace(data, sequences=(self.starts | np.append(False, ~kept[:-1])).cumsum())
-        return replace(self, data=data.take(kept), classes=self.classes[kept])
+        data = with_restarts(self.data, kept) if self.data.ordered else self.data.take(kept)
+        return replace(self, data=data, classes=self.classes[kept])
 
     @cached_property
     def starts(self) -> Bools:

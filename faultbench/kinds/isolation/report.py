@@ -1,6 +1,5 @@
 """The report of an isolation run."""
 
-from collections import Counter
 from dataclasses import asdict
 
 import numpy as np
@@ -26,7 +25,7 @@ _FEW_ROWS = 10
 
 
 def build_report(results: Results) -> Report:
-    model, record = results.full.model, results.full.choice.record
+    model, record = results.full.model, results.full.record
     figures = {
         "Classes": str(len(model.labels)),
         "Variables": f"{len(results.selected)} of {len(model.names)}",
@@ -47,9 +46,7 @@ def build_report(results: Results) -> Report:
         sections.append(Table("hull", "Convex-hull reduction", frame, caption, (*PAGE_AND_TERMINAL, "csv")))
     if record:
         sections += convergence_sections(record)
-    if results.folds and results.config.optimizer.name != "none":
-        chosen = Counter(model.names[column] for fold in results.folds for column in fold.variables)
-        shares = {name: count / len(results.folds) for name, count in chosen.most_common(20)}
+    if shares := dict(list(results.stability.items())[:20]):
         sections.append(Bars("Stability: how often each variable is chosen", shares, full=1))
     return Report(
         "Fault isolation", _answer(results), figures, [*sections, *_winner(results)], _notes(results)
@@ -76,7 +73,7 @@ def _answer(results: Results) -> list[str]:
         sentences.append(unjudged_sentence(results.not_judged, has_faults=True))
     if results.config.optimizer.name != "none":
         sentences.append(f"The search chose {listed(results.selected)}.")
-    if (record := results.full.choice.record) and not record.feasible:
+    if (record := results.full.record) and not record.feasible:
         sentences.append(f"No subset found meets constraints.max_f1; the least error is {record.error:.4f}.")
     return sentences
 
@@ -103,7 +100,7 @@ def _notes(results: Results) -> list[str]:
             f"The classifier learns from about {classifier.max_rows:,} of the {len(problem):,} rows "
             "(classifier.max_rows). The held-out estimate uses all of them."
         )
-    if classifier.hull and classifier.name != "svm":
+    if classifier.hull and "hull" not in classifier.learner.settings:
         notes.append(f"classifier.hull is for svm, and does nothing for {classifier.name}.")
     if (extra := len(model.required) - len(results.selected)) > 0:
         notes.append(f"For its residuals, the model reads {counted(extra, 'more variable')} than it selects.")

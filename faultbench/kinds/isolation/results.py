@@ -6,30 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Bools, Ints
+from faultbench.arrays import Bools
 from faultbench.config.isolation import IsolationConfig
 from faultbench.evaluation.alarms import NamingScorer
 from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate
-from faultbench.evaluation.splits import pooled
-from faultbench.kinds.experiment import data_summary
+from faultbench.kinds.held_out import HeldOutResults
 from faultbench.kinds.isolation.hull_trial import SvmRun
 from faultbench.kinds.isolation.problem import Problem
-from faultbench.kinds.isolation.tasks import FoldRun
-from faultbench.kinds.isolation.training import Trained
+from faultbench.kinds.isolation.training import FoldRun, FullRun
 
 
 @dataclass(frozen=True)
-class Results:
+class Results(HeldOutResults):
     config: IsolationConfig
-    problem: Problem
-    full: Trained
-    fold_of: Ints
+    full: FullRun
     folds: list[FoldRun]
+    problem: Problem
     hull: list[SvmRun]
-
-    @property
-    def selected(self) -> list[str]:
-        return [self.problem.data.names[column] for column in self.full.choice.variables]
 
     @property
     def constant_answer(self) -> float:
@@ -81,24 +74,17 @@ class Results:
         return bool(np.mean([np.ptp(self.fold_of[run]) > 0 for run in faults]) > 0.5)
 
     def summary(self) -> dict[str, Any]:
-        model, record = self.full.model, self.full.choice.record
-        return {
-            "kind": "isolation",
-            "data": data_summary(self.problem.data),
+        model, record = self.full.model, self.full.record
+        return super().summary() | {
             "classes": dict(zip(model.labels, np.bincount(self.problem.classes), strict=True)),
             "normal_class": model.labels[0] if model.has_normal else None,
             "classifier": self.config.classifier.name,
-            "selected_variables": self.selected,
             "variables_read": list(model.required),
             "not_judged": self.not_judged,
             "features": len(model.used),
-            "hyperparameters": self.full.hyperparameters,
-            "objective": record and record.objective,
-            "search_error": record and record.error,
             "held_out": self._held_out_summary(),
             "certified": bool(record and record.certified),
             "hull": [asdict(run) for run in self.hull] or None,
-            "timing": self.full.seconds | {"held_out_s": sum(fold.seconds for fold in self.folds)},
         }
 
     @cached_property
@@ -112,7 +98,7 @@ class Results:
         return judged | is_fault if (judged & ~is_fault).any() else np.ones(len(judged), bool)
 
     def _pooled(self, field: str) -> np.ndarray:
-        return pooled(self.fold_of, [getattr(fold, field) for fold in self.folds])
+        return self.pooled([getattr(fold, field) for fold in self.folds])
 
     def _held_out_summary(self) -> dict[str, Any] | None:
         if self.error is None:

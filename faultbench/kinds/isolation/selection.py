@@ -1,21 +1,27 @@
 """The wrapper search: which variables, and which hyperparameters, name the fewest rows wrongly."""
 
-from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Ints, columns_of
-from faultbench.config.isolation import IsolationConfig
+from faultbench.arrays import Floats, Ints, columns_of
+from faultbench.config.isolation import IsolationClassifier, IsolationConfig
 from faultbench.errors import InputError
+from faultbench.features.kernels import Kernel
 from faultbench.kinds.constraints import search_space
-from faultbench.kinds.isolation.classifiers import Setting, fit_classifier, settings_of
 from faultbench.kinds.isolation.examples import Examples
+from faultbench.models.detector import Classifier, SphereForEachClass, fit_classifier
 from faultbench.models.probabilities import ProbabilityModel
+from faultbench.models.registry import ONE_CLASS
+from faultbench.models.svm import HullSettings
+from faultbench.selection.cross_validation import CrossValidation, Predict, misclassification
 from faultbench.selection.objective import Objective
 from faultbench.selection.optimizers import SearchRecord, minimise
 from faultbench.selection.space import Candidate
 
+Setting = dict[str, Any]  # one value for each hyperparameter that is searched
 _SEARCH_TREES = 20  # enough to rank subsets
 
 
@@ -26,44 +32,39 @@ class Choice:
     record: SearchRecord | None = None  # None when there was nothing to choose
 
 
-class NamingErrors:
-    """The share of rows that the classifier alone names wrongly on the inner folds."""
+def settings_of(config: IsolationClassifier) -> list[Setting]:
+    """Every combination of the hyperparameters that are given as lists."""
+    grid = {key: values for key in config.learner.searched if (values := getattr(config, key))}
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
-    def __init__(self, examples: Examples, config: IsolationConfig) -> None:
-        problem, self._examples, self._seed = examples.problem, examples, config.seed
-        sample = np.arange(len(examples.rows))
-        if len(sample) > config.optimizer.max_rows:
-            sample = np.sort(
-                np.random.default_rng(0).choice(sample, config.optimizer.max_rows, replace=False)
-            )
-        self._inputs, self._classes = examples.inputs[sample], examples.classes[sample]
-        self._fold_of = problem.folds(config.validation.folds, config.shuffle_seed)[examples.rows[sample]]
-        if np.ptp(self._fold_of) == 0:
-            raise InputError(
-                f"{problem.data.source}: too few rows or groups of each class to cross-validate a search. "
-                "Add data, or use optimizer: none with one value for each hyperparameter."
-            )
-        self._classifier = config.classifier.model_copy(
-            update={"trees": min(config.classifier.trees, _SEARCH_TREES)}
-        )
-        self._settings = settings_of(config.classifier)
 
-    def identity(self, candidate: Candidate) -> Hashable:
-        return self._examples.features_of(candidate.variables).tobytes(), candidate.setting
+def classifier_for(config: IsolationConfig, setting: Setting, features: int) -> tuple[Classifier, Setting]:
+    """Also return the searched hyperparameters as they take effect."""
+    block, learner = config.classifier, config.classifier.learner
+    width = setting.get("s", float(np.sqrt(features)))
+    kernel, hull = Kernel(block.kernel, width, block.degree), block.hull and HullSettings(**dict(block.hull))
+    fitter = learner.build(
+        dict(block) | setting | {"kernel": kernel, "hull": hull, "seed": config.seed % 2**32}
+    )
+    used = {key: getattr(fitter, key, width) for key in learner.searched}
+    return SphereForEachClass(fitter) if learner.task == ONE_CLASS else fitter, used
 
-    def running(self, candidate: Candidate, pause_at: float) -> Iterator[float]:
-        inputs, classes = self._inputs[:, self._examples.features_of(candidate.variables)], self._classes
-        if not inputs.shape[1]:  # one sensor of a redundant pair, say
-            yield 1.0
-            return
-        setting, count, wrong = self._settings[candidate.setting[1]], len(self._examples.problem.labels), 0
-        for fold in np.unique(self._fold_of):
-            held = self._fold_of == fold
-            fitted, _ = fit_classifier(
-                inputs[~held], classes[~held], count, self._classifier, setting, self._seed
-            )
-            wrong += int((fitted.probabilities(inputs[held]).argmax(axis=1) != classes[held]).sum())
-            yield wrong / len(classes)
+
+def with_trees(config: IsolationConfig, trees: int) -> IsolationConfig:
+    return config.model_copy(update={"classifier": config.classifier.model_copy(update={"trees": trees})})
+
+
+def fit_choice(
+    examples: Examples, choice: Choice, config: IsolationConfig
+) -> tuple[Ints, ProbabilityModel, Setting]:
+    """The features that are used, the classifier, and its hyperparameters as they took effect."""
+    used, count = examples.features_of(choice.variables), len(examples.problem.labels)
+    classifier, setting = classifier_for(config, choice.setting, len(used))
+    return (
+        used,
+        fit_classifier(classifier, columns_of(examples.inputs, used), examples.classes, count),
+        setting,
+    )
 
 
 def choose(examples: Examples, config: IsolationConfig) -> Choice:
@@ -75,10 +76,10 @@ def choose(examples: Examples, config: IsolationConfig) -> Choice:
     # The grid's first axis is detection's amount of denoising.
     space = search_space(data, offered, (1, len(settings)), constraints)
     objective = Objective(
-        NamingErrors(examples, config),
+        _naming_errors(examples, config),
         len(data.names),
         config.weights.beta_for(len(data.names)),
-        max_f1=constraints.max_f1,
+        max_error=constraints.max_f1,
         early_stop=optimizer.early_stop,
     )
     record = minimise(optimizer.name, objective, space, optimizer.plan, config.seed)
@@ -91,12 +92,35 @@ def choose(examples: Examples, config: IsolationConfig) -> Choice:
     return Choice(best.variables, settings[best.setting[1]], record)
 
 
-def fit_choice(
-    examples: Examples, choice: Choice, config: IsolationConfig
-) -> tuple[Ints, ProbabilityModel, Setting]:
-    """The features that are used, the classifier, and its hyperparameters as they took effect."""
-    used, count = examples.features_of(choice.variables), len(examples.problem.labels)
-    inputs = columns_of(examples.inputs, used)
-    return used, *fit_classifier(
-        inputs, examples.classes, count, config.classifier, choice.setting, config.seed
+def _naming_errors(examples: Examples, config: IsolationConfig) -> CrossValidation:
+    """The share of rows that the classifier alone names wrongly on the inner folds."""
+    problem, sample = examples.problem, np.arange(len(examples.rows))
+    if len(sample) > config.optimizer.max_rows:
+        sample = np.sort(np.random.default_rng(0).choice(sample, config.optimizer.max_rows, replace=False))
+    inputs, classes = examples.inputs[sample], examples.classes[sample]
+    fold_of = problem.folds(config.validation.folds, config.shuffle_seed)[examples.rows[sample]]
+    if np.ptp(fold_of) == 0:
+        raise InputError(
+            f"{problem.data.source}: too few rows or groups of each class to cross-validate a search. "
+            "Add data, or use optimizer: none with one value for each hyperparameter."
+        )
+    smaller, settings = (
+        with_trees(config, min(config.classifier.trees, _SEARCH_TREES)),
+        settings_of(config.classifier),
+    )
+
+    def fit(candidate: Candidate, rows: Floats, target: Ints) -> Predict:
+        if not rows.shape[1]:  # one sensor of a redundant pair, say, which names no row rightly
+            return lambda held: np.full(len(held), -1)
+        classifier, _ = classifier_for(smaller, settings[candidate.setting[1]], rows.shape[1])
+        model = fit_classifier(classifier, rows, target, len(problem.labels))
+        return lambda held: model.probabilities(held).argmax(axis=1)
+
+    return CrossValidation(
+        lambda candidate: inputs[:, examples.features_of(candidate.variables)],
+        fit,
+        classes,
+        fold_of,
+        misclassification(classes),
+        lambda candidate: (examples.features_of(candidate.variables).tobytes(), candidate.setting),
     )

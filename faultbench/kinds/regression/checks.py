@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from faultbench.arrays import Bools
-from faultbench.config.regression import Learner, RegressionConfig
+from faultbench.config.regression import RegressionConfig, Regressor
 from faultbench.data.dataset import Dataset
 from faultbench.data.names import folded, require_columns
 from faultbench.errors import InputError
@@ -13,8 +13,8 @@ from faultbench.evaluation.splits import blocks_note
 from faultbench.features.cleaning import without_error_codes
 from faultbench.features.encoding import Transform, can_take
 from faultbench.kinds.constraints import with_constraints_settled
-from faultbench.kinds.regression.fitting import MOST_ROWS, grids_of
 from faultbench.kinds.regression.splits import held_out_rows, why_not_shuffled, with_copies_grouped
+from faultbench.kinds.regression.tuning import grids_of
 from faultbench.wording import quoted
 
 _FEWEST_ROWS = 20
@@ -94,12 +94,11 @@ def _transforms(config: RegressionConfig, data: Dataset) -> dict[str, Transform]
     return found
 
 
-def _learner_notes(learner: Learner, rows: int) -> list[str]:
-    notes, used = [], {} if learner.name == "auto" else grids_of(learner, rows, 1.0)
-    if unused := [
-        key for key in learner.model_dump(exclude_defaults=True) if key not in {*used, "name", "label"}
-    ]:
-        notes.append(f"The {learner.name} model does not use {quoted(unused)}; check model.name.")
-    if rows > MOST_ROWS.get(learner.name, rows):
-        notes.append(f"{learner.name} is fitted on an even sample of {MOST_ROWS[learner.name]:,} rows.")
+def _learner_notes(block: Regressor, rows: int) -> list[str]:
+    learner, notes = block.learner, []
+    used = {"name", "label", *(grids_of(learner, block, rows, 1.0) if learner else ())}
+    if unused := [key for key in block.model_dump(exclude_defaults=True) if key not in used]:
+        notes.append(f"The {block.name} model does not use {quoted(unused)}; check model.name.")
+    if learner and learner.max_rows and rows > learner.max_rows:
+        notes.append(f"{block.name} is fitted on an even sample of {learner.max_rows:,} rows.")
     return notes

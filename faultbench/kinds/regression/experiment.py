@@ -1,44 +1,41 @@
 """The regression experiment: one fit on all rows, and one for each model and split."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from faultbench.config.regression import Learner, RegressionConfig
+from faultbench.config.regression import RegressionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
 from faultbench.kinds.experiment import Outcome, Task, Trial
+from faultbench.kinds.held_out import HeldOutExperiment
 from faultbench.kinds.regression.checks import checked
 from faultbench.kinds.regression.report import build_report, caution
 from faultbench.kinds.regression.results import Results
-from faultbench.kinds.regression.training import hold_out, train
-
-_ALL_ROWS = "all rows"
+from faultbench.kinds.regression.training import score_fold, train
 
 
-class RegressionExperiment:
+class RegressionExperiment(HeldOutExperiment):
+    train, score, take = staticmethod(train), staticmethod(score_fold), staticmethod(Dataset.take)
     use_threads = False
 
     def __init__(self, config: RegressionConfig, data: Dataset, brief: bool = False) -> None:
-        self.config, self._data, self._tests = checked(config, data)
-        if brief and not self._tests:
+        super().__init__(*checked(config, data), brief)
+        if brief and not self.tests:
             raise InputError("validation.outer_folds is 0, so there is no error to compare models by.")
-        # None stands for the config's own model, which is scored with its intervals.
-        self._models: dict[str, Learner | None] = {config.model.title: config.model if brief else None}
-        for rival in [] if brief else config.rivals:
-            self._models[rival.title + " (rival)" * (rival.title in self._models)] = rival
-
-    def prepare(self, announce: Callable[[str], None]) -> None:
-        pass
+        self._rivals = {
+            f"{rival.title} (rival)" if rival.title == config.model.title else rival.title: rival
+            for rival in ([] if brief else config.rivals)
+        }
 
     def tasks(self) -> list[Task]:
-        return [Task(_ALL_ROWS, train, (self._data, self.config))] + [
-            Task(_task_name(title, split), hold_out, (self._data, self.config, test, rival))
-            for title, rival in self._models.items()
-            for split, test in enumerate(self._tests)
-        ]
+        tasks = super().tasks()
+        for title, rival in self._rivals.items():
+            tasks += self.fold_tasks(f"{title}, split", self.config.model_copy(update={"model": rival}), True)
+        return tasks
 
     def summarise(self, done: Mapping[str, Any]) -> Outcome:
         results = self._results(done)
@@ -46,27 +43,11 @@ class RegressionExperiment:
 
     def trial(self, done: Mapping[str, Any]) -> Trial:
         results = self._results(done)
-        full, errors = results.full, results.split_rmse.iloc[:, 0]
-        keys = [hashlib.sha256(np.packbits(test).tobytes()).hexdigest() for test in self._tests]
-        return Trial(
-            held_out=errors.mean(),
-            seconds=full.seconds,
-            selected=tuple(full.model.names),
-            hyperparameters=full.hyperparameters,
-            objective=full.record.objective if full.record else None,
-            search_error=full.record.error if full.record else None,
-            unique_evaluations=full.record.unique_evaluations if full.record else None,
-            split_errors=dict(zip(keys, errors, strict=True)),
-            overlap=results.overlap,
-        )
+        errors = results.split_rmse.iloc[:, 0]
+        keys = [hashlib.sha256(np.packbits(test).tobytes()).hexdigest() for test in self.tests]
+        trial = results.trial(errors.mean(), results.full.seconds["search_s"])
+        return replace(trial, split_errors=dict(zip(keys, errors, strict=True)), overlap=results.overlap)
 
     def _results(self, done: Mapping[str, Any]) -> Results:
-        scored = {
-            title: [done[_task_name(title, split)] for split in range(len(self._tests))]
-            for title in self._models
-        }
-        return Results(self.config, self._data, done[_ALL_ROWS], self._tests, scored)
-
-
-def _task_name(title: str, split: int) -> str:
-    return f"{title}, split {split + 1}"
+        rivals = {title: self.folds(done, f"{title}, split") for title in self._rivals}
+        return Results(*self.gathered(done, self.rows), {self.config.model.title: self.folds(done)} | rivals)

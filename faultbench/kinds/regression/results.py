@@ -8,20 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faultbench.arrays import Bools, Floats
+from faultbench.arrays import Floats
 from faultbench.config.regression import RegressionConfig
-from faultbench.data.dataset import Dataset
 from faultbench.evaluation.regression import covered, mae, rmse
-from faultbench.kinds.experiment import data_summary
-from faultbench.kinds.regression.training import Scored, Trained
+from faultbench.kinds.held_out import HeldOutResults
+from faultbench.kinds.regression.training import FullRun, Scored
 
 
 @dataclass(frozen=True)
-class Results:
+class Results(HeldOutResults):
     config: RegressionConfig
-    data: Dataset
-    full: Trained
-    tests: list[Bools]
+    full: FullRun
     scored: dict[str, list[Scored]]  # by model and split; the config's own model is first
 
     @property
@@ -82,19 +79,8 @@ class Results:
         }
 
     def summary(self) -> dict[str, Any]:
-        record = self.full.record
-        return {
-            "kind": "regression",
-            "data": data_summary(self.data),
-            "target": self.config.target,
-            "selected_variables": self.full.model.names,
-            "hyperparameters": self.full.hyperparameters,
-            "objective": record and record.objective,
-            "search_error": record and record.error,
-            "held_out": self.held_out,
-            "models": self.models.to_dict("records") if self.tests else [],
-            "timing": {"search_s": self.full.seconds},
-        }
+        models = self.models.to_dict("records") if self.tests else []
+        return super().summary() | {"target": self.config.target, "held_out": self.held_out, "models": models}
 
     def _by_split(self, measure: Callable[[Floats], float]) -> pd.DataFrame:
         return pd.DataFrame(

@@ -9,6 +9,7 @@ from faultbench.config.regression import RegressionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.data.prepare.variables import likely_time_column
 from faultbench.evaluation.splits import ALIKE, block_folds, neighbours_are_alike
+from faultbench.kinds.held_out import tests_of
 
 _STRETCHES = 20  # stand for batches when rows are not shuffled
 
@@ -41,8 +42,7 @@ def held_out_rows(data: Dataset, config: RegressionConfig) -> list[Bools]:
     if validation.splits is None:
         if not validation.outer_folds:
             return []
-        fold_of = folds_of(data, validation.outer_folds, config)
-        return [fold_of == fold for fold in range(fold_of.max() + 1)]
+        return tests_of(folds_of(data, validation.outer_folds, config))
     unit_of = folds_of(data, len(data) if validation.shuffle else _STRETCHES, config)
     units = unit_of.max() + 1
     count, rng = max(round(units * validation.test_share), 1), np.random.default_rng(config.seed)

@@ -8,32 +8,30 @@ import numpy as np
 
 from faultbench import progress
 from faultbench.arrays import Bools, Floats, Ints, even_sample
-from faultbench.config.regression import Learner, RegressionConfig
+from faultbench.config.regression import RegressionConfig, Regressor
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.regression import Intervals
 from faultbench.features.encoding import Inputs, Target, owners, variable_for, variables_of
+from faultbench.kinds.held_out import Fold, Trained
 from faultbench.kinds.regression.domain import Domain
-from faultbench.kinds.regression.fitting import Recipe, fit, grids_of, leaves_for
 from faultbench.kinds.regression.model import Blend, RegressionModel
 from faultbench.kinds.regression.splits import batches_of, folds_of
-from faultbench.kinds.regression.tuning import Problem, selected, tuned
+from faultbench.kinds.regression.tuning import Problem, grids_of, selected, tuned
 from faultbench.models.blending import blend_weights
+from faultbench.models.regressors import Recipe, leaves_for
 from faultbench.selection.optimizers import SearchRecord
 
 _ENOUGH_ERRORS = 5000  # for weights and intervals; further folds are skipped
 
 
-@dataclass(frozen=True)
-class Trained:
+@dataclass(frozen=True, kw_only=True)
+class FullRun(Trained):
     model: RegressionModel
-    hyperparameters: dict[str, Any]
-    record: SearchRecord | None
-    seconds: float
 
 
-@dataclass(frozen=True)
-class Scored:
-    """Predictions for the held-out rows of one split. A rival has only the values."""
+@dataclass(frozen=True, kw_only=True)
+class Scored(Fold):
+    """Predictions for the held-out rows of one split. A brief run, such as a rival's, has only the values."""
 
     value: Floats
     lower: Floats | None = None
@@ -41,31 +39,41 @@ class Scored:
     outside: Bools | None = None
 
 
-def train(data: Dataset, config: RegressionConfig) -> Trained:
+def train(data: Dataset, config: RegressionConfig, brief: bool = False) -> FullRun:
     began = time.perf_counter()
-    training = _Training(data, config, config.model)
+    training = _Training(data, config)
     blend = training.blend()
     actual, outputs = training.cross_predictions()
     intervals = Intervals.fit(blend.combined(outputs[training.kept]), actual, config.interval)
     domain = Domain.fit(blend.inputs, data.values[:, training.columns], batches_of(data, config))
     model = RegressionModel(blend, intervals, config.interval, domain)
-    return Trained(model, training.hyperparameters(), training.record, time.perf_counter() - began)
+    return FullRun(
+        model=model,
+        selected=np.array(training.columns),
+        hyperparameters=training.hyperparameters(),
+        seconds={"search_s": time.perf_counter() - began},
+        record=training.record,
+    )
 
 
-def hold_out(data: Dataset, config: RegressionConfig, test: Bools, rival: Learner | None) -> Scored:
-    if rival:
-        training = _Training(data.take(~test), config, rival)
-        return Scored(training.blend().predict(data.values[test][:, training.columns]))
-    model = train(data.take(~test), config).model
-    values = data.values[test][:, [data.names.index(name) for name in model.names]]
-    found = model.predict(values)
+def score_fold(training: Dataset, test: Dataset, config: RegressionConfig, brief: bool) -> Scored:
+    if brief:
+        bare = _Training(training, config)
+        return Scored(
+            selected=np.array(bare.columns), value=bare.blend().predict(test.values[:, bare.columns])
+        )
+    trained = train(training, config)
+    values = test.values[:, trained.selected]
+    found = trained.model.predict(values)
     # Every model is scored on every row, also on one whose chosen inputs are all blank.
-    value = np.where(np.isnan(found.value), model.blend.predict(values[:1] * np.nan), found.value)
-    return Scored(value, found.lower, found.upper, found.outside)
+    value = np.where(np.isnan(found.value), trained.model.blend.predict(values[:1] * np.nan), found.value)
+    return Scored(
+        selected=trained.selected, value=value, lower=found.lower, upper=found.upper, outside=found.outside
+    )
 
 
 class _Training:
-    def __init__(self, data: Dataset, config: RegressionConfig, learner: Learner) -> None:
+    def __init__(self, data: Dataset, config: RegressionConfig) -> None:
         assert data.target is not None
         self._data, selection = data, config.optimizer
         self._variables = variables_of(data, config.transforms)
@@ -80,8 +88,10 @@ class _Training:
         )
         selects = selection.name != "none"
         sample = _sample(problem.fold_of, selection.max_rows or (500 if selects else 1000))
-        searched = Learner(name="kernel_ridge") if learner.name == "auto" else learner
-        grids = grids_of(searched, len(data), problem.target.scale)
+        blends = config.model.learner is None
+        searched = Regressor(name="kernel_ridge") if blends else config.model
+        assert searched.learner
+        grids = grids_of(searched.learner, searched, len(data), problem.target.scale)
         self.columns: tuple[int, ...] = tuple(range(len(data.names)))
         self.record: SearchRecord | None = None
         if selects:
@@ -90,7 +100,7 @@ class _Training:
             problem = problem.with_variables(self.columns)
         self._problem = problem
         recipe, error = tuned(problem.take(sample), searched.name, grids)
-        self._recipes = [recipe, *(_partners(error, len(data)) if learner.name == "auto" else [])]
+        self._recipes = [recipe, *(_partners(error, len(data)) if blends else [])]
         self._crossed: tuple[Floats, Floats] | None = None
         self._weights = np.ones(1)
         if len(self._recipes) > 1:
@@ -103,8 +113,10 @@ class _Training:
         if self._crossed is None:
             problem, actual, outputs = self._problem, [], []
             for fold in range(folds := problem.fold_of.max() + 1):
-                actual.append(problem.actual[problem.fold_of == fold])
-                outputs.append([problem.held_out(recipe, fold) for recipe in self._recipes])
+                held = problem.fold_of == fold
+                fits = (problem.fit(r, problem.rows[~held], problem.actual[~held]) for r in self._recipes)
+                actual.append(problem.actual[held])
+                outputs.append([fitted.predict(problem.rows[held])[:, 0] for fitted in fits])
                 progress.report((fold + 2) / (folds + 2))
                 if fold and sum(map(len, actual)) >= _ENOUGH_ERRORS:
                     break
@@ -113,14 +125,10 @@ class _Training:
 
     def blend(self) -> Blend:
         problem, variables = self._problem, [self._variables[column] for column in self.columns]
-        scaled = problem.target.scaled(problem.actual)
         return Blend(
             Inputs.fit(variables, self._data.values[:, self.columns]),
             problem.target,
-            tuple(
-                fit(recipe, problem.rows, scaled, problem.seed, problem.target.scale)
-                for recipe, _ in self._weighted()
-            ),
+            tuple(problem.fit(recipe, problem.rows, problem.actual) for recipe, _ in self._weighted()),
             tuple(weight for _, weight in self._weighted()),
             never_negative=bool(problem.actual.min() >= 0),
         )

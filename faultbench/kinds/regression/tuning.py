@@ -1,18 +1,20 @@
 """Choose a learner's settings, and on request its variables, by cross-validation in the training rows."""
 
-from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from math import nan, sqrt
+from math import nan
 
 import numpy as np
 
 from faultbench.arrays import Floats, Ints
-from faultbench.config.regression import RegressionConfig
+from faultbench.config.regression import RegressionConfig, Regressor
 from faultbench.data.dataset import Dataset
 from faultbench.features.encoding import Target
 from faultbench.kinds.constraints import search_space
-from faultbench.kinds.regression.fitting import Grids, Recipe, fit
+from faultbench.kinds.regression.model import Predictor
+from faultbench.models.registry import Learner
+from faultbench.models.regressors import Grids, Recipe, fit
 from faultbench.selection import local
+from faultbench.selection.cross_validation import CrossValidation, Predict, relative_rmse
 from faultbench.selection.objective import Objective
 from faultbench.selection.optimizers import SearchRecord, minimise
 from faultbench.selection.space import Candidate, Setting
@@ -34,38 +36,32 @@ class Problem:
         kept = np.isin(self.owners, variables)
         return replace(self, rows=self.rows[:, kept], owners=self.owners[kept])
 
-    def held_out(self, recipe: Recipe, fold: int) -> Floats:
-        """The scaled predictions for one fold, from a fit on the others."""
-        test = self.fold_of == fold
-        fitted = fit(
-            recipe, self.rows[~test], self.target.scaled(self.actual[~test]), self.seed, self.target.scale
-        )
-        return fitted.predict(self.rows[test])[:, 0]
+    def fit(self, recipe: Recipe, rows: Floats, actual: Floats) -> Predictor:
+        """Its outputs are scaled."""
+        return fit(recipe, rows, self.target.scaled(actual), self.seed, self.target.scale)
+
+    def errors(self, name: str, grids: Grids) -> CrossValidation:
+        """The cross-validated RMSE as a share of the target's deviation."""
+
+        def fit_candidate(candidate: Candidate, rows: Floats, actual: Floats) -> Predict:
+            fitted = self.fit(_recipe(name, grids, candidate.setting), rows, actual)
+            return lambda held: self.target.restored(fitted.predict(held)[:, 0])
+
+        def features(candidate: Candidate) -> Floats:
+            return self.with_variables(candidate.variables).rows
+
+        return CrossValidation(features, fit_candidate, self.actual, self.fold_of, relative_rmse(self.actual))
 
 
-@dataclass(frozen=True)
-class _RelativeErrors:
-    """The cross-validated RMSE as a share of the target's deviation."""
+def grids_of(learner: Learner, block: Regressor, rows: int, unit: float) -> Grids:
+    """The values to search for each setting, as given or by default. `unit` is the target's deviation."""
+    defaults = learner.build({"kernel": block.kernel, "degree": block.degree, "unit": unit}).grids(rows)
+    given = {key: value for key, value in block if isinstance(value, list)}
+    return {key: sorted(given.get(key, values)) for key, values in defaults.items()}
 
-    problem: Problem
-    name: str
-    grids: Grids
 
-    def recipe(self, setting: Setting) -> Recipe:
-        return Recipe(
-            self.name, {key: grid[i] for (key, grid), i in zip(self.grids.items(), setting, strict=True)}
-        )
-
-    def running(self, candidate: Candidate, pause_at: float) -> Iterator[float]:
-        problem, recipe = self.problem.with_variables(candidate.variables), self.recipe(candidate.setting)
-        squares, total = 0.0, float(problem.actual.var()) * len(problem.actual) or 1.0
-        for fold in np.unique(problem.fold_of):
-            predicted = problem.target.restored(problem.held_out(recipe, fold))
-            squares += float(np.sum((predicted - problem.actual[problem.fold_of == fold]) ** 2))
-            yield sqrt(squares / total)
-
-    def identity(self, candidate: Candidate) -> Hashable:
-        return candidate
+def _recipe(name: str, grids: Grids, setting: Setting) -> Recipe:
+    return Recipe(name, {key: grid[i] for (key, grid), i in zip(grids.items(), setting, strict=True)})
 
 
 def tuned(problem: Problem, name: str, grids: Grids) -> tuple[Recipe, float]:
@@ -73,11 +69,11 @@ def tuned(problem: Problem, name: str, grids: Grids) -> tuple[Recipe, float]:
 
     Also returns the relative error, or NaN when there was nothing to choose.
     """
-    errors, variables = _RelativeErrors(problem, name, grids), tuple(np.unique(problem.owners).tolist())
+    errors, variables = problem.errors(name, grids), tuple(np.unique(problem.owners).tolist())
     sizes = [len(grid) for grid in grids.values()]
     here = tuple(size // 2 for size in sizes)
     if max(sizes) == 1:
-        return errors.recipe(here), nan
+        return _recipe(name, grids, here), nan
     objective = Objective(errors, len(variables), beta=1.0)
     best = objective(Candidate(variables, here))
     while True:
@@ -90,7 +86,7 @@ def tuned(problem: Problem, name: str, grids: Grids) -> tuple[Recipe, float]:
         best = local.best_of(objective, steps, best)
         assert best
         if best.candidate.setting == here:
-            return errors.recipe(here), best.f1
+            return _recipe(name, grids, here), best.error
         here = best.candidate.setting
 
 
@@ -98,7 +94,7 @@ def selected(
     problem: Problem, recipe: Recipe, data: Dataset, config: RegressionConfig
 ) -> tuple[tuple[int, ...], SearchRecord]:
     everything, optimizer = tuple(range(len(data.names))), config.optimizer
-    errors = _RelativeErrors(problem, recipe.name, {key: [value] for key, value in recipe.settings.items()})
+    errors = problem.errors(recipe.name, {key: [value] for key, value in recipe.settings.items()})
     beta = 1 / (1 + optimizer.price * len(everything))
     objective = Objective(errors, len(everything), beta, early_stop=optimizer.early_stop)
     space = search_space(data, everything, (1,) * len(recipe.settings), config.constraints)
@@ -107,5 +103,5 @@ def selected(
     if len(everything) in space.sizes and (
         whole := objective.measure(Candidate(everything, space.settings[0]), objective.best)
     ):
-        return everything, replace(record, objective=whole.f, error=whole.f1)
+        return everything, replace(record, objective=whole.f, error=whole.error)
     return objective.best.candidate.variables, record

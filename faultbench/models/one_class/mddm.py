@@ -13,11 +13,12 @@ from scipy.linalg import lapack
 
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.features.kernels import Kernel
-from faultbench.models.one_class.base import Fit, FoldPlan, FoldScores
+from faultbench.models.detector import Fit
 from faultbench.models.one_class.scorers import Ellipsoid
 from faultbench.models.one_class.solvers import smo
 from faultbench.models.one_class.solvers.distances import NO_BASE, distances, fill_rows
 from faultbench.models.one_class.solvers.pivoted_cholesky import in_blocks_of_pivots
+from faultbench.models.one_class.solvers.workspace import FoldPlan, FoldScores
 from faultbench.models.one_class.svdd import Solver, solve_dual, usable_bound
 
 MAX_RANK = 2000
@@ -64,7 +65,7 @@ class Mddm:
         )
         offset = float(b @ reach / 2)
         used = {"C_used": usable_bound(self.C, plan.normals), "r": load / plan.normals}
-        return Fit(scorer, boundary - offset, band, offset, used)
+        return Fit(scorer, boundary - offset, band, offset, used, levels_off=True)
 
     def fold_scores(self, columns: Floats, plan: FoldPlan) -> Iterator[FoldScores]:
         """Each fold has its own covariance. Like the scaling, `load` is set once for all of them."""

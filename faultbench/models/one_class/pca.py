@@ -1,13 +1,12 @@
 """Principal components with Hotelling's T^2 and the squared prediction error: the usual plant chart."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from faultbench.arrays import Bools, Floats
-from faultbench.models.one_class.base import Fit, FoldPlan, FoldScores
+from faultbench.models.detector import Fit
 from faultbench.models.one_class.scorers import Subspace
 
 CONFIDENCE = 0.99
@@ -17,6 +16,8 @@ _FLAT = 1e-9  # a variance below this, on scaled rows, is rounding
 
 @dataclass(frozen=True)
 class Pca:
+    """max(T^2 / its F-based limit, SPE / the limit of Jackson and Mudholkar, 1979), both at 99%."""
+
     components: int | None = None
 
     def fit(self, rows: Floats, is_fault: Bools) -> Fit:
@@ -30,10 +31,6 @@ class Pca:
         spe_limit = _spe_limit(variances[a:]) if a < len(variances) else 0.0
         scorer = Subspace(normal.mean(axis=0), axes[:, :a].copy(), variances[:a], float(t2_limit), spe_limit)
         return Fit(scorer, 1.0, used={"components": a, "t2_limit": scorer.t2_limit, "spe_limit": spe_limit})
-
-    def fold_scores(self, columns: Floats, plan: FoldPlan) -> Iterator[FoldScores]:
-        for role in plan.roles:
-            yield FoldScores(self.fit(columns.T, role <= 0).scorer.score(columns.T), 1.0, 0.0)
 
 
 def _spe_limit(left_out: Floats) -> float:

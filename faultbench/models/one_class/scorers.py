@@ -70,4 +70,4 @@ class Subspace:
         return np.maximum(t2 / self.t2_limit, spe / self.spe_limit if self.spe_limit else 0)
 
 
-Scorer = Sphere | Ellipsoid | Subspace
+OneClassScorer = Sphere | Ellipsoid | Subspace

@@ -10,11 +10,12 @@ import numpy as np
 from faultbench.arrays import Bools, Floats
 from faultbench.errors import InputError
 from faultbench.features.kernels import Kernel
-from faultbench.models.one_class.base import Fit, FoldPlan, FoldScores
+from faultbench.models.detector import Fit
 from faultbench.models.one_class.scorers import Sphere
 from faultbench.models.one_class.solvers import smo
 from faultbench.models.one_class.solvers.distances import Distances, distances
 from faultbench.models.one_class.solvers.pivoted_cholesky import pivoted_cholesky
+from faultbench.models.one_class.solvers.workspace import FoldPlan, FoldScores
 
 Solver = Literal["smo", "osqp"]
 _FEW = 100
@@ -61,6 +62,9 @@ def _fewer_vectors(kernel: Kernel, vectors: Floats, weights: Floats) -> tuple[Fl
 
 @dataclass(frozen=True)
 class Svdd:
+    """Minimises b'Kb - sum(b_i K_ii) with sum(b) = 1, 0 <= b_i <= max(C, 1/n) for the n normal rows, and
+    -C2 <= b_i <= 0 for faults. The score is the squared distance to the centre, sum(b_i phi(x_i))."""
+
     kernel: Kernel = field(default_factory=Kernel)
     C: float = 0.1
     C2: float | None = None
@@ -77,7 +81,8 @@ class Svdd:
             scorer = Sphere(self.kernel, (weights @ vectors)[None], np.ones(1), 0.0)
         else:
             scorer = Sphere(self.kernel, *_fewer_vectors(self.kernel, vectors, weights), offset)
-        return Fit(scorer, boundary - offset, band, offset, {"C_used": usable_bound(self.C, plan.normals)})
+        used = {"C_used": usable_bound(self.C, plan.normals)}
+        return Fit(scorer, boundary - offset, band, offset, used, levels_off=True)
 
     def fold_scores(self, columns: Floats, plan: FoldPlan) -> Iterator[FoldScores]:
         return self._solve(columns, plan, np.zeros(plan.width), smo.SEARCH_TOLERANCE)

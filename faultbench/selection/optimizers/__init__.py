@@ -33,7 +33,7 @@ _MAX_CURVE = 10_000
 class SearchRecord:
     objective: float
     error: float
-    feasible: bool  # within the limit on f1
+    feasible: bool  # within the limit on error
     lower_bound: float | None
     evaluations: int
     unique_evaluations: int
@@ -55,7 +55,7 @@ def minimise(name: str, objective: Objective, space: Space, plan: SearchPlan, se
     best = objective.best
     return SearchRecord(
         objective=best.f,
-        error=best.f1,
+        error=best.error,
         feasible=not best.excess,
         lower_bound=lower_bound,
         evaluations=objective.evaluations,

@@ -16,8 +16,10 @@ from faultbench.selection.space import Candidate, SearchPlan, Setting, Space
 
 _FAVOUR = 5  # the variable ranked i-th is drawn with weight 1 / (i + _FAVOUR)
 _FIRST_RESTARTS, _NEARLY = 3, 3  # after these, enumerate if the budget covers a third of what is left
-_ROUGH_PRICE = 1 / 6  # of an evaluation, in the budget. The scout may spend half of what is left
-_FINDS = 8  # the scout's best ones are measured in full
+_ROUGH_PRICE = (
+    1 / 6
+)  # of an evaluation, in the budget. The search on a subsample may spend half of what is left
+_FINDS = 8  # the best finds on a subsample are measured in full
 _FRUITLESS_RESTARTS = 200  # in a row with nothing new to try: the space is all but exhausted
 
 
@@ -130,7 +132,7 @@ class _Search:
                 self.enumerate(self._open_size)
                 continue
             if rough := objective.roughly():
-                self._follow_a_scout(rough, left)
+                self._search_a_subsample(rough, left)
                 return
             restarts += 1
             spent, best = objective.evaluations, objective.best
@@ -141,14 +143,18 @@ class _Search:
                 self._climb(objective.best, self._order)
             fruitless = fruitless + 1 if objective.evaluations == spent else 0
 
-    def _follow_a_scout(self, rough: Objective, left: float) -> None:
+    def _search_a_subsample(self, rough: Objective, left: float) -> None:
         """The same search on the rough objective, from here on. Only its finds are measured in full."""
-        objective, scout = self._objective, _Search(rough, self._space, self._rng)
-        scout._order, scout._open_size, rough.budget = self._order, self._open_size, left / 2 / _ROUGH_PRICE
+        objective, subsample = self._objective, _Search(rough, self._space, self._rng)
+        subsample._order, subsample._open_size, rough.budget = (
+            self._order,
+            self._open_size,
+            left / 2 / _ROUGH_PRICE,
+        )
         with suppress(BudgetSpent):
-            scout._rank(objective.best.candidate)
-            scout._restart_until_provable()
-            scout.enumerate(self._space.sizes[-1])
+            subsample._rank(objective.best.candidate)
+            subsample._restart_until_provable()
+            subsample.enumerate(self._space.sizes[-1])
         objective.evaluations += int(rough.evaluations * _ROUGH_PRICE)
         best = objective.best
         for _, found in rough.improvements[1:][-_FINDS:]:

@@ -9,9 +9,9 @@ from scipy import special
 
 from faultbench.alarms.limits import false_alarm_limit, own_limit, weighted_limit
 from faultbench.arrays import Bools, Floats, Ints, sample_rows
-from faultbench.config.detection import FalseAlarm, LimitRule, Weights
 from faultbench.features.windows import effective_rows, smooth
-from faultbench.models.one_class.base import FAR, Detector, Fit, FoldPlan, out_of_fold
+from faultbench.models.detector import Detector, Fit
+from faultbench.models.one_class.solvers.workspace import FoldPlan, out_of_fold
 
 _SPANS = (2, 4, 8, 16)  # a longer average would delay every alarm, and hold it long after the fault
 _ROWS_PER_SPAN = 50  # a limit needs this many independent stretches under it
@@ -30,20 +30,24 @@ class Calibrated:
 class Calibration:
     """The detector is fitted on at most `max_rows` rows, and the limit comes from all of them."""
 
-    rule: LimitRule
-    weights: Weights
+    rule: str | float  # "weighted", the name of the detector's own limit, or a false-alarm rate
+    weights: tuple[float, float]  # a1 and a2, which add up to 1
     max_rows: int
     rescale: bool = True  # the rows were scaled by themselves, which a fold must undo to pass for new rows
     limit_rows: int = sys.maxsize  # without rescaling, a false-alarm limit comes from a sample of this size
 
-    def fit(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Calibrated:
+    def fit(
+        self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints | None = None
+    ) -> Calibrated:
+        """For scaled rows x variables. Only a false-alarm limit needs the folds."""
         fit, ceiling = self._fit(detector, rows, is_fault)
-        if isinstance(self.rule, FalseAlarm):
-            fresh = self._fresh_scores(detector, rows, is_fault, fold_of) - fit.offset
-            return Calibrated(fit, false_alarm_limit(fresh, self.rule.false_alarm, ceiling))
+        if isinstance(self.rule, float):
+            assert fold_of is not None
+            unseen = self._out_of_fold_scores(detector, rows, is_fault, fold_of) - fit.offset
+            return Calibrated(fit, false_alarm_limit(unseen, self.rule, ceiling))
         if self.rule == "weighted":
             role = np.where(is_fault, -1.0, 1.0)
-            limit = weighted_limit(fit.scorer.score(rows), role, *self.weights.normalised, fit.band, ceiling)
+            limit = weighted_limit(fit.scorer.score(rows), role, *self.weights, fit.band, ceiling)
             return Calibrated(fit, limit)
         return Calibrated(fit, own_limit(fit.boundary, fit.band, ceiling))
 
@@ -52,22 +56,22 @@ class Calibration:
     ) -> Calibrated:
         """For normal residuals in time order: also choose how far to smooth the score, unless told."""
         no_faults = np.zeros(len(residuals), bool)
-        if not isinstance(self.rule, FalseAlarm):
+        if not isinstance(self.rule, float):
             return self.fit(detector, residuals, no_faults, fold_of)
         fit, ceiling = self._fit(detector, residuals, no_faults)
         # Smoothing narrows the scores' spread but not a bias, so each fold must be fitted as the whole is.
-        fresh = self._refitted_scores(detector, residuals, no_faults, fold_of) - fit.offset
-        usual, rate = float(fresh.mean()), self.rule.false_alarm
+        unseen = self._refitted_scores(detector, residuals, no_faults, fold_of) - fit.offset
+        usual, rate = float(unseen.mean()), self.rule
 
         def limit_at(span: int) -> float:
-            smoothed = smooth(fresh - usual, span) + usual
+            smoothed = smooth(unseen - usual, span) + usual
             return max(
                 false_alarm_limit(smoothed, rate, ceiling), own_limit(_tail(smoothed, rate), 0.0, ceiling)
             )
 
         if span is None:
             span = 1
-            for longer in (longer for longer in _SPANS if longer * _ROWS_PER_SPAN <= len(fresh) + 10):
+            for longer in (longer for longer in _SPANS if longer * _ROWS_PER_SPAN <= len(unseen) + 10):
                 if limit_at(longer) - usual < _WORTHWHILE * (limit_at(span) - usual):
                     span = longer
         return Calibrated(fit, limit_at(span), span, usual)
@@ -75,11 +79,11 @@ class Calibration:
     def _fit(self, detector: Detector, rows: Floats, is_fault: Bools) -> tuple[Fit, float]:
         sample = sample_rows(is_fault, self.max_rows) if len(rows) > self.max_rows else slice(None)
         fit = detector.fit(rows[sample], is_fault[sample])
-        return fit, float(fit.scorer.score(np.full((1, rows.shape[1]), FAR))[0])
+        return fit, fit.ceiling(rows.shape[1])
 
-    def _fresh_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
+    def _out_of_fold_scores(self, detector: Any, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
         """Each normal row's score from a fit that never saw it."""
-        if self.rescale or len(rows) > self.max_rows:
+        if self.rescale or len(rows) > self.max_rows or not hasattr(detector, "fold_scores"):
             return self._refitted_scores(detector, rows, is_fault, fold_of)
         sample = sample_rows(is_fault, self.limit_rows)
         plan = FoldPlan(is_fault[sample], fold_of[sample])
@@ -87,14 +91,14 @@ class Calibration:
         return out_of_fold(detector.fold_scores(plan.columns(rows[sample]), plan), plan)[0][: plan.normals]
 
     def _refitted_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
-        fresh, whole = np.empty(len(rows)), min(len(rows), self.max_rows)
+        unseen, whole = np.empty(len(rows)), min(len(rows), self.max_rows)
         for fold in np.unique(fold_of[~is_fault]):
             held, train = fold_of == fold, np.flatnonzero(fold_of != fold)
             seen = _scaled_without(rows, ~is_fault, held) if self.rescale else rows
             train = train[sample_rows(is_fault[train], self.max_rows)]
             fit = _for_fewer_rows(detector, whole / len(train)).fit(seen[train], is_fault[train])
-            fresh[held] = fit.scorer.score(seen[held]) + fit.offset
-        return fresh[~is_fault]
+            unseen[held] = fit.scorer.score(seen[held]) + fit.offset
+        return unseen[~is_fault]
 
 
 def _for_fewer_rows(detector: Any, times_fewer: float) -> Detector:

@@ -1,0 +1,75 @@
+"""Every learner, with the traits that the rest of the program may ask about.
+
+Classes are named, not imported, so that a config is checked and a model applied without their libraries.
+"""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from pkgutil import resolve_name
+from typing import Any, Literal, NamedTuple
+
+ONE_CLASS, CLASSIFIER, REGRESSOR = "one class", "classifier", "regressor"
+
+
+class Learner(NamedTuple):
+    name: str
+    task: str
+    home: str  # module:class, under faultbench.models
+    searched: tuple[str, ...] = ()  # the settings for which a list of values is searched
+    own_limit: Literal["radius", "classical"] | None = None  # what its `Fit.boundary` is called
+    warm_starts: bool = False  # it has `fold_scores`, which solves each fold from the last
+    weighs_correlations: bool = False  # so an alarm's causes must weigh them too
+    baseline: bool = False  # kept as plants know it: by default no dynamics, and no guard on what it watches
+    forest: bool = False  # more `trees` only steady its output, and it needs no linear scale
+    holds_gil: bool = False  # so its fits need processes, not threads
+    max_rows: int | None = None  # with more, a fit takes an even sample
+
+    @property
+    def fitter(self) -> Any:
+        return resolve_name(f"faultbench.models.{self.home}")
+
+    @property
+    def settings(self) -> list[str]:
+        return [field.name for field in fields(self.fitter)]
+
+    def build(self, settings: Mapping[str, Any]) -> Any:
+        """With those of the settings that it has. The others, and any that is None, take its defaults."""
+        return self.fitter(**{key: settings[key] for key in self.settings if settings.get(key) is not None})
+
+
+_KERNEL = ("C", "s")
+LEARNERS = [
+    Learner("svdd", ONE_CLASS, "one_class.svdd:Svdd", _KERNEL, "radius", warm_starts=True),
+    Learner("mddm", ONE_CLASS, "one_class.mddm:Mddm", _KERNEL, "radius", True, weighs_correlations=True),
+    Learner("pca", ONE_CLASS, "one_class.pca:Pca", (), "classical", weighs_correlations=True, baseline=True),
+    Learner("trees", CLASSIFIER, "classifiers:ExtraTrees", forest=True),
+    Learner("boosting", CLASSIFIER, "classifiers:Boosting", holds_gil=True),
+    Learner("knn", CLASSIFIER, "classifiers:NearestNeighbours", ("neighbours",)),
+    Learner("bayes", CLASSIFIER, "classifiers:NaiveBayes"),
+    Learner("gmm", CLASSIFIER, "classifiers:GaussianMixtures", ("components",), holds_gil=True),
+    Learner("svm", CLASSIFIER, "svm:Svm", _KERNEL),
+    Learner("mlp", CLASSIFIER, "classifiers:Perceptron", holds_gil=True),
+    Learner("logistic", CLASSIFIER, "logistic:Logistic", ("C",)),
+    # A kernel's cost grows with the square of the rows, or worse.
+    Learner("svr", REGRESSOR, "regressors:Svr", ("kernel", "gamma", "C", "epsilon"), max_rows=5000),
+    Learner("kernel_ridge", REGRESSOR, "regressors:KernelRidge", ("kernel", "gamma", "ridge"), max_rows=3000),
+    Learner("mlp", REGRESSOR, "regressors:Perceptron", ("hidden", "ridge"), max_rows=20_000),
+    Learner("trees", REGRESSOR, "regressors:Boosting", ("trees", "leaves"), max_rows=200_000),
+    Learner("linear", REGRESSOR, "regressors:Ridge", ("ridge",)),
+]
+
+
+def learners(*tasks: str) -> dict[str, Learner]:
+    return {learner.name: learner for learner in LEARNERS if learner.task in tasks}
+
+
+def detectors() -> dict[str, Learner]:
+    """A classifier detects by its log-odds of a fault."""
+    return learners(ONE_CLASS, CLASSIFIER)
+
+
+def classifiers() -> dict[str, Learner]:
+    """A detector that draws a sphere names classes with one sphere for each."""
+    return {
+        name: one for name, one in detectors().items() if one.task == CLASSIFIER or one.own_limit == "radius"
+    }

@@ -1,0 +1,67 @@
+"""Model documents of released formats, rewritten as the current one. They give the same scores."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Node = dict[str, Any]
+
+
+def migrated(document: Node) -> Node:
+    """A document as `read_archive` gives it. A damaged one may raise LookupError or TypeError."""
+    if document["format"] == 1 and (migrate := _FROM_FORMAT_1.get(document["kind"])):
+        return document | {"model": migrate(document["model"])}
+    return document
+
+
+def _detection(model: Node) -> Node:
+    """Format 1 had a fixed slot for each step."""
+    pipeline = dict(model["pipeline"])
+    denoiser, dynamics = pipeline.pop("denoiser"), pipeline.pop("dynamics")
+    steps = [
+        denoiser and denoiser | {"type": "denoiser"},
+        _select(pipeline["selected"]),
+        dynamics and dynamics | {"type": "autoregression"},
+    ]
+    return model | {"pipeline": pipeline | {"steps": _chain(*filter(None, steps))}}
+
+
+def _isolation(model: Node) -> Node:
+    """Format 1 had one block of signals, and other names for the scaler and the margins."""
+    signals, windows = model["features"]["signals"], model["features"]["windows"]
+    scaler = signals["scaler"] | {"type": "scaler", "keeps_blanks": True}
+    relations = [
+        _chain(_select(signals["related"]), relation | {"type": "autoregression", "called": called})
+        for relation, called in zip(signals["relations"], ("residual", "innovation"), strict=False)
+    ]
+    models = [one | {"type": "rbf_residual"} for one in signals["models"]]
+    residuals = _chain(
+        _side_by_side(
+            {"type": "differences", "pairs": signals["pairs"]},
+            _chain(scaler, _side_by_side(*models, *relations)),
+        ),
+        {"type": "standardise", "centre": signals["centre"], "spread": signals["spread"]},
+    )
+    counted = signals["related"] if windows else np.empty(0, np.int64)
+    sizes = {"windows": windows, "levels": len(signals["levels"]), "counted": len(counted)}
+    features = _chain(
+        _side_by_side(_chain(scaler, _select(signals["levels"])), residuals, _select(counted)),
+        {"type": "window_statistics", **sizes},
+    )
+    return model | {"features": features, "scaler": model["gauge"], "margins": model["leads"]}
+
+
+def _select(columns: np.ndarray) -> Node:
+    return {"type": "select", "columns": columns}
+
+
+def _chain(*steps: Node) -> Node:
+    return {"type": "chain", "steps": steps}
+
+
+def _side_by_side(*steps: Node) -> Node:
+    return {"type": "side_by_side", "steps": steps}
+
+
+_FROM_FORMAT_1: dict[str, Callable[[Node], Node]] = {"detection": _detection, "isolation": _isolation}
