@@ -15,8 +15,7 @@ from faultbench.evaluation.splits import outer_folds
 from faultbench.kinds.detection.checks import checked
 from faultbench.kinds.detection.experiment import DetectionExperiment
 from faultbench.kinds.detection.selection import Selection
-from faultbench.kinds.detection.tasks import score_fold
-from faultbench.kinds.detection.training import train
+from faultbench.kinds.detection.training import score_fold, train
 
 
 def each(function, items):

@@ -25,7 +25,10 @@ def project():
 def real_data():
     folder = os.environ.get("FAULTBENCH_DATA")
     if not folder:
-        pytest.skip("FAULTBENCH_DATA does not name the folder of real data sets")
+        # With .ci/run, a test that skips for lack of data has checked nothing.
+        (pytest.fail if os.environ.get("FAULTBENCH_NEEDS_DATA") else pytest.skip)(
+            "FAULTBENCH_DATA does not name the real data sets"
+        )
     return Path(folder).resolve()
 
 

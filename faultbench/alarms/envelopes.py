@@ -37,6 +37,8 @@ class Ranges:
 
 @dataclass(frozen=True)
 class Envelopes:
+    """A box for each class. A row's excess is its squared distance from the box, in `unit`s."""
+
     low: Floats  # classes x features
     high: Floats
     unit: Floats

@@ -1,11 +1,14 @@
-"""What the configs of every kind share."""
+"""What the configs of every kind share, and what a comparison of them may say."""
 
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from faultbench.data.spec import DatasetSpec
-from faultbench.section import Section
+from faultbench.section import Section, as_list
+
+Words = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class Named(Section):
@@ -27,3 +30,25 @@ class BaseConfig(Section):
     kind: str
     dataset: DatasetSpec
     seed: int = Field(0, ge=0)
+
+
+class Method(Section):
+    """What is left out is taken from each config."""
+
+    optimizer: str | None = None
+    classifier: str | None = None
+
+
+class ComparisonConfig(Section):
+    configs: Annotated[list[Path], BeforeValidator(as_list)] = Field(min_length=1)
+    optimizers: Words = Field([], description="Each is run with each of the classifiers.")
+    classifiers: Words = []
+    methods: list[Method] = Field([], description="In place of optimizers and classifiers: the pairs to run.")
+    repeats: int = Field(10, ge=1, le=1000, description="Seeds, counted up from each config's own.")
+    overrides: Words = Field([], description="key=value changes to every config, as for --set.")
+
+    @model_validator(mode="after")
+    def _methods_given_once(self) -> Self:
+        if self.methods and (self.optimizers or self.classifiers):
+            raise ValueError("give methods, or optimizers and classifiers, but not both")
+        return self

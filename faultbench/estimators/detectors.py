@@ -8,9 +8,8 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from faultbench.alarms.calibration import Calibration
-from faultbench.arrays import Floats
+from faultbench.arrays import Bools, Floats
 from faultbench.config.detection import Classifier, FalseAlarm, Weights
-from faultbench.estimators.labels import faults_in, normal_labels
 from faultbench.kinds.detection.grid import Grid
 
 _FOLDS = 10
@@ -195,3 +194,22 @@ class MDDM(_OneClass):
 
     def _own_settings(self) -> dict[str, Any]:
         return {"name": "mddm", "ridge": self.ridge}
+
+
+def normal_labels(y: np.ndarray, normal: Any) -> list[Any]:
+    """As given; or 1 among -1 and 1, as for scikit-learn's outlier detectors; or else the smallest number."""
+    labels = np.unique(y).tolist()
+    if normal is not None:
+        given = np.atleast_1d(normal).tolist()
+        if not set(given) & set(labels):
+            raise ValueError(f"normal={normal!r} is not in y, whose labels are {labels[:12]}.")
+        return given
+    if len(labels) > 1 and isinstance(labels[0], str):
+        raise ValueError(
+            f"y holds the labels {labels[:12]}; say which is normal, as in normal={labels[0]!r}."
+        )
+    return [1] if labels == [-1, 1] else labels[:1]
+
+
+def faults_in(y: Any, normal: list[Any]) -> Bools:
+    return ~np.isin(np.ravel(y), normal)

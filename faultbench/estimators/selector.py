@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from faultbench.arrays import Bools
 from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
-from faultbench.estimators.labels import faults_in, normal_labels
+from faultbench.estimators.detectors import faults_in, normal_labels
 from faultbench.features.cleaning import without_outliers
 from faultbench.kinds.detection.selection import Selection
 

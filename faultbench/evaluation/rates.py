@@ -10,7 +10,7 @@ from faultbench.features.windows import effective_rows
 
 _Z = 1.959964  # 95%
 # The folds' models share training rows, so their errors are not independent. At full worth, 95% intervals
-# covered the error on fresh simulated rows only 88% of the time.
+# covered the error on new simulated rows only 88% of the time.
 POOLED_WORTH = 0.7
 
 
@@ -39,7 +39,7 @@ def rate(wrong: Bools, groups: Ints | None = None, worth: float = 1.0) -> Rate:
 
 
 def weighted(false_alarms: Rate, misses: Rate, a1: float, a2: float) -> Rate:
-    """f1, with the two intervals combined by recovering their variances (Zou and Donner, 2008)."""
+    """a1 * false alarms + a2 * misses. Intervals combine by recovered variances (Zou and Donner, 2008)."""
     value = a1 * false_alarms.value + a2 * misses.value
     down = hypot(a1 * (false_alarms.value - false_alarms.low), a2 * (misses.value - misses.low))
     up = hypot(a1 * (false_alarms.high - false_alarms.value), a2 * (misses.high - misses.value))

@@ -18,6 +18,7 @@ def blocks_needed(methods: int) -> int:
 
 
 def holm(p_values: Floats) -> Floats:
+    """Holm's (1979) step-down adjustment: the i-th smallest of m becomes max_j<=i (m - j + 1) p_j."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))

@@ -61,6 +61,7 @@ def outer_folds(data: Dataset, folds: int, seed: int | None = None) -> Ints | No
 
 
 def fault_episodes(data: Dataset) -> list[slice]:
+    """The runs of fault rows; a new sequence ends a run."""
     codes = data.is_fault + (0 if data.sequences is None else 2 * data.sequences)
     return [run for run in stretches(codes, len(data)) if data.is_fault[run.start]]
 

@@ -27,6 +27,8 @@ _LEAST_VARIANCE = 1e-12
 
 @dataclass(frozen=True)
 class Autoregression(Step):
+    """From rows x p scaled variables to rows x p residuals of about unit variance (Lütkepohl, 2005)."""
+
     # One map for each count of earlier rows at hand: [row, 1, row before, ...] -> whitened residual.
     maps: tuple[Floats, ...]
     ridge: float

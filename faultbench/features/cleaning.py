@@ -22,6 +22,10 @@ _MOST_UNJUDGED = 0.2  # of the training rows
 
 
 def outliers(values: Floats, is_fault: Bools) -> Bools:
+    """Rows x columns: cells of normal rows beyond the middle 90% of their column by ten times its range.
+
+    One -9999 would stretch its column's scale until no fault could show there.
+    """
     normal = np.sort(values[~is_fault], axis=0)  # missing cells go last
     seen, columns = (~np.isnan(normal)).sum(axis=0), np.arange(values.shape[1])
     tail = np.minimum(np.maximum((_TAIL * seen).astype(int), 2), seen // 4)
@@ -32,23 +36,25 @@ def outliers(values: Floats, is_fault: Bools) -> Bools:
 
 
 def without_outliers(values: Floats, is_fault: Bools) -> Floats:
-    wild = outliers(values, is_fault)
-    return np.where(wild, np.nan, values) if wild.any() else values
+    """With NaN in their place."""
+    outlying = outliers(values, is_fault)
+    return np.where(outlying, np.nan, values) if outlying.any() else values
 
 
 def outlier_notes(values: Floats, is_fault: Bools, names: Sequence[str]) -> list[str]:
-    wild = outliers(values, is_fault)
-    if not wild.any():
+    outlying = outliers(values, is_fault)
+    if not outlying.any():
         return []
-    columns = listed((names[column] for column in np.flatnonzero(wild.any(axis=0)).tolist()), 4)
+    columns = listed((names[column] for column in np.flatnonzero(outlying.any(axis=0)).tolist()), 4)
     return [
-        f"Training treats {counted(int(wild.sum()), 'cell')} of normal rows as missing, for lying far "
-        f"outside the rest ({columns}; the first is {values[wild][0]:g}). New rows like them will "
+        f"Training treats {counted(int(outlying.sum()), 'cell')} of normal rows as missing, for lying far "
+        f"outside the rest ({columns}; the first is {values[outlying][0]:g}). New rows like them will "
         "alarm, unless that value is listed in dataset.missing."
     ]
 
 
 def look_like_codes(values: Floats) -> Bools:
+    """Runs of nines, the limits of 16- and 32-bit integers, and sizes from 1e20."""
     sizes = np.abs(values)
     return np.isin(sizes, [*_NINES, *_INTEGER_LIMITS]) | (sizes >= _HUGE)
 

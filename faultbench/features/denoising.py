@@ -165,6 +165,7 @@ def window_length(wavelet: str, level: int) -> int:
 
 
 def deepest_level(wavelet: str, rows: int) -> int:
+    """The deepest level whose window fits in so many rows, and in MAX_WINDOW."""
     return pywt.dwt_max_level(min(rows, MAX_WINDOW), pywt.Wavelet(wavelet).dec_len)
 
 

@@ -67,6 +67,7 @@ def variables_of(data: Dataset, transforms: Mapping[str, Transform]) -> tuple[Va
 
 
 def encoded(variables: Sequence[Variable], values: Floats) -> Floats:
+    """From rows x variables to rows x columns: transformed numbers, and one-hot levels."""
     columns = [variable.encoded(column) for variable, column in zip(variables, values.T, strict=True)]
     return np.hstack(columns) if columns else np.empty((len(values), 0))
 
@@ -78,6 +79,8 @@ def owners(variables: Sequence[Variable]) -> Ints:
 
 @dataclass(frozen=True)
 class Inputs:
+    """Encodes and then standardises rows x variables."""
+
     variables: tuple[Variable, ...]
     scaler: Scaler
 
@@ -95,6 +98,8 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Target:
+    """Transforms and standardises the target, and takes predictions back to its own unit."""
+
     variable: Variable
     centre: float
     scale: float

@@ -35,6 +35,8 @@ Predictor = Trees | Neighbours | Gaussians | PairwiseVote | Network | Spheres
 
 @dataclass(frozen=True)
 class ProbabilityModel:
+    """A fitted classifier behind its standardisation."""
+
     mean: Floats
     scale: Floats
     learner: Predictor

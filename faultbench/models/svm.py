@@ -67,16 +67,16 @@ class Svm:
         for stage in count(1):
             if stage >= len(_STAGES) and not to_the_end and len(vote.machine.support) > _FEW_VECTORS:
                 break
-            lead = vote.predict(rows)[np.arange(len(rows)), classes]
-            to_the_end = len(rows) <= _FREE_ROWS or (self.kernel.name == "linear" and lead[kept].min() > 0)
-            lead[kept] = np.inf
-            if not len(inside := np.flatnonzero(lead < 1 - _TOLERANCE)):
+            margin = vote.predict(rows)[np.arange(len(rows)), classes]
+            to_the_end = len(rows) <= _FREE_ROWS or (self.kernel.name == "linear" and margin[kept].min() > 0)
+            margin[kept] = np.inf
+            if not len(inside := np.flatnonzero(margin < 1 - _TOLERANCE)):
                 return Reduced(vote, kept, True)
             if not to_the_end:
                 # As far on both sides: rows deep in the wrong class would win without their neighbours.
-                near = inside[lead[inside] > -1]
+                near = inside[margin[inside] > -1]
                 room = max(int(_STAGES[min(stage, len(_STAGES) - 1)] * most) - len(kept), 0)
-                if not len(inside := near[np.argsort(np.abs(lead[near]), kind="stable")[:room]]):
+                if not len(inside := near[np.argsort(np.abs(margin[near]), kind="stable")[:room]]):
                     break
             kept = np.sort(np.concatenate([kept, inside]))
             vote = self.fit_on_all(rows[kept], classes[kept])

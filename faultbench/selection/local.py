@@ -1,11 +1,13 @@
-"""Local search over subsets and settings: add, drop or swap a variable, or change one hyperparameter."""
+"""Local search over subsets and settings, and with it what each further variable buys."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from faultbench.selection.objective import Rank
+from faultbench.selection.objective import Objective, Rank
 from faultbench.selection.space import Candidate, Space
 
 Evaluate = Callable[[Candidate, Rank | None], Rank | None]
+_BEYOND = 2  # sizes shown past the winner's
+_AT_LEAST = 4
 
 
 def best_of(evaluate: Evaluate, candidates: Iterable[Candidate], to_beat: Rank | None = None) -> Rank | None:
@@ -69,3 +71,29 @@ def descend(evaluate: Evaluate, space: Space, start: Rank, pool: Sequence[int]) 
         if found == start:
             return start
         start = found
+
+
+def best_by_size(objective: Objective, space: Space) -> list[Rank]:
+    """The best subset found of each size, by dropping from and adding to the winner."""
+    winner = objective.best
+    path = {winner.size: winner}
+    largest = max(winner.size + _BEYOND, _AT_LEAST)
+    for size in (*range(winner.size - 1, 0, -1), *range(winner.size + 1, largest + 1)):
+        if size not in space.sizes:
+            continue
+        if size < winner.size:
+            moves = with_dropped(space, path[size + 1].candidate)
+        else:
+            moves = with_added(space, path[size - 1].candidate, space.free)
+        # The search itself may have passed through a better subset of this size.
+        passed = min((rank for _, rank in objective.improvements if rank.size == size), default=None)
+        found = best_of(objective.measure, moves, passed)
+        assert found
+        path[size] = retune(objective.measure, space, found)
+    return [path[size] for size in sorted(path)]
+
+
+def with_stand_in(objective: Objective, space: Space, winner: Candidate, old: int, new: int) -> Rank:
+    start = objective.measure(swapped(winner, old, new))
+    assert start
+    return retune(objective.measure, space, start)

@@ -38,6 +38,8 @@ class BudgetSpent(Exception):
 
 
 class Objective:
+    """Ranks candidates by f, and stops an evaluation once its running error cannot beat the cut-off."""
+
     def __init__(
         self,
         errors: Errors,

@@ -6,10 +6,10 @@ import pytest
 
 from faultbench import progress
 from faultbench.kinds.detection.selection import Selection
+from faultbench.selection.local import best_by_size
 from faultbench.selection.objective import Objective
 from faultbench.selection.optimizers import OPTIMIZERS
 from faultbench.selection.space import Candidate, Space
-from faultbench.selection.trade_off import best_by_size
 from tests.support import config, planted
 
 SEARCHERS = sorted(set(OPTIMIZERS) - {"none"})

@@ -13,7 +13,7 @@ from faultbench.kinds.detection.answer import caution
 from faultbench.kinds.detection.checks import checked
 from faultbench.kinds.detection.report import build_report
 from faultbench.kinds.detection.results import Results
-from faultbench.kinds.detection.tasks import score_fold, side_of, train_on_all
+from faultbench.kinds.detection.training import score_fold, side_of, train_on_all
 from faultbench.kinds.experiment import Outcome, Task, Trial
 from faultbench.kinds.held_out import HeldOutExperiment, tests_of
 from faultbench.selection.fold_loop import warm_up

@@ -11,7 +11,7 @@ from faultbench.config.detection import DetectionConfig, Weights
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.correlation import correlated_groups
 from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate, weighted
-from faultbench.kinds.detection.tasks import FoldRun, FullRun
+from faultbench.kinds.detection.training import FoldRun, FullRun
 from faultbench.kinds.held_out import HeldOutResults
 
 _WEAK = 0.25  # a balanced error from here up is nearer to chance than to perfect

@@ -9,8 +9,8 @@ from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
 from faultbench.features.cleaning import outlier_notes
 from faultbench.kinds.constraints import with_constraints_settled
+from faultbench.kinds.isolation.examples import LEAST_NORMAL
 from faultbench.kinds.isolation.problem import Problem
-from faultbench.kinds.isolation.signals import LEAST_NORMAL
 from faultbench.wording import counted
 
 _MOST_CLASSES = 200

@@ -1,24 +1,26 @@
-"""Refuse what could not run, and fill in what depends on the data, before any fitting."""
+"""Refuse what could not run, fill in what depends on the data, and choose the held-out rows."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from faultbench.arrays import Bools
+from faultbench.arrays import Bools, Ints
 from faultbench.config.regression import RegressionConfig, Regressor
 from faultbench.data.dataset import Dataset
 from faultbench.data.names import folded, require_columns
+from faultbench.data.prepare.variables import likely_time_column
 from faultbench.errors import InputError
-from faultbench.evaluation.splits import blocks_note
+from faultbench.evaluation.splits import ALIKE, block_folds, blocks_note, neighbours_are_alike
 from faultbench.features.cleaning import without_error_codes
 from faultbench.features.encoding import Transform, can_take
 from faultbench.kinds.constraints import with_constraints_settled
-from faultbench.kinds.regression.splits import held_out_rows, why_not_shuffled, with_copies_grouped
+from faultbench.kinds.held_out import tests_of
 from faultbench.kinds.regression.tuning import grids_of
 from faultbench.wording import quoted
 
 _FEWEST_ROWS = 20
 _LARGEST = 1e100  # so that sums of squares stay finite
+_STRETCHES = 20  # stand for batches when rows are not shuffled
 
 
 def checked(config: RegressionConfig, data: Dataset) -> tuple[RegressionConfig, Dataset, list[Bools]]:
@@ -102,3 +104,51 @@ def _learner_notes(block: Regressor, rows: int) -> list[str]:
     if learner and learner.max_rows and rows > learner.max_rows:
         notes.append(f"{block.name} is fitted on an even sample of {learner.max_rows:,} rows.")
     return notes
+
+
+def with_copies_grouped(data: Dataset) -> Dataset:
+    """A row that was exported twice would otherwise be scored by a model that had learnt it."""
+    if data.groups is not None:
+        return data
+    assert data.target is not None
+    rows = np.ascontiguousarray(np.column_stack([data.values, data.target]))
+    distinct, codes = np.unique(rows.view(f"V{rows.strides[0]}").ravel(), return_inverse=True)
+    return replace(data, groups=codes) if len(distinct) < len(data) else data
+
+
+def folds_of(data: Dataset, folds: int, config: RegressionConfig) -> Ints:
+    """Shuffled, or else blocks of neighbouring rows."""
+    seed = config.seed if config.validation.shuffle else None
+    return block_folds(np.zeros(len(data), int), folds, data.groups, seed)
+
+
+def batches_of(data: Dataset, config: RegressionConfig) -> Ints | None:
+    """Rows that are held out together, and so are nearer to each other than new rows will be."""
+    if data.groups is not None or config.validation.shuffle:
+        return data.groups
+    return folds_of(data, _STRETCHES, config)
+
+
+def held_out_rows(data: Dataset, config: RegressionConfig) -> list[Bools]:
+    validation = config.validation
+    if validation.splits is None:
+        if not validation.outer_folds:
+            return []
+        return tests_of(folds_of(data, validation.outer_folds, config))
+    unit_of = folds_of(data, len(data) if validation.shuffle else _STRETCHES, config)
+    units = unit_of.max() + 1
+    count, rng = max(round(units * validation.test_share), 1), np.random.default_rng(config.seed)
+    return [np.isin(unit_of, rng.choice(units, count, replace=False)) for _ in range(validation.splits)]
+
+
+def why_not_shuffled(data: Dataset) -> str | None:
+    """For a table that does not say whether its rows have an order."""
+    assert data.target is not None
+    if time := likely_time_column(data.reading["not_variables"]):
+        return f"The rows have times, in '{time}'"
+    # Blocks of a table that is sorted by a column would each lie outside the range of the others.
+    steps = np.diff(np.column_stack([data.values, data.target]), axis=0)
+    is_sorted = ((steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any()
+    if data.groups is None and not is_sorted and neighbours_are_alike(data.values):
+        return ALIKE
+    return None

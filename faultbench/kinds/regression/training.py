@@ -13,9 +13,8 @@ from faultbench.data.dataset import Dataset
 from faultbench.evaluation.regression import Intervals
 from faultbench.features.encoding import Inputs, Target, owners, variable_for, variables_of
 from faultbench.kinds.held_out import Fold, Trained
-from faultbench.kinds.regression.domain import Domain
-from faultbench.kinds.regression.model import Blend, RegressionModel
-from faultbench.kinds.regression.splits import batches_of, folds_of
+from faultbench.kinds.regression.checks import batches_of, folds_of
+from faultbench.kinds.regression.model import Blend, Domain, RegressionModel
 from faultbench.kinds.regression.tuning import Problem, grids_of, selected, tuned
 from faultbench.models.blending import blend_weights
 from faultbench.models.regressors import Recipe, leaves_for

@@ -11,6 +11,8 @@ from faultbench.arrays import Floats, Ints, in_blocks, squared_norms
 
 @dataclass(frozen=True)
 class Gaussians:
+    """log sum_k w_k N(x; mean_k, Sigma_k) for each class, with whitening_k a root of Sigma_k^-1."""
+
     means: Floats  # components x variables
     whitening: Floats  # for each component: a matrix, or a vector when its variables are independent
     log_weights: Floats  # with the class's prior and the normalising constant

@@ -87,6 +87,8 @@ def _pairwise_weights(fitted: Any) -> Floats:
 
 @dataclass(frozen=True)
 class PairwiseVote:
+    """A support-vector classifier: one machine for each pair of classes, and their vote."""
+
     machine: KernelMachine  # an output for each pair, positive for the pair's first class
     classes: int
     type: Literal["pairwise_vote"] = "pairwise_vote"

@@ -18,6 +18,8 @@ _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 
 @dataclass(frozen=True)
 class Network:
+    """x -> activation(x W + b) for each layer, with none after the last."""
+
     weights: tuple[Floats, ...]  # inputs x outputs, for each layer
     biases: tuple[Floats, ...]
     activation: Literal["identity", "relu", "tanh", "logistic"] = "identity"

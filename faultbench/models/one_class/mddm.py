@@ -43,6 +43,8 @@ class _Metric(NamedTuple):
 
 @dataclass(frozen=True)
 class Mddm:
+    """The score is (phi(x) - a)' r (Sigma + rI)^-1 (phi(x) - a) for the centre a (Navarro Acosta, 2018)."""
+
     kernel: Kernel = field(default_factory=Kernel)
     C: float = 0.1
     ridge: float = 0.01  # r as a share of the covariance's trace

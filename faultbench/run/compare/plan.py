@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from faultbench.config.common import BaseConfig
-from faultbench.config.comparison import ComparisonConfig, Method
+from faultbench.config.common import BaseConfig, ComparisonConfig, Method
 from faultbench.config.loader import load_config
 from faultbench.config.problems import validate
 from faultbench.config.yaml_text import read_yaml

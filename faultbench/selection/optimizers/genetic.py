@@ -10,6 +10,7 @@ _CROSSOVER, _MUTATION = 0.8, 0.2
 
 
 def ga(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Generator) -> None:
+    """Binary tournaments; uniform crossover with probability 0.8 and mutation with 0.2; elitist survival."""
     members: dict[Rank, Bools] = {}  # best first, and no candidate twice
     children = space.random_bits(plan.population, rng)
     for _ in range(plan.iterations):

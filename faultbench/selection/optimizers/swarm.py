@@ -15,6 +15,8 @@ Move = Callable[[Bools, Floats, float], Bools]  # position, velocity, share of i
 
 
 def bpso(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Generator) -> None:
+    """v = w v + c1 r1 (pbest - x) + c2 r2 (gbest - x); a bit is 1 with probability 1 / (1 + exp(-v))."""
+
     def move(x: Bools, v: Floats, t: float) -> Bools:
         drawn = rng.random(x.shape) < 1 / (1 + np.exp(-v))
         return x ^ drawn if plan.transfer == "flip" else drawn
@@ -23,6 +25,8 @@ def bpso(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Ge
 
 
 def gbpso(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Generator) -> None:
+    """As `bpso` with probability exp(b exp(c v)); b falls from -0.2 to -2, and c from -0.2 to -1.5."""
+
     def move(x: Bools, v: Floats, t: float) -> Bools:
         b = -(0.2 + 1.8 * (1 - t if plan.schedule == "reverse" else t))
         c = -(0.2 + 1.3 * t)
