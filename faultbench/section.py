@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema
+from pydantic_core import core_schema
 
 
 class Section(BaseModel):
@@ -19,3 +20,8 @@ class Section(BaseModel):
 def as_list(given: Any) -> Any:
     """Let one value stand for a list of one."""
     return given if isinstance(given, list | tuple) else [given]
+
+
+def one_of(*names: str) -> GetPydanticSchema:
+    """As Literal[...], for names that come from a registry."""
+    return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints, by_sequence
+from faultbench.features.windows import trailing_sum
 
 MAX_MEMORY = 200_000  # rows
 UNKNOWN = "unknown"  # the name of a fault unlike any in training
@@ -19,12 +20,11 @@ class AlarmRule:
     n: int = 1
 
     def apply(self, flagged: Bools, sequences: Ints | None) -> Bools:
-        def count(part: Floats) -> Floats:
-            total = part.cumsum()
-            total[self.n :] -= total[: -self.n].copy()
-            return total
-
-        return flagged if self.n == 1 else by_sequence(count, flagged.astype(float), sequences) >= self.k
+        if self.n == 1:
+            return flagged
+        return (
+            by_sequence(lambda part: trailing_sum(part, self.n), flagged.astype(float), sequences) >= self.k
+        )
 
 
 @dataclass(frozen=True)

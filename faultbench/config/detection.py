@@ -1,19 +1,16 @@
 """What a detection config may say."""
 
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from faultbench.config.common import Named
 from faultbench.config.search import Grid, LabelledConfig, Optimizer, Price
 from faultbench.models.registry import Learner, detectors
-from faultbench.section import Section
+from faultbench.section import Section, one_of
 from faultbench.wording import listed
 
-if TYPE_CHECKING:
-    DetectorName = str
-else:
-    DetectorName = Literal[*detectors()]
+DetectorName = Annotated[str, one_of(*detectors())]
 
 
 class Denoise(Section):

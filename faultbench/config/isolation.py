@@ -1,6 +1,6 @@
 """What an isolation config may say."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
@@ -18,13 +18,9 @@ from faultbench.config.search import (
 )
 from faultbench.data.spec import Names
 from faultbench.models.registry import Learner, classifiers
-from faultbench.section import Section, as_list
+from faultbench.section import Section, as_list, one_of
 
-if TYPE_CHECKING:
-    ClassifierName = str
-else:
-    ClassifierName = Literal[*classifiers()]
-
+ClassifierName = Annotated[str, one_of(*classifiers())]
 Counts = Annotated[list[PositiveInt], BeforeValidator(as_list), Field(min_length=1, max_length=64)]
 Window = Annotated[int, Field(ge=2, le=50_000)]
 

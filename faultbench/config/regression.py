@@ -1,6 +1,6 @@
 """What a regression config may say."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -9,13 +9,9 @@ from faultbench.config.search import Folds, Grid, Iterations, OptimizerName, Pop
 from faultbench.data.spec import DatasetSpec, Name
 from faultbench.features.encoding import Transform
 from faultbench.models.registry import REGRESSOR, Learner, learners
-from faultbench.section import as_list
+from faultbench.section import as_list, one_of
 
-if TYPE_CHECKING:
-    RegressorName = str
-else:
-    RegressorName = Literal["auto", *learners(REGRESSOR)]
-
+RegressorName = Annotated[str, one_of("auto", *learners(REGRESSOR))]
 Counts = Annotated[
     list[Annotated[int, Field(ge=2, le=5000)]], BeforeValidator(as_list), Field(min_length=1, max_length=64)
 ]

@@ -1,19 +1,15 @@
 """The blocks that set up a search and its folds, which the kinds share."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from faultbench.config.common import BaseConfig, Named
-from faultbench.section import Section, as_list
+from faultbench.section import Section, as_list, one_of
 from faultbench.selection.optimizers import OPTIMIZERS
 from faultbench.selection.space import SearchPlan
 
-if TYPE_CHECKING:
-    OptimizerName = str
-else:
-    OptimizerName = Literal[*OPTIMIZERS]
-
+OptimizerName = Annotated[str, one_of(*OPTIMIZERS)]
 VARIABLE_PRICE = 0.02  # by default, a variable must cut the weighted error by this much to be kept
 
 Grid = Annotated[list[PositiveFloat], BeforeValidator(as_list), Field(min_length=1, max_length=64)]

@@ -5,14 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, even_sample, in_blocks, squared_norms
+from faultbench.arrays import Bools, Floats, Ints, even_sample, in_blocks
 from faultbench.evaluation.regression import Intervals
 from faultbench.features.cleaning import look_like_codes
 from faultbench.features.encoding import Inputs, Target, encoded, owners
+from faultbench.features.kernels import Kernel
 from faultbench.models.exported.kernel_machine import KernelMachine
 from faultbench.models.exported.network import Network
 from faultbench.models.exported.trees import Trees
 
+_SQUARED = Kernel("linear").distances
 _MOST_LANDMARKS = 2000
 _MARGINS = (0.05, 0.5)  # the least and the most, as shares of a variable's range
 _NEAR_SHARE = 0.99
@@ -34,7 +36,7 @@ class Domain:
         low, high = np.fmin.reduce(columns), np.fmax.reduce(columns)
         sample = even_sample(len(values), _MOST_LANDMARKS)
         landmarks = inputs.apply(values[sample])
-        distances = _offset_distances(landmarks, landmarks) + squared_norms(landmarks)[:, None]
+        distances = _SQUARED(landmarks, landmarks)
         # The model was scored on new groups, so a row's own group does not count as a neighbour.
         group_of = sample if groups is None else groups[sample]
         distances[(group_of[:, None] == group_of) | (distances < 1e-9)] = np.inf
@@ -52,11 +54,10 @@ class Domain:
 
     def far(self, rows: Floats) -> Bools:
         """Each variable may be in range while their combination is new."""
-
-        def nearest(block: Floats) -> Floats:
-            return _offset_distances(block, self.landmarks).min(axis=1) + squared_norms(block)
-
-        return in_blocks(nearest, rows, width=len(self.landmarks)) > self.reach
+        nearest = in_blocks(
+            lambda part: _SQUARED(part, self.landmarks).min(axis=1), rows, len(self.landmarks)
+        )
+        return nearest > self.reach
 
 
 def _margin(columns: Floats) -> float:
@@ -72,13 +73,6 @@ def _margin(columns: Floats) -> float:
             steps = np.abs(column[order[[0, -1]]] - column[order[[1, -2]]]) / span
             np.maximum.at(beyond, order[[0, -1]], steps)
     return float(np.clip(np.quantile(beyond, _NEAR_SHARE), *_MARGINS))
-
-
-def _offset_distances(rows: Floats, others: Floats) -> Floats:
-    """Squared distances, less each row's own squared norm."""
-    distances = (-2 * rows) @ others.T
-    distances += squared_norms(others)
-    return distances
 
 
 @dataclass(frozen=True)

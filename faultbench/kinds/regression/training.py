@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def train(data: Dataset, config: RegressionConfig, brief: bool = False) -> FullR
     began = time.perf_counter()
     training = _Training(data, config)
     blend = training.blend()
-    actual, outputs = training.cross_predictions()
+    actual, outputs = training.out_of_fold
     intervals = Intervals.fit(blend.combined(outputs[training.kept]), actual, config.interval)
     domain = Domain.fit(blend.inputs, data.values[:, training.columns], batches_of(data, config))
     model = RegressionModel(blend, intervals, config.interval, domain)
@@ -100,27 +101,25 @@ class _Training:
         self._problem = problem
         recipe, error = tuned(problem.take(sample), searched.name, grids)
         self._recipes = [recipe, *(_partners(error, len(data)) if blends else [])]
-        self._crossed: tuple[Floats, Floats] | None = None
         self._weights = np.ones(1)
         if len(self._recipes) > 1:
-            actual, outputs = self.cross_predictions()
+            actual, outputs = self.out_of_fold
             self._weights = blend_weights(problem.target.restored(outputs) - actual)
         self.kept = self._weights > 0
 
-    def cross_predictions(self) -> tuple[Floats, Floats]:
+    @cached_property
+    def out_of_fold(self) -> tuple[Floats, Floats]:
         """Actual values, and each member's scaled output for them from a fit that had not seen them."""
-        if self._crossed is None:
-            problem, actual, outputs = self._problem, [], []
-            for fold in range(folds := problem.fold_of.max() + 1):
-                held = problem.fold_of == fold
-                fits = (problem.fit(r, problem.rows[~held], problem.actual[~held]) for r in self._recipes)
-                actual.append(problem.actual[held])
-                outputs.append([fitted.predict(problem.rows[held])[:, 0] for fitted in fits])
-                progress.report((fold + 2) / (folds + 2))
-                if fold and sum(map(len, actual)) >= _ENOUGH_ERRORS:
-                    break
-            self._crossed = np.concatenate(actual), np.hstack(outputs)
-        return self._crossed
+        problem, actual, outputs = self._problem, [], []
+        for fold in range(folds := problem.fold_of.max() + 1):
+            held = problem.fold_of == fold
+            fits = (problem.fit(r, problem.rows[~held], problem.actual[~held]) for r in self._recipes)
+            actual.append(problem.actual[held])
+            outputs.append([fitted.predict(problem.rows[held])[:, 0] for fitted in fits])
+            progress.report((fold + 2) / (folds + 2))
+            if fold and sum(map(len, actual)) >= _ENOUGH_ERRORS:
+                break
+        return np.concatenate(actual), np.hstack(outputs)
 
     def blend(self) -> Blend:
         problem, variables = self._problem, [self._variables[column] for column in self.columns]
