@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.common import config, data_folder, load, show
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.alarms import AlarmScorer
-from faultbench.kinds.detection.checks import checked
+from faultbench.kinds.detection.experiment import checked
 from faultbench.kinds.detection.training import train
 
 

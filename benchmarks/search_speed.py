@@ -10,7 +10,7 @@ from benchmarks.common import THESIS, config, real_sets, show, simulated
 from benchmarks.peers import PeerErrors, peer_objective
 from faultbench import SVDD
 from faultbench.kinds.detection.selection import Selection
-from faultbench.selection.fold_loop import load_solver
+from faultbench.selection.weighted_error import load_solver
 
 GRIDS = {"thesis": THESIS, "default": {}}
 _PEER_SECONDS = 12  # a peer that would take longer is timed on a sample of the same candidates

@@ -12,8 +12,7 @@ from benchmarks.common import PROJECT, config, real_sets, show, simulated, simul
 from faultbench.config.loader import load_config
 from faultbench.evaluation.alarms import estimate
 from faultbench.evaluation.splits import outer_folds
-from faultbench.kinds.detection.checks import checked
-from faultbench.kinds.detection.experiment import DetectionExperiment
+from faultbench.kinds.detection.experiment import DetectionExperiment, checked
 from faultbench.kinds.detection.selection import Selection
 from faultbench.kinds.detection.training import score_fold, train
 

@@ -11,7 +11,7 @@ from faultbench.alarms.limits import false_alarm_limit, own_limit, weighted_limi
 from faultbench.arrays import Bools, Floats, Ints, sample_rows
 from faultbench.features.windows import effective_rows, smooth
 from faultbench.models.detector import Detector, Fit
-from faultbench.models.one_class.solvers.workspace import FoldPlan, out_of_fold
+from faultbench.models.one_class.solvers.distances import FoldPlan, out_of_fold
 
 _SPANS = (2, 4, 8, 16)  # a longer average would delay every alarm, and hold it long after the fault
 _ROWS_PER_SPAN = 50  # a limit needs this many independent stretches under it

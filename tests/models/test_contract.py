@@ -11,7 +11,7 @@ from faultbench.kinds.detection.grid import Grid
 from faultbench.kinds.detection.training import train
 from faultbench.kinds.isolation import checks as isolation_checks
 from faultbench.kinds.isolation import training as isolation_training
-from faultbench.models.one_class.solvers.workspace import FoldPlan
+from faultbench.models.one_class.solvers.distances import FoldPlan
 from faultbench.models.probabilities import Scorer
 from faultbench.models.registry import classifiers, detectors
 from faultbench.storage.archive import read_archive, rebuild, write_archive

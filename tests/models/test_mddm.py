@@ -5,7 +5,7 @@ import pytest
 
 from faultbench.features.kernels import Kernel
 from faultbench.models.one_class.mddm import Mddm
-from faultbench.models.one_class.solvers.workspace import FoldPlan
+from faultbench.models.one_class.solvers.distances import FoldPlan
 from tests.models.test_svdd import gram, problem
 
 

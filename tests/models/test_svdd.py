@@ -7,8 +7,8 @@ from sklearn.svm import OneClassSVM
 
 from benchmarks.common import THESIS_GRID
 from faultbench.features.kernels import Kernel
-from faultbench.models.one_class.solvers import workspace
-from faultbench.models.one_class.solvers.workspace import FoldPlan
+from faultbench.models.one_class.solvers import distances
+from faultbench.models.one_class.solvers.distances import FoldPlan
 from faultbench.models.one_class.svdd import Svdd
 
 # The accuracy that docs/method.md states, as a share of the scores' range.
@@ -136,7 +136,7 @@ def test_faults_have_a_bound_of_their_own():
 def test_a_cache_of_a_few_rows_changes_nothing(monkeypatch, C, s):
     train, is_fault, rows = problem(4, rows=200)
     whole = Svdd(Kernel("rbf", s), C).fit(train, is_fault).scorer.score(rows)
-    monkeypatch.setattr(workspace, "_CACHE_BYTES", 8 * 208 * 150)
+    monkeypatch.setattr(distances, "_CACHE_BYTES", 8 * 208 * 150)
     assert len(FoldPlan(is_fault).space.cache) == 150
     cramped = Svdd(Kernel("rbf", s), C).fit(train, is_fault).scorer.score(rows)
     assert cramped == pytest.approx(whole, abs=FIT * np.ptp(whole))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from faultbench.features.kernels import Kernel
-from faultbench.models.one_class.solvers.workspace import FoldPlan
+from faultbench.models.one_class.solvers.distances import FoldPlan
 from faultbench.models.one_class.svdd import Svdd
 from tests.models.test_svdd import SEARCH, problem, textbook_scores
 

@@ -16,9 +16,8 @@ from faultbench.features.step import Stream
 from faultbench.kinds.constraints import search_space
 from faultbench.kinds.detection.grid import Grid, calibration_for, denoising_variants, describe, steps_for
 from faultbench.kinds.detection.model import Pipeline
-from faultbench.models.one_class.solvers.workspace import FoldPlan
-from faultbench.selection.cross_validation import CrossValidation
-from faultbench.selection.objective import Objective
+from faultbench.models.one_class.solvers.distances import FoldPlan
+from faultbench.selection.objective import CrossValidation, Objective
 from faultbench.selection.optimizers import SearchRecord, minimise
 from faultbench.selection.space import Candidate
 from faultbench.selection.weighted_error import WeightedError

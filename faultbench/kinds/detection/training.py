@@ -19,11 +19,11 @@ from faultbench.kinds.detection.model import DetectionModel, Pipeline
 from faultbench.kinds.detection.selection import Fitted, Selection
 from faultbench.kinds.detection.unlabelled import fit_unlabelled
 from faultbench.kinds.held_out import Fold, Trained
-from faultbench.selection.fold_loop import load_solver
 from faultbench.selection.local import best_by_size, with_stand_in
 from faultbench.selection.objective import Objective
 from faultbench.selection.optimizers import SearchRecord
 from faultbench.selection.space import Candidate
+from faultbench.selection.weighted_error import load_solver
 
 _STAND_INS, _STAND_IN_CORRELATION = 3, 0.5
 

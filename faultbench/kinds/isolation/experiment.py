@@ -18,7 +18,7 @@ from faultbench.kinds.isolation.report import build_report, caution
 from faultbench.kinds.isolation.results import Results
 from faultbench.kinds.isolation.training import score_fold, train
 from faultbench.models.svm import load_compiled
-from faultbench.selection.fold_loop import warm_up
+from faultbench.selection.weighted_error import warm_up
 
 _HULL = "hull"
 

@@ -16,8 +16,7 @@ from faultbench.models.detector import Classifier, SphereForEachClass, fit_class
 from faultbench.models.probabilities import ProbabilityModel
 from faultbench.models.registry import ONE_CLASS
 from faultbench.models.svm import HullSettings
-from faultbench.selection.cross_validation import CrossValidation, Predict, misclassification
-from faultbench.selection.objective import Objective
+from faultbench.selection.objective import CrossValidation, Objective, Predict, misclassification
 from faultbench.selection.optimizers import SearchRecord, minimise
 from faultbench.selection.space import Candidate
 

@@ -14,8 +14,7 @@ from faultbench.kinds.regression.model import Predictor
 from faultbench.models.registry import Learner
 from faultbench.models.regressors import Grids, Recipe, fit
 from faultbench.selection import local
-from faultbench.selection.cross_validation import CrossValidation, Predict, relative_rmse
-from faultbench.selection.objective import Objective
+from faultbench.selection.objective import CrossValidation, Objective, Predict, relative_rmse
 from faultbench.selection.optimizers import SearchRecord, minimise
 from faultbench.selection.space import Candidate, Setting
 

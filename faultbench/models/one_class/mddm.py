@@ -16,9 +16,8 @@ from faultbench.features.kernels import Kernel
 from faultbench.models.detector import Fit
 from faultbench.models.one_class.scorers import Ellipsoid
 from faultbench.models.one_class.solvers import smo
-from faultbench.models.one_class.solvers.distances import NO_BASE, distances, fill_rows
+from faultbench.models.one_class.solvers.distances import NO_BASE, FoldPlan, FoldScores, distances, fill_rows
 from faultbench.models.one_class.solvers.pivoted_cholesky import in_blocks_of_pivots
-from faultbench.models.one_class.solvers.workspace import FoldPlan, FoldScores
 from faultbench.models.one_class.svdd import Solver, solve_dual, usable_bound
 
 MAX_RANK = 2000

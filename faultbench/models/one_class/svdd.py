@@ -13,9 +13,8 @@ from faultbench.features.kernels import Kernel
 from faultbench.models.detector import Fit
 from faultbench.models.one_class.scorers import Sphere
 from faultbench.models.one_class.solvers import smo
-from faultbench.models.one_class.solvers.distances import Distances, distances
+from faultbench.models.one_class.solvers.distances import Distances, FoldPlan, FoldScores, distances
 from faultbench.models.one_class.solvers.pivoted_cholesky import pivoted_cholesky
-from faultbench.models.one_class.solvers.workspace import FoldPlan, FoldScores
 
 Solver = Literal["smo", "osqp"]
 _FEW = 100

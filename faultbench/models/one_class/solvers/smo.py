@@ -2,21 +2,52 @@
 
 A row that is held out has both bounds at 0. Its reach is kept up to date with the others, so a fold is
 a change of bounds, starts from the last fold's solution, and scores its own rows for nothing.
+
+Where SMO stalls, on ill-conditioned problems, an active-set method takes Newton steps on the free rows. A row
+that meets a bound leaves them; at their optimum, the row that most violates it joins. Its basis of conjugate
+directions lasts from fold to fold. Searches for a largest value work on integers, which vectorise.
 """
 
 import numpy as np
 
 from faultbench.arrays import Floats
 from faultbench.compiled import allocation_free, inlined
-from faultbench.models.one_class.solvers.active_set import active_set
-from faultbench.models.one_class.solvers.distances import Distances, add_row, slot_of
-from faultbench.models.one_class.solvers.scans import bits, highest, mark, rank, row_of
-from faultbench.models.one_class.solvers.workspace import COUNTERS, FALL, HIGH, LOW, PINNED, RISE, STALLED
+from faultbench.models.one_class.solvers.distances import (
+    ALONG,
+    BASIS_SIZE,
+    CHANGE,
+    COUNTERS,
+    FALL,
+    FREE,
+    FREE_SLOT,
+    HIGH,
+    LOW,
+    OVERLAP,
+    PENDING,
+    PINNED,
+    RISE,
+    SHORTLIST,
+    SLOPE,
+    STALLED,
+    STEP,
+    Distances,
+    add_row,
+    slot_of,
+)
 
 # The largest violation of the optimality conditions, as a share of the scores' spread.
 FIT_TOLERANCE = 1e-6
 SEARCH_TOLERANCE = 1e-3
 _PATIENCE = 30  # SMO steps before the active set is considered at all
+_INDEPENDENT = 1e-7  # free rows with less that is new wait outside the basis until they violate the optimum
+_REFINEMENTS = 3
+_MEMBERS_PER_PICK = 6  # with a large basis, updating every row costs more than trying several violators
+
+
+# A kernel of low rank has flat directions. This much curvature turns a step along one into a long slide.
+_JITTER = 1e-13
+SHUT = -1e200  # added to the reach of a row that cannot move in the wanted direction
+_ROW_BITS = 2**24 - 1
 
 
 @allocation_free
@@ -132,3 +163,260 @@ def solve(
     if gap == 0:  # no free row pins the sphere: take the middle of its range
         level = (reach[i] + reach[highest(reach, -1.0, fall)]) / 2
     return level, max(gap, allowed)
+
+
+@allocation_free
+def _settle(d: Distances, reach: Floats) -> None:
+    """Bring every row's reach up to date with the members' pending moves, four rows of D a pass."""
+    cache, slots, pending, size = (
+        d.cache,
+        d.ledger[FREE_SLOT],
+        d.vectors[PENDING],
+        d.ledger[COUNTERS, BASIS_SIZE],
+    )
+    for a in range(size, size + 3):
+        slots[a], pending[a] = slots[0], 0.0
+    for a in range(0, size, 4):
+        s0, s1, s2, s3 = slots[a], slots[a + 1], slots[a + 2], slots[a + 3]
+        w0, w1, w2, w3 = pending[a], pending[a + 1], pending[a + 2], pending[a + 3]
+        for j in range(len(reach)):
+            reach[j] += w0 * cache[s0, j] + w1 * cache[s1, j] + w2 * cache[s2, j] + w3 * cache[s3, j]
+
+
+@allocation_free
+def _step(d: Distances, size: int, b: Floats, just_joined: bool) -> int:
+    """Move to the members' optimum, or to the first bound on the way. Return the member there, or -1."""
+    vectors, free, block = d.vectors, d.ledger[FREE], d.block
+    slope, step, change = vectors[SLOPE], vectors[STEP], vectors[CHANGE]
+    low, high = vectors[LOW], vectors[HIGH]
+    if just_joined:  # the other directions are at their optimum already
+        step[0], sign = 0.0, 1.0 if slope[size - 1] > slope[0] else -1.0
+        for a in range(1, size):
+            step[a] = sign * d.basis[a, size - 2]
+            step[0] -= step[a]
+    else:
+        newton_step(d.basis, size, slope, vectors)
+    for a in range(size):
+        total = 0.0
+        for c in range(size):
+            total += block[a, c] * step[c]
+        change[a] = total
+    # An exact line search keeps every step an ascent, however inexact the basis has become.
+    gain = bend = 0.0
+    for a in range(size):
+        gain += step[a] * (slope[a] - slope[0])
+        bend -= step[a] * (change[a] - change[0])
+    if gain <= 0:
+        return -1
+    length, blocked = gain / max(bend, 1e-100 * gain), -1
+    for a in range(size):
+        room = high[free[a]] - b[free[a]] if step[a] > 0 else b[free[a]] - low[free[a]]
+        if room < length * abs(step[a]):
+            length, blocked = room / abs(step[a]), a
+    for a in range(size):
+        b[free[a]] = min(max(b[free[a]] + length * step[a], low[free[a]]), high[free[a]])
+    if blocked >= 0:
+        b[free[blocked]] = high[free[blocked]] if step[blocked] > 0 else low[free[blocked]]
+    for a in range(size):
+        slope[a] += length * change[a]
+        vectors[PENDING, a] += length * step[a]
+    return blocked
+
+
+@allocation_free
+def _descend(d: Distances, b: Floats, reach: Floats, just_joined: bool) -> None:
+    """Step to the members' optimum. Only their own reach is kept up, as they are far fewer than the rows."""
+    while d.ledger[COUNTERS, BASIS_SIZE] > 1:
+        blocked = _step(d, d.ledger[COUNTERS, BASIS_SIZE], b, just_joined)
+        if blocked < 0:
+            return
+        add_row(d, d.ledger[FREE, blocked], d.vectors[PENDING, blocked], reach)
+        mark(d.vectors, b, d.ledger[FREE, blocked])
+        leave(d, blocked)
+        just_joined = False
+
+
+@allocation_free
+def _shortlist(d: Distances, reach: Floats, allowed: float, most: int) -> int:
+    """List the rows that most violate the members' optimum, worst first, and return how many."""
+    rise, fall, level = d.vectors[RISE], d.vectors[FALL], reach[d.ledger[FREE, 0]]
+    previous = 2**63 - 1
+    for count in range(most):
+        best = 0
+        for j in range(len(reach)):
+            ranked = rank(max(reach[j] - level + rise[j], level - reach[j] + fall[j]), j)
+            best = max(best, ranked if ranked < previous else 0)
+        if best <= rank(allowed / 2, len(reach)):
+            return count
+        d.ledger[SHORTLIST, count], previous = row_of(best), best
+    return most
+
+
+@allocation_free
+def _admit(d: Distances, i: int, b: Floats, reach: Floats, allowed: float) -> None:
+    """Let row i join and move, if it still violates the optimum after the pending moves."""
+    vectors, size, slot = d.vectors, d.ledger[COUNTERS, BASIS_SIZE], slot_of(d, i)
+    own = reach[i]
+    for a in range(size):
+        own += vectors[PENDING, a] * d.cache[slot, d.ledger[FREE, a]]
+    excess = own - vectors[SLOPE, 0]
+    if max(excess + vectors[RISE, i], vectors[FALL, i] - excess) > allowed / 4:
+        vectors[SLOPE, size], vectors[PENDING, size] = own, 0.0
+        vectors[RISE, i] = vectors[FALL, i] = 0.0
+        _descend(d, b, reach, join(d, i, 0.0))
+
+
+@allocation_free
+def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
+    """Move until no row violates the optimum by `allowed`. False when it had to give up before that."""
+    n, ledger, vectors = len(b), d.ledger, d.vectors
+    rise, fall, counters = vectors[RISE], vectors[FALL], ledger[COUNTERS]
+    for a in range(counters[BASIS_SIZE] - 1, -1, -1):
+        if rise[ledger[FREE, a]] + fall[ledger[FREE, a]] < 0:
+            leave(d, a)
+    for i in range(n):
+        if rise[i] + fall[i] == 0 and not ledger[PINNED, i] and counters[BASIS_SIZE] < len(d.basis):
+            join(d, i, _INDEPENDENT)
+
+    # A basis that keeps growing means a narrow kernel, where SMO is the faster of the two.
+    most = min(2 * counters[BASIS_SIZE] + 64, len(d.basis))
+    done, picks, repeats = False, 0, 0
+    for _ in range(20 * n):
+        for a in range(counters[BASIS_SIZE]):
+            vectors[SLOPE, a], vectors[PENDING, a] = reach[ledger[FREE, a]], 0.0
+        if not picks:
+            _descend(d, b, reach, picks > 0)  # False; for the literal, numba would compile a second version
+        for pick in range(picks):
+            if not ledger[PINNED, ledger[SHORTLIST, pick]] and counters[BASIS_SIZE] < most:
+                _admit(d, ledger[SHORTLIST, pick], b, reach, allowed)
+        _settle(d, reach)
+        picks = _shortlist(d, reach, allowed, 1 + min(counters[BASIS_SIZE] // _MEMBERS_PER_PICK, 24))
+        done = picks == 0
+        # If a member is the worst, rounding has left them short of their optimum: step again.
+        repeats = repeats + 1 if picks and ledger[PINNED, ledger[SHORTLIST, 0]] else 0
+        if done or repeats > _REFINEMENTS or counters[BASIS_SIZE] == most:
+            break
+        picks *= repeats == 0
+    for a in range(counters[BASIS_SIZE]):
+        mark(vectors, b, ledger[FREE, a])
+    if not done:
+        clear(ledger)
+    return done
+
+
+@allocation_free
+def newton_step(basis: np.ndarray, size: int, slope: np.ndarray, vectors: np.ndarray) -> None:
+    """ALONG = Z slope, and STEP = Z' ALONG."""
+    for c in range(size - 1):
+        vectors[ALONG, c] = 0.0
+    for a in range(1, size):
+        x = slope[a] - slope[0]
+        for c in range(size - 1):
+            vectors[ALONG, c] += x * basis[a, c]
+    balance = 0.0
+    for a in range(1, size):
+        total = 0.0
+        for c in range(size - 1):
+            total += basis[a, c] * vectors[ALONG, c]
+        vectors[STEP, a] = total
+        balance -= total
+    vectors[STEP, 0] = balance
+
+
+@allocation_free
+def join(d: Distances, i: int, least_bend: float) -> bool:
+    """Add row i, unless less than `least_bend` of its distance from the first member is new."""
+    ledger, vectors, basis, cache = d.ledger, d.vectors, d.basis, d.cache
+    size, slot = ledger[COUNTERS, BASIS_SIZE], slot_of(d, i)
+    block = d.block
+    block[size, size] = 0.0
+    if size:
+        for a in range(size):
+            block[size, a] = block[a, size] = cache[slot, ledger[FREE, a]]
+            vectors[OVERLAP, a] = block[0, a] - block[size, a]
+        newton_step(basis, size, vectors[OVERLAP], vectors)
+        bend = whole = 2 * block[size, 0]
+        for c in range(size - 1):
+            bend -= vectors[ALONG, c] ** 2
+        if least_bend > 0 and bend <= least_bend * whole:
+            return False
+        scale = 1 / np.sqrt(max(bend, 0.0) + _JITTER * whole + 1e-100)
+        vectors[STEP, 0] += 1
+        for a in range(size):
+            basis[a, size - 1] = -scale * vectors[STEP, a]
+            basis[size, a] = 0.0
+        basis[size, size - 1] = scale
+    ledger[FREE, size], ledger[FREE_SLOT, size], ledger[PINNED, i] = i, slot, 1
+    ledger[COUNTERS, BASIS_SIZE] += 1
+    return True
+
+
+@allocation_free
+def leave(d: Distances, gone: int) -> None:
+    """Reflect the directions so that only the last moves this member (Householder), and drop that one."""
+    ledger, vectors, basis, block = d.ledger, d.vectors, d.basis, d.block
+    size = ledger[COUNTERS, BASIS_SIZE] = ledger[COUNTERS, BASIS_SIZE] - 1
+    ledger[PINNED, ledger[FREE, gone]] = 0
+    ledger[FREE, gone], ledger[FREE_SLOT, gone] = ledger[FREE, size], ledger[FREE_SLOT, size]
+    vectors[SLOPE, gone], vectors[PENDING, gone] = vectors[SLOPE, size], vectors[PENDING, size]
+    for a in range(size):
+        block[gone, a] = block[a, gone] = block[size, a]
+    block[gone, gone] = 0.0
+    if size < 2:
+        return
+    norm = 0.0
+    for c in range(size):
+        vectors[ALONG, c] = basis[gone, c]
+        norm += vectors[ALONG, c] ** 2
+    for c in range(size):
+        basis[gone, c] = basis[size, c]
+    norm = np.sqrt(norm) if vectors[ALONG, size - 1] >= 0 else -np.sqrt(norm)
+    vectors[ALONG, size - 1] += norm
+    inverse = 1 / (norm * vectors[ALONG, size - 1] + 1e-300)
+    for a in range(size):
+        total = 0.0
+        for c in range(size):
+            total += basis[a, c] * vectors[ALONG, c]
+        total *= inverse
+        for c in range(size):
+            basis[a, c] -= total * vectors[ALONG, c]
+
+
+@allocation_free
+def clear(ledger: np.ndarray) -> None:
+    for a in range(ledger[COUNTERS, BASIS_SIZE]):
+        ledger[PINNED, ledger[FREE, a]] = 0
+    ledger[COUNTERS, BASIS_SIZE] = 0
+
+
+@inlined
+def mark(vectors: Floats, b: Floats, i: int) -> None:
+    vectors[RISE, i] = 0.0 if b[i] < vectors[HIGH, i] else SHUT
+    vectors[FALL, i] = 0.0 if b[i] > vectors[LOW, i] else SHUT
+
+
+@inlined
+def bits(value: float) -> int:
+    """From 0 up, these sort as the floats do."""
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]
+
+
+@inlined
+def rank(value: float, row: int) -> int:
+    """Sorts like a positive value, is negative for a negative one, and ends in the row."""
+    return (bits(value) & ~_ROW_BITS) | row
+
+
+@inlined
+def row_of(ranked: int) -> int:
+    return ranked & _ROW_BITS
+
+
+@allocation_free
+def highest(reach: Floats, sign: float, shut: Floats) -> int:
+    """The open row with the largest sign * reach."""
+    best = -(2**63) + 1
+    for j in range(len(reach)):
+        pattern = bits(sign * (reach[j] - reach[0]) + shut[j])
+        best = max(best, ((pattern ^ ((pattern >> 63) & (2**63 - 1))) & ~_ROW_BITS) | j)
+    return row_of(best)
