@@ -17,7 +17,7 @@ from faultbench.data.labels import label_key, plain_spelling
 from faultbench.data.names import natural_order
 from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate, weighted
 
-NOT_JUDGED = "not judged"
+_NOT_JUDGED = "not judged"
 _UNLABELLED, _NORMAL, _FAULT = 0, 1, 2  # classes; each further kind of fault takes the next number
 _WEAK = 0.25  # a balanced error from here up is nearer to chance than to perfect
 
@@ -181,7 +181,7 @@ class NamingScorer:
         for pair, rows in Counter(pairs.tolist()).items():
             label, given = (self.classes[code] for code in divmod(pair, len(self.classes)))
             line = self.confusion.setdefault(label, {})
-            line[given or NOT_JUDGED] = line.get(given or NOT_JUDGED, 0) + rows
+            line[given or _NOT_JUDGED] = line.get(given or _NOT_JUDGED, 0) + rows
 
     def summary(self) -> dict[str, Any]:
         scorer, normal = self.scorer, self.classes[_NORMAL]

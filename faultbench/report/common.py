@@ -7,7 +7,7 @@ import pandas as pd
 
 from faultbench.evaluation.rates import Rate
 from faultbench.report import plots, style
-from faultbench.report.document import PAGE_AND_TERMINAL, Chart, Part, Table, as_text
+from faultbench.report.document import PAGE_AND_TERMINAL, PUBLISHED, Chart, Part, Table, as_text
 from faultbench.selection.optimizers import SearchRecord
 
 NO_ESTIMATE = "There is no held-out estimate, so the error on new rows is unknown."
@@ -25,7 +25,7 @@ def error_sentence(error: Rate, rivals: str) -> str:
 
 def unjudged_sentence(share: float, has_faults: bool) -> str:
     text = f"{share:.1%} of the rows lack a value that the model needs, and are not judged."
-    return text + " Faults among them count as misses." * has_faults
+    return f"{text} Faults among them count as misses." if has_faults else text
 
 
 def interval_sentence(coverage: float, held_out: Mapping[str, float]) -> str:
@@ -74,3 +74,29 @@ def _chart(curve: pd.DataFrame, lower_bound: float | None) -> Chart:
 
     caption = "An iteration is one population's worth of evaluations."
     return Chart("convergence", "Convergence", draw, caption, 2.6)
+
+
+def ranking_tables(scores: pd.DataFrame, unit: str, overlap: float = 0.0) -> list[Table]:
+    """Whether models differ, from their errors as blocks x models, where a block is one of the `unit`."""
+    from faultbench.evaluation.significance import friedman, friedman_verdict, wilcoxon_pairs
+
+    if min(scores.shape) < 2:
+        return []
+    caption = f"Errors are paired over {len(scores)} {unit}. p_holm allows for the number of pairs."
+    if overlap:
+        caption += " The splits share rows, which makes p too small; p_overlap corrects that, and decides."
+    tables = [
+        Table(
+            "wilcoxon",
+            "Wilcoxon signed-rank tests",
+            wilcoxon_pairs(scores, unit, overlap),
+            caption,
+            PUBLISHED,
+        )
+    ]
+    if scores.shape[1] > 2:
+        p = friedman(scores, overlap)
+        line = {"ranked_first": scores.rank(axis=1).mean().idxmin(), "p": friedman(scores)}
+        line |= ({"p_overlap": p} if overlap else {}) | {"verdict": friedman_verdict(p, scores, unit)}
+        tables.insert(0, Table("friedman", "Friedman's test", pd.DataFrame([line]), places=PUBLISHED))
+    return tables

@@ -1,20 +1,26 @@
 """From rows as they are read to rows with verdicts."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import compress, repeat, takewhile
+from typing import TypeVar
 
 import numpy as np
 
 from faultbench.alarms.result import AlarmResult, Monitor
-from faultbench.apply.monitor.threads import ahead, side_by_side
 from faultbench.apply.request import Request
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.data.names import match_columns, require_columns
 from faultbench.data.rows import Block, Rows
 from faultbench.wording import counted, listed
 
+Item = TypeVar("Item")
+
+_MOST_THREADS = 4  # beyond this, reading is what they all wait for
 _BLOCK_CELLS = 2**19  # small enough that each pass over a block stays in the processor's cache
 
 
@@ -90,7 +96,7 @@ class ScoredStream:
 
     def __iter__(self) -> Iterator[ScoredBlock]:
         jobs = self._jobs()
-        return side_by_side(jobs) if self._finished else (job() for job in jobs)
+        return _side_by_side(jobs) if self._finished else (job() for job in jobs)
 
     def _jobs(self) -> Iterator[Callable[[], ScoredBlock]]:
         model = self._model
@@ -101,7 +107,7 @@ class ScoredStream:
             self._blanks += np.isnan(block.values[:, self._optional]).sum(axis=0)
             self._lacks_normal &= not (block.has_label & ~block.is_fault).any()
             # Every filter has a finite memory, so the rows before a block are all the state there is.
-            window = np.vstack([past, block.values])
+            window = np.vstack([past, block.values]) if len(past) else block.values
             codes = block.starts.cumsum() + (past_sequences[-1] if len(past_sequences) else 0)
             sequences = np.concatenate([past_sequences, codes])
             yield partial(_judge, model, window, sequences, block)
@@ -111,7 +117,7 @@ class ScoredStream:
     def _pieces(self) -> Iterator[Block]:
         blocks = self._rows.blocks(self._model.names)
         step = max(_BLOCK_CELLS // len(self._model.names), 8 * self._model.memory, 1)
-        for block in ahead(blocks) if self._finished else blocks:
+        for block in _ahead(blocks) if self._finished else blocks:
             for at in range(0, len(block), step):
                 yield block.take(slice(at, at + step))
 
@@ -137,3 +143,21 @@ def _from_row(verdicts: AlarmResult, first: int) -> AlarmResult:
         contributions=verdicts.contributions[alarm[verdicts.alarm]],
         fault=None if verdicts.fault is None else np.where(judged, verdicts.fault[first:], ""),
     )
+
+
+def _side_by_side(jobs: Iterable[Callable[[], Item]], threads: int | None = None) -> Iterator[Item]:
+    """Each job's result, in their order. Only a few are held, whatever the stream's length."""
+    threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
+    coming: deque[Future[Item]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for job in jobs:
+            coming.append(pool.submit(job))
+            if len(coming) > threads + 1:
+                yield coming.popleft().result()
+        yield from (future.result() for future in coming)
+
+
+def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, none of them None, made in another thread."""
+    made = _side_by_side(repeat(partial(next, items, None)), threads=1)
+    return takewhile(lambda item: item is not None, made)

@@ -1,8 +1,9 @@
 """A detection run's results in plain words."""
 
+from faultbench.evaluation.alarms import Estimate
 from faultbench.evaluation.splits import fault_episodes
 from faultbench.kinds.constraints import unmet_constraints
-from faultbench.kinds.detection.results import Estimate, Results
+from faultbench.kinds.detection.results import Results
 from faultbench.report.common import NO_ESTIMATE, error_sentence, unjudged_sentence
 from faultbench.report.document import as_text
 from faultbench.wording import counted, listed

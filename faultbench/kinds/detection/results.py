@@ -2,44 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from faultbench.arrays import Bools, complete_rows
-from faultbench.config.detection import DetectionConfig, Weights
-from faultbench.data.dataset import Dataset
+from faultbench.config.detection import DetectionConfig
+from faultbench.evaluation.alarms import Estimate, estimate
 from faultbench.evaluation.correlation import correlated_groups
-from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate, weighted
 from faultbench.kinds.detection.training import FoldRun, FullRun
 from faultbench.kinds.held_out import HeldOutResults
-
-_WEAK = 0.25  # a balanced error from here up is nearer to chance than to perfect
-
-
-@dataclass(frozen=True)
-class Estimate:
-    false_alarms: Rate
-    misses: Rate | None = None  # these three are None when there are no faults
-    error: Rate | None = None
-    balanced: Rate | None = None
-
-    @property
-    def signal(self) -> Literal["none", "weak", "clear"] | None:
-        if self.balanced is None:
-            return None
-        return "none" if self.balanced.high >= 0.5 else "weak" if self.balanced.value >= _WEAK else "clear"
-
-    def summary(self) -> dict[str, Any]:
-        def entries(name: str, interval_name: str, rate: Rate | None) -> dict[str, Any]:
-            return {name: rate and rate.value, interval_name: rate and [rate.low, rate.high]}
-
-        return (
-            entries("error", "interval", self.error)
-            | entries("false_alarm_rate", "false_alarm_interval", self.false_alarms)
-            | entries("miss_rate", "miss_interval", self.misses)
-            | entries("balanced_error", "balanced_interval", self.balanced)
-        )
 
 
 @dataclass(frozen=True)
@@ -67,7 +39,7 @@ class Results(HeldOutResults):
         if not self.folds:
             return None
         judged = self.pooled([fold.judged for fold in self.folds])
-        return estimate(self.alarms, judged, self.data, self.config.weights)
+        return self._estimate_of(self.alarms, judged)
 
     @cached_property
     def all_variables(self) -> Estimate | None:
@@ -132,20 +104,7 @@ class Results(HeldOutResults):
     def _estimate(self, by_fold: list[Any]) -> Estimate | None:
         if not by_fold or any(alarms is None for alarms in by_fold):
             return None
-        return estimate(self.pooled(by_fold), np.ones(len(self.data), bool), self.data, self.config.weights)
+        return self._estimate_of(self.pooled(by_fold), np.ones(len(self.data), bool))
 
-
-def estimate(alarm: Bools, judged: Bools, data: Dataset, weights: Weights) -> Estimate:
-    """False alarms are a share of the normal rows that were judged. A fault that was not is a miss."""
-
-    def rate_among(rows: Bools) -> Rate:
-        groups = None if data.groups is None else data.groups[rows]
-        return rate((alarm != data.is_fault)[rows], groups, POOLED_WORTH)
-
-    normal = ~data.is_fault & (judged | alarm)
-    false_alarms = rate_among(normal if normal.any() else ~data.is_fault)
-    if not data.is_fault.any():
-        return Estimate(false_alarms)
-    misses = rate_among(data.is_fault)
-    error = weighted(false_alarms, misses, *weights.normalised)
-    return Estimate(false_alarms, misses, error, weighted(false_alarms, misses, 0.5, 0.5))
+    def _estimate_of(self, alarm: Bools, judged: Bools) -> Estimate:
+        return estimate(alarm, judged, self.data.is_fault, self.data.groups, self.config.weights.normalised)

@@ -9,9 +9,14 @@ from faultbench.evaluation.significance import blocks_needed
 from faultbench.kinds.forecast import charts
 from faultbench.kinds.forecast.billing import bill_table
 from faultbench.kinds.forecast.clock import span_text
-from faultbench.report.common import HELD_OUT, NO_ESTIMATE, hyperparameters_table, interval_sentence
+from faultbench.report.common import (
+    HELD_OUT,
+    NO_ESTIMATE,
+    hyperparameters_table,
+    interval_sentence,
+    ranking_tables,
+)
 from faultbench.report.document import EVERYWHERE, PUBLISHED, Chart, Part, Report, Table, as_text
-from faultbench.report.ranking import ranking_tables
 from faultbench.wording import counted
 
 if TYPE_CHECKING:

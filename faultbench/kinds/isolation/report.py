@@ -110,7 +110,12 @@ def _notes(results: Results) -> list[str]:
 def _held_out(results: Results) -> Table:
     assert results.error
     lines = [
-        ("this model", results.error.value, *results.rates),
+        (
+            "this model",
+            results.error.value,
+            results.alarm_rates["false_alarm_rate"],
+            results.alarm_rates["miss_rate"],
+        ),
         ("commonest label", results.constant_answer, None, None),
     ]
     caption = f"The whole procedure was repeated {len(results.folds)} times, and scored on unseen rows."

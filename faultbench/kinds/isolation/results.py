@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Bools
 from faultbench.config.isolation import IsolationConfig
-from faultbench.evaluation.alarms import NamingScorer
+from faultbench.evaluation.alarms import NamingScorer, counted_rows, estimate
 from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate
 from faultbench.kinds.held_out import HeldOutResults
 from faultbench.kinds.isolation.hull_trial import SvmRun
@@ -34,7 +33,8 @@ class Results(HeldOutResults):
         """The share of held-out rows that are named wrongly."""
         if not self.folds:
             return None
-        counted, groups = self._counted, self.problem.data.groups
+        counted = counted_rows(self._pooled("judged"), self.problem.classes >= self.problem.has_normal)
+        groups = self.problem.data.groups
         wrong = (self._pooled("named") != self._truth)[counted]
         return rate(wrong, None if groups is None else groups[counted], POOLED_WORTH)
 
@@ -43,12 +43,13 @@ class Results(HeldOutResults):
         return float(1 - self._pooled("judged").mean()) if self.folds else 0.0
 
     @cached_property
-    def rates(self) -> tuple[float | None, float | None]:
-        """Of false alarms and of misses."""
+    def alarm_rates(self) -> dict[str, Any]:
+        """False alarms and misses with their intervals, as far as there is a normal class."""
         if not self.problem.has_normal:
-            return None, None
-        alarm, normal = self._pooled("alarm"), self.problem.classes == 0
-        return alarm[normal & self._counted].mean(), 1 - alarm[~normal].mean()
+            return {"false_alarm_rate": None, "miss_rate": None}
+        alarm, judged, is_fault = self._pooled("alarm"), self._pooled("judged"), self.problem.classes > 0
+        found = estimate(alarm, judged, is_fault, self.problem.data.groups).summary()
+        return {key: value for key, value in found.items() if key.startswith(("false_alarm", "miss"))}
 
     @cached_property
     def naming(self) -> dict[str, Any]:
@@ -56,12 +57,7 @@ class Results(HeldOutResults):
         in_runs = problem.data.ordered and not self.config.validation.shuffle
         tally = NamingScorer(list(problem.labels[: problem.has_normal]), in_runs)
         starts = problem.starts | (np.diff(self.fold_of, prepend=-1) != 0)
-        tally.add(
-            self._truth,
-            np.where(self._pooled("judged"), self._pooled("named"), ""),
-            self._pooled("alarm"),
-            starts,
-        )
+        tally.add(self._truth, self._pooled("named"), self._pooled("alarm"), starts)
         return tally.summary()
 
     @property
@@ -91,12 +87,6 @@ class Results(HeldOutResults):
     def _truth(self) -> np.ndarray:
         return np.array(self.problem.labels)[self.problem.classes]
 
-    @cached_property
-    def _counted(self) -> Bools:
-        """As in detection, a fault that is not judged is named wrongly, and a normal row is left out."""
-        judged, is_fault = self._pooled("judged"), self.problem.classes >= self.problem.has_normal
-        return judged | is_fault if (judged & ~is_fault).any() else np.ones(len(judged), bool)
-
     def _pooled(self, field: str) -> np.ndarray:
         return self.pooled([getattr(fold, field) for fold in self.folds])
 
@@ -106,8 +96,7 @@ class Results(HeldOutResults):
         return {
             "error": self.error.value,
             "interval": [self.error.low, self.error.high],
-            "false_alarm_rate": self.rates[0],
-            "miss_rate": self.rates[1],
+            **self.alarm_rates,
             "constant_answer": self.constant_answer,
             "folds": len(self.folds),
             **self.naming,

@@ -18,7 +18,6 @@ from faultbench.kinds.isolation.model import IsolationModel
 from faultbench.kinds.isolation.problem import Problem
 from faultbench.kinds.isolation.selection import Choice, choose, fit_choice, with_trees
 
-NOT_JUDGED = "not judged"
 # Neighbouring rows are alike, so new normal rows go further than a quantile of the held-out ones.
 _BEYOND = 0.5  # of the way from their median to that quantile
 _STRETCH = 100  # of many normal rows, a sample is taken in runs of this length
@@ -80,7 +79,7 @@ def score_fold(training: Problem, test: Problem, config: IsolationConfig, brief:
     trained = train(training, config)
     result = trained.model.score(test.data.values, test.data.sequences)
     assert result.fault is not None
-    named = np.where(result.answered, result.fault, NOT_JUDGED)
+    named = np.where(result.answered, result.fault, "")
     return FoldRun(selected=trained.selected, named=named, alarm=result.raised, judged=result.answered)
 
 

@@ -17,9 +17,9 @@ from faultbench.report.common import (
     convergence_sections,
     hyperparameters_table,
     interval_sentence,
+    ranking_tables,
 )
 from faultbench.report.document import PAGE_AND_TERMINAL, Chart, Part, Place, Report, Table, as_text
-from faultbench.report.ranking import ranking_tables
 from faultbench.wording import counted, listed
 
 _ECHO = 0.98  # an input that correlates with the target this closely may be the target in disguise
