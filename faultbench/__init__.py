@@ -20,7 +20,7 @@ _HOMES = {
     "InputError": "errors",
     "WaveletDenoiser": "estimators.denoiser",
     "WrapperSelector": "estimators.selector",
-    "run_config": "runner",
+    "run_config": "run.runner",
 }
 
 

@@ -183,7 +183,7 @@ def test_the_trade_off_shows_that_the_second_fault_type_needs_a_second_variable(
     path = best_by_size(objective, selection.space)
     assert [rank.size for rank in path] == [1, 2, 3, 4]
     assert path[1].candidate.variables == (1, 4)
-    assert path[0].f1 > 0.15 > 0.02 > path[1].f1
+    assert path[0].error > 0.15 > 0.02 > path[1].error
 
 
 def test_ties_go_to_the_earlier_column():

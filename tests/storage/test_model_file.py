@@ -42,7 +42,7 @@ def test_a_stored_model_gives_the_same_verdicts(model, saved):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    rewrite(saved, "model.json", lambda text: text.replace(b'"format": 1', b'"format": 2'))
+    rewrite(saved, "model.json", lambda text: text.replace(b'"format": 2', b'"format": 3'))
     with pytest.raises(InputError, match="newer faultbench"):
         load_model(saved)
 
