@@ -99,6 +99,6 @@ def _words(text: str) -> list[str]:
 
 def _default_study() -> Path:
     """The working directory's, or else the one that ships with the package."""
-    from faultbench.config.examples import examples_folder
+    from faultbench.config.schema import examples_folder
 
     return _STUDY if _STUDY.exists() else examples_folder() / _STUDY

@@ -21,7 +21,7 @@ from faultbench.kinds.forecast.billing import Load, load_of
 from faultbench.kinds.forecast.clock import Clock, span_text
 from faultbench.kinds.forecast.series import Series
 from faultbench.kinds.forecast.training import readings_needed
-from faultbench.kinds.regression.checks import require_usable_target
+from faultbench.kinds.regression.experiment import require_usable_target
 from faultbench.wording import quoted
 
 

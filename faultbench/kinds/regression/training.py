@@ -1,8 +1,10 @@
-"""Everything that is learnt from training rows, and the two tasks that do it."""
+"""Everything that is learnt from training rows: settings and variables by cross-validation, the blend, and
+its conformal intervals."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,54 @@ from faultbench.arrays import Bools, Floats, Ints, even_sample
 from faultbench.config.regression import RegressionConfig, Regressor
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.regression import Intervals
+from faultbench.evaluation.splits import block_folds
 from faultbench.features.encoding import Inputs, Target, owners, variable_for, variables_of
+from faultbench.kinds.constraints import search_space
 from faultbench.kinds.held_out import Fold, Trained
-from faultbench.kinds.regression.checks import batches_of, folds_of
-from faultbench.kinds.regression.model import Blend, Domain, RegressionModel
-from faultbench.kinds.regression.tuning import Problem, grids_of, selected, tuned
+from faultbench.kinds.regression.model import Blend, Domain, Predictor, RegressionModel
 from faultbench.models.blending import blend_weights
-from faultbench.models.regressors import Recipe, leaves_for
-from faultbench.selection.optimizers import SearchRecord
+from faultbench.models.registry import Learner
+from faultbench.models.regressors import Grids, Recipe, fit, leaves_for
+from faultbench.selection import local
+from faultbench.selection.objective import CrossValidation, Objective, Predict, relative_rmse
+from faultbench.selection.optimizers import SearchRecord, minimise
+from faultbench.selection.space import Candidate, Setting
 
 _ENOUGH_ERRORS = 5000  # for weights and intervals; further folds are skipped
+STRETCHES = 20  # stand for batches when rows are not shuffled
+
+
+@dataclass(frozen=True)
+class Problem:
+    rows: Floats  # scaled
+    owners: Ints  # the variable of each column
+    actual: Floats
+    target: Target
+    fold_of: Ints
+    seed: int
+
+    def take(self, rows: Ints) -> "Problem":
+        return replace(self, rows=self.rows[rows], actual=self.actual[rows], fold_of=self.fold_of[rows])
+
+    def with_variables(self, variables: tuple[int, ...]) -> "Problem":
+        kept = np.isin(self.owners, variables)
+        return replace(self, rows=self.rows[:, kept], owners=self.owners[kept])
+
+    def fit(self, recipe: Recipe, rows: Floats, actual: Floats) -> Predictor:
+        """Its outputs are scaled."""
+        return fit(recipe, rows, self.target.scaled(actual), self.seed, self.target.scale)
+
+    def errors(self, name: str, grids: Grids) -> CrossValidation:
+        """The cross-validated RMSE as a share of the target's deviation."""
+
+        def fit_candidate(candidate: Candidate, rows: Floats, actual: Floats) -> Predict:
+            fitted = self.fit(_recipe(name, grids, candidate.setting), rows, actual)
+            return lambda held: self.target.restored(fitted.predict(held)[:, 0])
+
+        def features(candidate: Candidate) -> Floats:
+            return self.with_variables(candidate.variables).rows
+
+        return CrossValidation(features, fit_candidate, self.actual, self.fold_of, relative_rmse(self.actual))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,3 +199,70 @@ def _partners(relative_error: float, rows: int) -> list[Recipe]:
         Recipe("mlp", {"hidden": 32, "ridge": penalty}),
         Recipe("trees", {"trees": 250 if relative_error < 0.5 else 60, "leaves": leaves_for(rows)}),
     ]
+
+
+def grids_of(learner: Learner, block: Regressor, rows: int, unit: float) -> Grids:
+    """The values to search for each setting, as given or by default. `unit` is the target's deviation."""
+    defaults = learner.build({"kernel": block.kernel, "degree": block.degree, "unit": unit}).grids(rows)
+    given = {key: value for key, value in block if isinstance(value, list)}
+    return {key: sorted(given.get(key, values)) for key, values in defaults.items()}
+
+
+def _recipe(name: str, grids: Grids, setting: Setting) -> Recipe:
+    return Recipe(name, {key: grid[i] for (key, grid), i in zip(grids.items(), setting, strict=True)})
+
+
+def tuned(problem: Problem, name: str, grids: Grids) -> tuple[Recipe, float]:
+    """From the middle of each list, step to a neighbouring value for as long as that helps.
+
+    Also returns the relative error, or NaN when there was nothing to choose.
+    """
+    errors, variables = problem.errors(name, grids), tuple(np.unique(problem.owners).tolist())
+    sizes = [len(grid) for grid in grids.values()]
+    here = tuple(size // 2 for size in sizes)
+    if max(sizes) == 1:
+        return _recipe(name, grids, here), nan
+    objective = Objective(errors, len(variables), beta=1.0)
+    best = objective(Candidate(variables, here))
+    while True:
+        steps = (
+            Candidate(variables, (*here[:axis], value, *here[axis + 1 :]))
+            for axis, size in enumerate(sizes)
+            for value in (here[axis] - 1, here[axis] + 1)
+            if 0 <= value < size
+        )
+        best = local.best_of(objective, steps, best)
+        assert best
+        if best.candidate.setting == here:
+            return _recipe(name, grids, here), best.error
+        here = best.candidate.setting
+
+
+def selected(
+    problem: Problem, recipe: Recipe, data: Dataset, config: RegressionConfig
+) -> tuple[tuple[int, ...], SearchRecord]:
+    everything, optimizer = tuple(range(len(data.names))), config.optimizer
+    errors = problem.errors(recipe.name, {key: [value] for key, value in recipe.settings.items()})
+    beta = 1 / (1 + optimizer.price * len(everything))
+    objective = Objective(errors, len(everything), beta, early_stop=optimizer.early_stop)
+    space = search_space(data, everything, (1,) * len(recipe.settings), config.constraints)
+    record = minimise(optimizer.name, objective, space, optimizer.plan, problem.seed)
+    # The budget may run out before a search reaches large subsets; it must not do worse than no search.
+    if len(everything) in space.sizes and (
+        whole := objective.measure(Candidate(everything, space.settings[0]), objective.best)
+    ):
+        return everything, replace(record, objective=whole.f, error=whole.error)
+    return objective.best.candidate.variables, record
+
+
+def folds_of(data: Dataset, folds: int, config: RegressionConfig) -> Ints:
+    """Shuffled, or else blocks of neighbouring rows."""
+    seed = config.seed if config.validation.shuffle else None
+    return block_folds(np.zeros(len(data), int), folds, data.groups, seed)
+
+
+def batches_of(data: Dataset, config: RegressionConfig) -> Ints | None:
+    """Rows that are held out together, and so are nearer to each other than new rows will be."""
+    if data.groups is not None or config.validation.shuffle:
+        return data.groups
+    return folds_of(data, STRETCHES, config)
