@@ -6,6 +6,7 @@ from pathlib import Path
 
 from faultbench.config.kinds import KINDS
 from faultbench.data.read.sources import source_name
+from faultbench.data.read.table import Table
 from faultbench.data.rows import Rows, open_rows
 from faultbench.data.spec import DatasetSpec
 from faultbench.kinds.experiment import Outcome
@@ -25,6 +26,7 @@ class Request:
     replace: bool = False
     follow: bool = False
     plan: Path | None = None
+    part: Table | None = None  # of the source: the rows of one value of dataset.by
     started: float = field(default_factory=time.perf_counter)
 
     @property
@@ -38,6 +40,7 @@ class Request:
             follow=self.follow,
             layouts=self.saved.layouts,
             conventions=self.saved.conventions,
+            part=self.part,
         )
 
     def folder(self, *files: str) -> ResultsFolder:

@@ -1,7 +1,9 @@
 """faultbench init and schema: the commands that help to write a config."""
 
+import os
 import shlex
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import Annotated
 
 import typer
@@ -61,7 +63,8 @@ def init(
     for note in notes:
         say_note(note)
     say(f"Wrote {config}" + (f", of kind {kind}." if kind else "."))
-    say_next(f"{'run' if is_experiment(files[config].decode()) else 'compare'} {shlex.quote(str(config))}")
+    typed = list2cmdline([str(config)]) if os.name == "nt" else shlex.quote(str(config))
+    say_next(f"{'run' if is_experiment(files[config].decode()) else 'compare'} {typed}")
 
 
 def _config_path(destination: Path | None, stem: str) -> Path:

@@ -7,11 +7,13 @@ import typer
 
 from faultbench.cli import options
 from faultbench.cli.console import printable, say, say_note, show
+from faultbench.wording import listed
 
 if TYPE_CHECKING:
     from faultbench.data.dataset import Dataset
 
 _MOST_LISTED = 60
+_MOST_CORRELATED = 1000  # memory and time grow with the square of this
 
 
 def inspect(
@@ -78,6 +80,8 @@ def _show_rows(dataset: "Dataset") -> None:
         first, last = (str(t).removesuffix(".000000") for t in (dataset.time.min(), dataset.time.max()))
         guesses = {key: reading[key] for key in ("time", "day_first", "newest_first")}
         say(f"Time: {first} to {last}\n  {_settings(guesses)}")
+    if values := dataset.conventions.by_values:
+        say(f"Streams: {listed(values, 30)}")
     for title, codes in (("Sequences", dataset.sequences), ("Groups", dataset.groups)):
         if codes is not None:
             say(f"{title}: {codes.max() + 1:,}")
@@ -115,7 +119,9 @@ def _show_variables(dataset: "Dataset", most: int | None) -> None:
 def _show_groups(dataset: "Dataset", most: int | None) -> None:
     from faultbench.evaluation.correlation import correlated_groups
 
-    groups = correlated_groups(dataset.values, dataset.names) if len(dataset.names) > 1 else []
-    say(f"\nCorrelated groups: {len(groups) or 'none'}")
+    names = dataset.names[:_MOST_CORRELATED]
+    groups = correlated_groups(dataset.values[:, : len(names)], names) if len(names) > 1 else []
+    among = f" among the first {len(names):,} variables" if len(names) < len(dataset.names) else ""
+    say(f"\nCorrelated groups{among}: {len(groups) or 'none'}")
     for group in groups[:most]:
         say(f"  {', '.join(group)}")

@@ -25,7 +25,7 @@ def request_for(
         raise InputError(f"{model} holds a model of kind {saved.kind}. Apply it with `faultbench {right}`.")
     remembered = saved.dataset.model_dump(exclude_defaults=True)
     asked = dataset_from_options(given, settings or ()).model_dump(exclude_unset=True)
-    if asked.keys() & (labellers := {"label", "label_columns", "faults_from_row"}):
+    if asked.keys() & (labellers := {"label", "label_columns", "faults_from_row", "events"}):
         remembered = {key: value for key, value in remembered.items() if key not in labellers}
     source = None if str(data) == "-" else data
     out = out or Path("results", f"{command}_{source.name.partition('.')[0] if source else 'stdin'}")

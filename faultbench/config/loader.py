@@ -69,8 +69,8 @@ def parse_override(override: str) -> tuple[Key, Any]:
     key = tuple(part.strip() for part in name.replace("β", "beta").split("."))
     if not equals or not all(key) or len(key) > 16:
         raise InputError(f"--set {override}: write key=value, such as optimizer.population=10.")
-    # A lone mark, as in dataset.separator=, would be YAML syntax.
-    is_mark = len(text) == 1 and not text.isalnum() and text != "~"
+    # A lone mark, as in separator=, or a pattern such as %y/%m/%d or *_setpoint would be YAML syntax.
+    is_mark = (len(text) == 1 and not text.isalnum() and text != "~") or text.startswith(("%", "*"))
     return key, text if is_mark else parse_yaml(text, f"--set {name}")
 
 

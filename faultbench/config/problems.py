@@ -42,6 +42,11 @@ def blocks_at(model_class: type[BaseModel], key: Sequence[str | int]) -> list[ty
     return _follow(model_class, key)[1]
 
 
+def keys_of(block: type[BaseModel]) -> dict[Any, Any]:
+    """Its fields as a config spells them, since `from` cannot name one in Python."""
+    return {field.alias or name: field for name, field in block.model_fields.items()}
+
+
 def _blocks_in(annotation: Any) -> list[type[BaseModel]]:
     if arguments := get_args(annotation):
         return [block for argument in arguments for block in _blocks_in(argument)]
@@ -53,7 +58,7 @@ def _follow(model_class: type[BaseModel], location: Sequence[str | int]) -> tupl
     key: Key = ()
     blocks = [model_class]
     for part in location:
-        fields = [block.model_fields[part] for block in blocks if part in block.model_fields]
+        fields = [keys_of(block)[part] for block in blocks if part in keys_of(block)]
         if fields:
             blocks = [inner for field in fields for inner in _blocks_in(field.annotation)]
         if fields or not _names_a_type(part, blocks):
@@ -107,9 +112,7 @@ def _reason(model_class: type[BaseModel], key: Key, error: ErrorDetails) -> str:
 
 def _unknown_key(model_class: type[BaseModel], key: Key) -> str:
     name = str(key[-1])
-    known = {
-        field.lower(): field for block in blocks_at(model_class, key[:-1]) for field in block.model_fields
-    }
+    known = {field.lower(): field for block in blocks_at(model_class, key[:-1]) for field in keys_of(block)}
     if name.lower() not in known:
         for home in [(), *((field,) for field in model_class.model_fields)]:
             if any(name in block.model_fields for block in blocks_at(model_class, home)):

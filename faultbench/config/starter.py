@@ -80,13 +80,18 @@ def fit_to_data(spec: DatasetSpec, kind: str | None, horizon: int | None) -> Sta
         )
     if (kind == "forecast") != bool(horizon):
         raise InputError("A forecast needs --horizon, in rows, and no other kind takes it.")
-    spec, data, notes = _with_time(spec, load_dataset(spec))
+    spec, data, notes = _with_time(spec, {"ordered": True} if horizon else {})
     if horizon and not spec.time:
         problem = notes[len(data.notes) :] or ["Name it with --set time=COLUMN."]
         raise InputError(" ".join(["A forecast needs a column of times.", *problem]))
     if kind == "isolation" and data.labels is None:
         raise InputError("Isolation learns from labelled faults. Name their column with --label.")
-    if kind == "detection" and data.labels is not None and spec.normal is None and not data.is_fault.any():
+    if (
+        kind == "detection"
+        and data.labels is not None
+        and not (spec.normal or spec.events)
+        and not data.is_fault.any()
+    ):
         many = len(label_counts(data.labels)) > 20
         other = "To predict a number, use --target." if many else "If none is, use --kind isolation."
         raise InputError(
@@ -114,16 +119,21 @@ def starter_files(starter: Starter, config: Path) -> dict[Path, bytes]:
     return {config: f"{SCHEMA_LINE}{text}\n\n{_OPTIONAL}\n{blocks}".encode()} | schema_beside(config)
 
 
-def _with_time(spec: DatasetSpec, data: Dataset) -> tuple[DatasetSpec, Dataset, list[str]]:
-    time = likely_time_column(data.reading["not_variables"])
-    if time is None or spec.time or spec.ordered is False:
-        return spec, data, list(data.notes)
-    timed = spec.model_copy(update={"time": time})
-    try:
-        data = load_dataset(timed)
-    except InputError as error:
-        return spec, data, [*data.notes, f"'{time}' is not set as dataset.time, because of this: {error}"]
-    return timed, data, list(data.notes)
+def _with_time(spec: DatasetSpec, implied: dict[str, Any]) -> tuple[DatasetSpec, Dataset, list[str]]:
+    """The spec with the time column and the other keys that the data shows."""
+    data, problems = load_dataset(spec.model_copy(update=implied)), []
+    time = data.reading["time"] or likely_time_column(data.reading["not_variables"])
+    if time and not (spec.time or spec.ordered is False or "time" in data.found):
+        try:
+            data = load_dataset(spec.model_copy(update=implied | {"time": time}))
+            spec = spec.model_copy(update={"time": time})
+        except InputError as error:
+            problems = [f"'{time}' is not set as dataset.time, because of this: {error}"]
+    return (
+        spec.model_copy(update={key: getattr(data.spec, key) for key in data.found}),
+        data,
+        [*data.notes, *problems],
+    )
 
 
 def _advice(kind: str, spec: DatasetSpec, data: Dataset) -> list[str]:
@@ -149,9 +159,13 @@ def _looks_coded(column: Floats) -> bool:
 def _dataset_lines(starter: Starter, folder: Path) -> list[str]:
     given, lines = _with_paths_from(folder, starter.spec.model_dump(exclude_unset=True)), []
     for key, value in given.items():
-        comment = _label_counts(starter.data) if key == "label" else _COMMENTS.get(key)
+        comment = (
+            _label_counts(starter.data)
+            if key in ("label", "events")
+            else starter.data.found.get(key) or _COMMENTS.get(key)
+        )
         first, *rest = write_yaml({key: value}).splitlines()
-        lines += [f"{first:<30} # {comment}" if comment and not rest else first, *rest]
+        lines += [f"{first:<30} # {comment}" if comment else first, *rest]
     hints = {}
     if starter.kind != "forecast":
         hints["ignore"] = ("[]", "columns to leave out, such as results known only afterwards")
@@ -167,7 +181,9 @@ def _dataset_lines(starter: Starter, folder: Path) -> list[str]:
 
 def _with_paths_from(folder: Path, value: Any) -> Any:
     if isinstance(value, Path):
-        relative = Path(os.path.relpath(value.parent.resolve() / value.name, folder.resolve()))
+        if (whole := value.parent.resolve() / value.name).drive != folder.resolve().drive:
+            return whole.as_posix()  # Windows has no relative path to another drive
+        relative = Path(os.path.relpath(whole, folder.resolve()))
         # A far-away file is unlikely to move together with the config.
         return (value.absolute() if relative.parts.count("..") > 2 else relative).as_posix()
     if isinstance(value, dict):

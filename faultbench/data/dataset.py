@@ -1,16 +1,18 @@
 """A table after reading: numbers to learn from, and what is known about each row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from faultbench.arrays import Bools, Floats, Ints
-from faultbench.data.names import require_columns
+from faultbench.data.names import expand_patterns, require_columns
+from faultbench.data.spec import DatasetSpec
 
-_ROW_FIELDS = ("values", "is_fault", "labels", "time", "groups", "sequences", "target")
+_ROW_FIELDS = ("values", "is_fault", "labels", "time", "groups", "sequences", "target", "by", "utc_offsets")
+Texts = NDArray[np.str_]
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,54 @@ class Conventions:
     decimal: str | None = None  # None unless a text cell showed the mark
     day_first: bool | None = None
     step: float | None = None  # median time between rows: seconds, or the unit of a column of numbers
+    year_first: bool = False
+    zone: float | None = None  # seconds east of UTC of the clock that times with offsets are put on
+    fractions: bool = False  # 45% in a workbook is 0.45, as for a model of format 1
+    variables: tuple[str, ...] = ()  # before dataset.batch cuts them into parts
+    by_values: tuple[str, ...] = ()
+    # For dataset.every: each variable's usual seconds between readings, and for how long one is held.
+    paces: dict[str, tuple[float, float]] = field(default_factory=dict)
+    curves: tuple[str, ...] = ()  # the variables that change within a batch
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows. Every field has one entry for each."""
+
+    values: Floats  # rows x the names asked for; NaN for a blank, and for a column that the file lacks
+    rows: Ints  # their numbers in the input, from 1
+    time: NDArray[Any] | None
+    time_texts: Texts | None  # as written; with dataset.batch, the batch's name
+    sequences: Ints  # a code that changes where a sequence starts
+    starts: Bools  # a sequence starts here
+    labels: Texts | None
+    is_fault: Bools
+    has_label: Bools
+    by: Texts | None = None  # in the training file's spelling, if it had that value
+    idle: Bools | None = None  # outside dataset.running; such a row's values are NaN
+    utc_offsets: Floats | None = None  # seconds east of UTC, as written; NaN where there is none
+    groups: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Self]) -> Self:
+        if len(blocks) == 1:
+            return blocks[0]
+        if any(block.utc_offsets is not None for block in blocks):  # which some batches may not write
+            blocks = [
+                b if b.utc_offsets is not None else replace(b, utc_offsets=np.full(len(b), np.nan))
+                for b in blocks
+            ]
+        parts = {name: [getattr(block, name) for block in blocks] for name in blocks[0]._arrays()}
+        return replace(blocks[0], **{name: np.concatenate(part) for name, part in parts.items()})
+
+    def take(self, rows: slice | np.ndarray) -> Self:
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._arrays()})
+
+    def _arrays(self) -> list[str]:
+        return [field.name for field in fields(self) if getattr(self, field.name) is not None]
 
 
 @dataclass(frozen=True)
@@ -35,6 +85,13 @@ class Dataset:
     target: Floats | None = None
     # With a target, a variable may be text: `values` then holds positions among its levels.
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    by: Texts | None = None  # each value's rows stand together, and get a model of their own
+    utc_offsets: Floats | None = None  # as in Block
+    conditions: tuple[str, ...] = ()  # variables that explain the others, and are never faults themselves
+    angles: tuple[str, ...] = ()  # variables in degrees
+    counters: tuple[str, ...] = ()  # variables that were running totals, and are now their rates
+    spec: DatasetSpec | None = None  # with patterns expanded, and the keys that were found filled in
+    found: dict[str, str] = field(default_factory=dict)  # those keys, each with the reason
     source: str = "the data"  # how messages name it
     sha256: str = ""
     # For a file without a header: the columns that new rows may have, which only their number tells apart.
@@ -48,6 +105,7 @@ class Dataset:
 
     def variables_named(self, wanted: Sequence[str], key: str) -> list[str]:
         """The table's own spelling of the variables that a config names under a key."""
+        wanted = expand_patterns(wanted, self.names)
         return list(
             dict.fromkeys(require_columns(wanted, self.names, f"{key}: {self.source}", noun="variable"))
         )
@@ -56,3 +114,25 @@ class Dataset:
         """The given rows, as one stream."""
         kept = {name: column[rows] for name in _ROW_FIELDS if (column := getattr(self, name)) is not None}
         return replace(self, **kept)
+
+    def of_value(self, value: str) -> Self:
+        """The rows of one value of dataset.by, without the variables that they never have."""
+        own = self.take(np.asarray(self.by == value))
+        read = np.asarray(~np.isnan(own.values).all(axis=0))
+        names = tuple(name for name, is_read in zip(self.names, read, strict=True) if is_read)
+        sequences = None if own.sequences is None else own.sequences - own.sequences[0]
+        roles: dict[str, Any] = {
+            key: tuple(name for name in getattr(self, key) if name in names)
+            for key in ("conditions", "angles", "counters")
+        }
+        return replace(
+            own,
+            values=np.ascontiguousarray(own.values[:, read]),
+            names=names,
+            levels={name: levels for name, levels in self.levels.items() if name in names},
+            sequences=sequences if sequences is not None and sequences.any() else None,
+            by=None,
+            source=f"{self.source} ({value})",
+            notes=(),
+            **roles,
+        )

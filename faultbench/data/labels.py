@@ -26,11 +26,35 @@ def label_key(text: str) -> str:
     return _number_spelling(text) if _NUMBER.fullmatch(text) else text.removesuffix(".") or text
 
 
+def _own_key(text: str) -> str:
+    """As label_key, but the lots 3.1 and 3.10, or 7 and 007, stay apart. 3.0 is still 3."""
+    return folded(plain_spelling(text)).replace(",", ".").removesuffix(".") or folded(text)
+
+
+def positions_among(texts: Sequence[str] | Texts, known: Sequence[str]) -> Ints:
+    """Of each text: that of the value spelt as it is, else of the same value, else UNSEEN."""
+    loose = {label_key(value): at for at, value in enumerate(known)}
+    exact = {_own_key(value): at for at, value in enumerate(known)}
+    spellings, codes = np.unique(np.asarray(texts, str), return_inverse=True)
+    found = [exact.get(_own_key(text), loose.get(label_key(text), UNSEEN)) for text in spellings]
+    return np.array(found, np.int64)[codes]
+
+
+def spelt_as(texts: Texts, known: Sequence[str]) -> Texts:
+    """Each text as the known values spell it. Another value is only tidied."""
+    spellings, codes = np.unique(texts, return_inverse=True)
+    positions = zip(spellings, positions_among(spellings, known), strict=True)
+    return np.array([plain_spelling(text) if at == UNSEEN else known[at] for text, at in positions], str)[
+        codes
+    ]
+
+
 def fault_flags(label_texts: Sequence[str] | Texts, normal: Sequence[str] | None) -> tuple[Bools, Bools]:
     """For each row, whether it is a fault, and whether it has a label at all."""
     keys, codes = _keys(label_texts)
-    normal_keys = {label_key(value) for value in normal or ()}
-    is_normal = np.array([key in normal_keys for key in keys], bool)[codes]
+    exact = {_own_key(value) for value in normal or ()}
+    loose = {label_key(key) for key in exact - set(keys)}
+    is_normal = np.array([key in exact or label_key(key) in loose for key in keys], bool)[codes]
     has_label = np.array([key not in _NO_LABEL for key in keys], bool)[codes] | is_normal
     return has_label & ~is_normal & bool(normal), has_label
 
@@ -58,7 +82,7 @@ class Coder:
 
 def in_one_spelling(texts: Texts) -> Texts:
     """Each value in its most frequent spelling."""
-    chosen = {label_key(spelling): plain_spelling(spelling) for spelling in reversed(label_counts(texts))}
+    chosen = {_own_key(spelling): plain_spelling(spelling) for spelling in reversed(label_counts(texts))}
     keys, codes = _keys(texts)
     return np.array([chosen[key] for key in keys], str)[codes]
 
@@ -70,12 +94,12 @@ def label_counts(labels: Sequence[str] | Texts) -> dict[str, int]:
 
 def _keys(texts: Sequence[str] | Texts) -> tuple[list[str], Ints]:
     spellings, codes = np.unique(np.asarray(texts, str), return_inverse=True)
-    return [label_key(spelling) for spelling in spellings], codes
+    return [_own_key(spelling) for spelling in spellings], codes
 
 
 def plain_spelling(text: str) -> str:
     text = tidy(text)
-    return _number_spelling(text) if _NUMBER.fullmatch(text) and not text.isdigit() else text
+    return _number_spelling(text) if re.fullmatch(r"[-+]?[0-9]{1,15}[.,]0*", text) else text
 
 
 def _number_spelling(text: str) -> str:
@@ -86,14 +110,12 @@ def levels_of(texts: Texts) -> tuple[str, ...]:
     """The states that the cells name; none if they are too many to be states."""
     if len(set(texts[:2000].tolist())) > 4 * _MOST_LEVELS:
         return ()
-    filled = texts[fault_flags(texts, None)[1]]
+    filled = texts[fault_flags(texts, ["NA"])[1]]  # which may be North America
     levels = tuple(sorted(label_counts(in_one_spelling(filled))))
     return levels if len(levels) <= min(_MOST_LEVELS, len(filled) / _FEWEST_ROWS_A_LEVEL) else ()
 
 
 def level_codes(texts: Texts, levels: tuple[str, ...]) -> Floats:
     """Each cell's position among the levels, UNSEEN for another text, and NaN for a blank."""
-    position = {label_key(level): code for code, level in enumerate(levels)}
-    spellings, spelling_of = np.unique(texts, return_inverse=True)
-    codes = np.array([position.get(label_key(text), UNSEEN) for text in spellings], float)
-    return np.where(fault_flags(spellings, None)[1], codes, np.nan)[spelling_of]
+    codes = positions_among(texts, levels)
+    return np.where((codes != UNSEEN) | fault_flags(texts, None)[1], codes, np.nan)

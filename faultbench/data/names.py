@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 from faultbench.errors import InputError
 from faultbench.wording import quoted
@@ -52,6 +53,24 @@ def match_columns(wanted: Iterable[str], available: Iterable[str]) -> dict[str, 
         names[0]: offers[key][0] for key, names in seekers.items() if len(names) == len(offers[key]) == 1
     }
     return {name: matches[name] for name in wanted if name in matches}
+
+
+def expand_patterns(wanted: Iterable[str], available: Sequence[str], spared: Iterable[str] = ()) -> list[str]:
+    """Each name with * or ? gives way to the columns that fit it, if there are any, but for the spared."""
+    names: list[str] = []
+    kept_out = set(map(folded, spared))
+    for name in wanted:
+        fits = []
+        if re.search("[*?]", name) and not match_columns([name], available):
+            pattern = folded(name).replace("[", "[[]")  # brackets often hold a unit
+            fits = [n for n in available if fnmatchcase(folded(n), pattern) and folded(n) not in kept_out]
+        names += fits or [name]
+    return list(dict.fromkeys(names))
+
+
+def words_of(name: str) -> str:
+    """TagName, tag_name and "Tag name" are all "tag name"."""
+    return " ".join(re.findall(r"[^\W_]+|#", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
 def require_columns(

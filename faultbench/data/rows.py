@@ -3,28 +3,33 @@
 Each batch of cells passes the steps that a training file passes whole: numbers, times, sequences, labels.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Self
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from faultbench.arrays import Bools, Floats, Ints
-from faultbench.data.dataset import Conventions
-from faultbench.data.labels import Coder, fault_flags, level_codes
+from faultbench.arrays import Floats
+from faultbench.data.dataset import Block, Conventions
+from faultbench.data.labels import Coder, fault_flags, level_codes, spelt_as
 from faultbench.data.names import match_columns, require_columns
-from faultbench.data.prepare.files import left_out
+from faultbench.data.prepare.files import left_out, read_files
+from faultbench.data.prepare.periods import OUTSIDE, Events, exclusions_passed, idle_rows, outside_rows
+from faultbench.data.prepare.reshape import TAG_FILES, joined, pivoted, stacked
 from faultbench.data.prepare.row_labels import NORMAL, row_labels
+from faultbench.data.prepare.shapes import long_by_names, tags_in
+from faultbench.data.prepare.streams import Streams, batch_sources
 from faultbench.data.prepare.time_order import put_in_order, untimed_rows
 from faultbench.data.read import totals
 from faultbench.data.read.cells import Column, Texts, texts_of
+from faultbench.data.read.delimited import Batch
 from faultbench.data.read.sources import opened, source_name, wait_for
 from faultbench.data.read.table import Table, read_table
-from faultbench.data.read.times import TimeReader, Times, time_cells, time_columns
+from faultbench.data.read.times import TimeReader, time_cells, time_columns
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import counted
@@ -36,51 +41,39 @@ _ORDER_SAMPLE = 2000  # rows
 _SHUFFLED = 0.25  # of the steps go back; a clock change or a new run accounts for far fewer
 
 
-@dataclass(frozen=True)
-class Block:
-    """Consecutive rows. Every field has one entry for each."""
-
-    values: Floats  # rows x the names asked for; NaN for a blank, and for a column that the file lacks
-    rows: Ints  # their numbers in the input, from 1
-    time: Times | None
-    time_texts: Texts | None  # as written
-    sequences: Ints  # a code that changes where a sequence starts
-    starts: Bools  # a sequence starts here
-    labels: Texts | None
-    is_fault: Bools
-    has_label: Bools
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @classmethod
-    def joined(cls, blocks: Sequence[Self]) -> Self:
-        if len(blocks) == 1:
-            return blocks[0]
-        parts = {name: [getattr(block, name) for block in blocks] for name in blocks[0]._arrays()}
-        return replace(blocks[0], **{name: np.concatenate(part) for name, part in parts.items()})
-
-    def take(self, rows: slice | np.ndarray) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in self._arrays()})
-
-    def _arrays(self) -> list[str]:
-        return [field.name for field in fields(self) if getattr(self, field.name) is not None]
-
-
 class Rows:
     """Read once, through `blocks` or `whole`. Its `notes` grow as rows are read."""
 
     def __init__(
-        self, source: Path | None, spec: DatasetSpec, follow: bool, layouts: Layouts, conventions: Conventions
+        self,
+        source: Path | None,
+        spec: DatasetSpec,
+        *,
+        follow: bool = False,
+        reopen: bool = True,
+        growing: bool = False,
+        layouts: Layouts = (),
+        conventions: Conventions | None = None,
+        part: Table | None = None,
     ) -> None:
+        """The rows of a file, or for None of standard input, read as a training file with those conventions.
+
+        A followed file that is emptied or replaced is read again, or without `reopen` ends there. A file that
+        is `growing` has no last line until that ends. `part` is one of `split`, in place of the whole source.
+        """
+        conventions = conventions or Conventions()
+        self._reopen, self._growing = reopen, growing
         self.source, self.spec, self.conventions = source_name(source), spec, conventions
         self.notes: list[str] = []
         self.disorder = ""  # what is wrong with the file's own order, once the first block is read
         self._follow, self._layouts = follow, () if spec.column_names else layouts
-        self._tables = self._read_tables(source)
-        self._times, self._sequences = TimeReader(spec, conventions.day_first), Coder()
+        self._tables = iter([part]) if part else self._read_tables(source)
+        self._times, self._sequences = TimeReader(spec, conventions), Coder()
+        self._names: tuple[str, ...] | None = None  # of the first table, before it is reshaped
         self._noted_damage: set[str] = set()
-        self._rows_read = 0
+        self._rows_read = self._rows_outside = 0
+        if not follow or (source and not source.exists()):
+            _ = self.columns  # fail here rather than at the first block
 
     @cached_property
     def _first(self) -> Table:
@@ -88,8 +81,18 @@ class Rows:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """When following, this waits for the first row of data, which tells a header from a title."""
-        table, spec = self._first, self.spec
+        """What may be asked for. When following, this waits for the first row of data."""
+        parts = [name for name, source in self._batch_sources.items() if not source or self.column(source)]
+        return tuple(dict.fromkeys([*self._first.names, *parts]))
+
+    @cached_property
+    def _batch_sources(self) -> dict[str, str]:
+        usual = self.conventions
+        return batch_sources(usual.variables, usual.curves, self.spec.batch_parts) if self.spec.batch else {}
+
+    def _names_of(self, table: Table) -> tuple[str, ...]:
+        """A file without a header has the names of the training file."""
+        spec = self.spec
         if table.guesses["header"] or not self._layouts:
             return table.names
         added = table.names[len(self._layouts[0]) :]  # such as a label that only the new rows have
@@ -103,31 +106,114 @@ class Rows:
             "--set column_names=[a,b,...]."
         )
 
-    def column(self, name: str | None) -> str | None:
+    def column(self, name: str | Literal[False] | None) -> str | None:
         """The file's own spelling of a name, if it has that column."""
-        return match_columns([name], self.columns).get(name) if name else None
+        return match_columns([name], self._first.names).get(name) if name else None
 
     @property
     def time_column(self) -> str | None:
-        return self.column(self.spec.time)
+        """The column of `Block.time_texts`."""
+        return self.column(self.spec.batch or self.spec.time)
 
     @cached_property
     def label_columns(self) -> list[str]:
         """Empty unless the file has all that the spec names."""
         wanted = self.spec.label_columns or ([self.spec.label] if self.spec.label else [])
-        found = match_columns(wanted, self.columns)
+        found = match_columns(wanted, self._first.names)
         return list(found.values()) if len(found) == len(wanted) else []
 
     @property
     def tells_faults(self) -> bool:
-        return bool(self.spec.faults_from_row or (self.label_columns and self.spec.normal))
+        return bool(
+            self.spec.faults_from_row or self.spec.events or (self.label_columns and self.spec.normal)
+        )
 
     def blocks(self, names: Sequence[str], levels: Levels | None = None) -> Iterator[Block]:
         """One row for each row of data, in time order. Only a file in another order is held whole.
 
         A name that has `levels` is a text column, whose values are positions among them.
         """
-        blocks = self.in_file_order(names, levels)
+        return self._along_streams(names, levels or {}, self._in_time_order)
+
+    def in_file_order(self, names: Sequence[str], levels: Levels | None = None) -> Iterator[Block]:
+        """As `blocks`, for a model without memory: rows keep their order unless a step needs time's."""
+        if self.spec.every or self.spec.batch or self.spec.counters:
+            return self.blocks(names, levels)
+        return self._along_streams(names, levels or {}, lambda blocks: blocks)
+
+    def whole(self, names: Sequence[str], levels: Levels | None = None) -> Block:
+        """All rows that have a time, in the order and with the times that training would give them."""
+        [name] = require_columns([self.spec.time or ""], self.columns, self.source, "time")
+        self._times.where = f"{self.source}, column '{name}'"
+
+        def arranged(blocks: Iterator[Block]) -> Iterator[Block]:
+            if not (parts := list(blocks)):
+                raise InputError(f"{self.source} has no rows of data.")
+            block = Block.joined(parts)
+            assert block.time is not None and block.time_texts is not None
+            untimed = untimed_rows(block.time, block.time_texts, np.ones(len(block), bool), self.source, name)
+            if untimed.all():
+                raise InputError(f"{self.source} has no row with a time. Check dataset.time.")
+            if untimed.any():
+                self.notes.append(left_out(self.source, block.rows[untimed], "no readable time"))
+            for own in _each_stream(block.take(~untimed)):
+                assert own.time is not None
+                order = put_in_order(own.time, own.sequences, self.spec.newest_first)
+                self.notes += [
+                    text for note in order.notes if (text := f"{self.source}: {note}.") not in self.notes
+                ]
+                yield replace(own.take(order.rows), time=order.time, starts=order.starts)
+
+        return Block.joined(list(self._along_streams(names, levels or {}, arranged)))
+
+    def split(self) -> dict[str, Table]:
+        """The cells of each value of dataset.by, in place of reading any rows. They are held whole."""
+        [name] = require_columns([self.spec.by or ""], self._first.names, self.source, "by")
+        if not (batches := list(self._first.batches)):
+            raise InputError(f"{self.source} has no rows of data.")
+        whole = Batch.joined(batches)
+        values = spelt_as(texts_of(whole.columns[self._first.names.index(name)]), self.conventions.by_values)
+        places = {value: np.flatnonzero(values == value) for value in np.unique(values).tolist()}
+        return {
+            value: replace(self._first, batches=[replace(whole.take(rows), rows=rows + 1)])
+            for value, rows in places.items()
+        }
+
+    def _along_streams(
+        self, names: Sequence[str], levels: Levels, arranged: Callable[[Iterator[Block]], Iterator[Block]]
+    ) -> Iterator[Block]:
+        spec = self.spec
+        needs_time = (
+            spec.every
+            or spec.from_
+            or spec.to
+            or spec.exclude
+            or spec.events
+            or (spec.counters and spec.time)
+        )
+        for key in ("by", "batch", *(["time"] if needs_time else [])):
+            if (name := getattr(spec, key)) or key == "time":
+                require_columns([name or key], self._first.names, self.source, key)
+        inputs = list(dict.fromkeys(filter(None, (self._batch_sources.get(name, name) for name in names))))
+        blocks = (block for block in self._read(inputs, levels) if len(block))
+        streams = Streams(spec, self.conventions, inputs, [name for name in levels if levels[name]])
+        asked = [streams.names.index(name) for name in names]
+        for block in streams.run(arranged(blocks)):
+            yield (
+                block
+                if asked == list(range(len(streams.names)))
+                else replace(block, values=block.values[:, asked])
+            )
+        for count, reason in (
+            (self._rows_outside, OUTSIDE),
+            (streams.unplaced, "no time, or too late for their step"),
+        ):
+            if count:
+                self.notes.append(f"{self.source}: left out {counted(count, 'row')} ({reason}).")
+        if self._rows_outside and self._rows_outside == self._rows_read and not self._follow:
+            raise InputError(f"Every row of {self.source} is {OUTSIDE}.")
+
+    def _in_time_order(self, blocks: Iterator[Block]) -> Iterator[Block]:
         if (first := next(blocks, None)) is None:
             return
         blocks, backward = chain([first], blocks), self._share_of_steps_back(first)
@@ -139,60 +225,58 @@ class Rows:
                     f"{self.source} {self.disorder}, so it cannot be followed. Leave out --follow."
                 )
             blocks = iter([_sorted(Block.joined(list(blocks)), newest_first)])
-        last = -1 if self.column(self.spec.sequence) else 0
-        for block in blocks:
-            yield replace(block, starts=np.diff(block.sequences, prepend=last) != 0)
-            last = block.sequences[-1]
-
-    def whole(self, names: Sequence[str], levels: Levels | None = None) -> Block:
-        """All rows that have a time, in the order and with the times that training would give them."""
-        [name] = require_columns([self.spec.time or ""], self.columns, self.source, "time")
-        self._times.where = f"{self.source}, column '{name}'"
-        if not (blocks := list(self.in_file_order(names, levels))):
-            raise InputError(f"{self.source} has no rows of data.")
-        block = Block.joined(blocks)
-        assert block.time is not None and block.time_texts is not None
-        untimed = untimed_rows(block.time, block.time_texts, np.ones(len(block), bool), self.source, name)
-        if untimed.all():
-            raise InputError(f"{self.source} has no row with a time. Check dataset.time.")
-        if untimed.any():
-            self.notes.append(left_out(self.source, block.rows[untimed], "no readable time"))
-        order = put_in_order(block.time[~untimed], block.sequences[~untimed], self.spec.newest_first)
-        self.notes += [f"{self.source}: {note}." for note in order.notes]
-        return replace(block.take(~untimed).take(order.rows), time=order.time, starts=order.starts)
+        yield from blocks
 
     def _share_of_steps_back(self, block: Block) -> float:
         if self.spec.newest_first is not None or block.time is None:
             return float(bool(self.spec.newest_first))
-        time = block.time[:_ORDER_SAMPLE]
-        forward, back = (time[1:] > time[:-1]).sum(), (time[1:] < time[:-1]).sum()
+        forward = back = 0
+        for own in _each_stream(block.take(slice(_ORDER_SAMPLE))):
+            assert own.time is not None
+            forward += int(np.sum(own.time[1:] > own.time[:-1]))
+            back += int(np.sum(own.time[1:] < own.time[:-1]))
         return float(back / (back + forward)) if back > 1 else 0.0
 
-    def in_file_order(self, names: Sequence[str], levels: Levels | None = None) -> Iterator[Block]:
-        """As `blocks`, for a model without memory: nothing is held, and `starts` is not set."""
+    def _read(self, names: Sequence[str], levels: Levels) -> Iterator[Block]:
+        """The rows of the chosen period, in the file's order."""
+        spec = self.spec
         for table in chain([self._first], self._tables):
-            parts = self._parts(table, names, levels or {})
-            yield from (block for block, _ in parts) if self._follow else self._without_totals(parts)
+            parts = self._parts(table, names, levels)
+            for block in (block for block, _ in parts) if self._follow else self._without_totals(parts):
+                if block.time is not None and (spec.from_ or spec.to or spec.exclude):
+                    outside = outside_rows(block.time, self._times, [spec], spec.exclude)
+                    self._rows_outside += int(outside.sum())
+                    passed = 0 if spec.batch else exclusions_passed(block.time, self._times, spec.exclude)
+                    yield replace(block, sequences=block.sequences * (len(spec.exclude) + 1) + passed).take(
+                        ~outside
+                    )
+                else:
+                    yield block
 
     def _parts(self, table: Table, names: Sequence[str], levels: Levels) -> Iterator[tuple[Block, Column]]:
         """Each batch as a block, with the cells of the table's first column."""
         spec, own = self.spec, table.names
-        if not table.guesses["header"] and len(own) == len(self.columns):
-            own = self.columns  # a logger that starts its file afresh may not repeat the header
-        found = match_columns(names, self.columns)
-        numbers = {at: found[name] for at, name in enumerate(names) if name in found and not levels.get(name)}
-        states = {at: found[name] for at, name in enumerate(names) if name in found and levels.get(name)}
-        time, sequence = self.time_column, self.column(spec.sequence)
-        texts = [*states.values(), *self.label_columns, *filter(None, (time, sequence))]
+        found = match_columns(names, self._first.names)
+        numbers = {at: found[n] for at, n in enumerate(names) if n in found and not levels.get(n)}
+        states = {at: found[n] for at, n in enumerate(names) if n in found and levels.get(n)}
+        time, by = self.column(spec.time), self.column(spec.by)
+        sequence, stamp = self.column(spec.batch or spec.sequence), self.time_column
+        texts = [
+            *states.values(),
+            *self.label_columns,
+            *filter(None, (time, sequence, by, *map(self.column, spec.running))),
+        ]
         used = [*numbers.values(), *texts]
         renamed = dict(zip(require_columns(used, own, table.source), used, strict=True))
         own = tuple(renamed.get(name, name) for name in own)
         plain = set(numbers.values()) - set(texts)
         table.numerals.plain_columns = {at for at, name in enumerate(own) if name in plain}
         halves: list[str] = []
+        events = None
+        normal = spec.normal or ([NORMAL] if spec.faults_from_row or spec.events else None)
         for batch in table.batches:
             cells = dict(zip(own, batch.columns, strict=True))
-            rows = self._rows_read + 1 + np.arange(len(batch))
+            rows = self._rows_read + 1 + np.arange(len(batch)) if batch.rows is None else batch.rows
             self._rows_read += len(batch)
             for row, reason in batch.damaged.items():
                 self._note_damage(rows[row], reason)
@@ -204,19 +288,31 @@ class Rows:
             for at, name in states.items():
                 values[at] = level_codes(texts_of(cells[name]), levels[names[at]])
             halves = halves or (time_columns(cells, time) if time else [])
-            normal = spec.normal or ([NORMAL] if spec.faults_from_row else None)
-            label_cells = {name: cells[name] for name in self.label_columns}
-            labels = row_labels(label_cells, rows, spec, normal, table.numerals)
-            nothing = np.zeros(len(batch), bool)
+            times = self._times.read(time_cells(cells, halves)) if time else None
+            streams = spelt_as(texts_of(cells[by]), self.conventions.by_values) if by else None
+            if spec.events and times is not None and normal:
+                events = events or Events(spec.events, spec, self._times, self.notes)
+                labels: Texts | None = events.labels(times, streams, normal[0])
+            else:
+                labels = row_labels(
+                    {name: cells[name] for name in self.label_columns}, rows, spec, normal, table.numerals
+                )
+            is_fault, has_label = (
+                np.zeros((2, len(batch)), bool) if labels is None else fault_flags(labels, normal)
+            )
             block = Block(
                 np.ascontiguousarray(values.T),
                 rows,
-                self._times.read(time_cells(cells, halves)) if time else None,
-                texts_of(cells[time]) if time else None,
+                times,
+                texts_of(cells[stamp]) if stamp else None,
                 self._sequences.continued(texts_of(cells[sequence])) if sequence else np.zeros_like(rows),
-                nothing,
+                np.zeros(len(batch), bool),
                 labels,
-                *((nothing, nothing) if labels is None else fault_flags(labels, normal)),
+                is_fault,
+                has_label,
+                by=streams,
+                idle=idle_rows(cells, spec, table.numerals, self.source),
+                utc_offsets=self._times.offsets,
             )
             yield block, batch.columns[0]
 
@@ -242,17 +338,77 @@ class Rows:
                 block.time_texts[-count:] = ""
         yield block
 
+    def _wide(self, table: Table) -> Table:
+        """New rows may be wide or long, whichever the training file was."""
+        spec, usual = self.spec, self.conventions
+        table.numerals.usual_decimal = usual.decimal
+        names = self._names_of(table) if self._names is None else self._names
+        if not table.guesses["header"] and len(names) == len(table.names):
+            table.names = self._names = (
+                names  # a logger that starts its file afresh may not repeat the header
+            )
+        self._names = self._names or table.names
+        long = spec.long or None
+        if long and len(match_columns([long.name, long.value], table.names)) < 2:
+            long = None
+        if (
+            not long
+            and spec.long is not False
+            and usual.variables
+            and not match_columns(usual.variables, table.names)
+        ):
+            long = long_by_names(
+                [name for name in table.names if name not in spec.columns_named()], lambda _: False
+            )
+        if long:
+            table = pivoted(table, spec, long, TimeReader(spec, usual), usual.variables, self._follow)
+        return self._with_joins(table)
+
+    def _with_joins(self, table: Table) -> Table:
+        for join in self.spec.join:
+            table = joined(table, self.spec, join, TimeReader(self.spec, self.conventions), self._follow)
+        return table
+
     def _read_tables(self, source: Path | None) -> Iterator[Table]:
+        spec, usual = self.spec, self.conventions
+        if source and spec.tag_files and (source.is_dir() or not source.exists()):
+            if self._follow:
+                raise InputError("One file a tag cannot be followed. Leave out --follow.")
+            files = read_files(
+                spec.model_copy(update={"path": source / "*" if source.is_dir() else source}), self.notes
+            )
+            table = stacked(files, tags_in(files, spec, usual.variables), spec.time or "")
+            yield self._with_joins(pivoted(table, spec, TAG_FILES, TimeReader(spec, usual)))
+            return
         while True:
             with opened(source) as file:
                 is_file = source is not None and source.is_file()
-                table = read_table(file, source, self.spec, self.notes, follow=self._follow, limited=False)
-                table.numerals.usual_decimal = self.conventions.decimal
-                yield table
-            if not (self._follow and source and is_file):
+                table = read_table(
+                    file,
+                    source,
+                    spec,
+                    self.notes,
+                    follow=self._follow,
+                    limited=False,
+                    fractions=usual.fractions,
+                )
+                yield self._wide(
+                    replace(table, batches=self._whole_lines(table.batches)) if self._growing else table
+                )
+            if not (self._follow and self._reopen and source and is_file):
                 return
             self.notes.append(f"{source} was emptied or replaced; reading it from its start.")
             wait_for(source)
+
+    def _whole_lines(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            if batch.unfinished:
+                self.notes.append(
+                    f"{self.source}: its last line is still being written, and is left for later."
+                )
+                batch = batch.take(np.arange(len(batch) - 1))
+            if len(batch):
+                yield batch
 
     def _note_damage(self, row: int, reason: str) -> None:
         if reason not in self._noted_damage:
@@ -260,19 +416,11 @@ class Rows:
             self.notes.append(f"{self.source}: row {row:,} has {reason}; such rows are read as blank.")
 
 
-def open_rows(
-    source: Path | None,
-    spec: DatasetSpec,
-    *,
-    follow: bool = False,
-    layouts: Layouts = (),
-    conventions: Conventions | None = None,
-) -> Rows:
-    """The rows of a file, or for None of standard input, read as a training file with those conventions."""
-    rows = Rows(source, spec, follow, layouts, conventions or Conventions())
-    if not follow or (source and not source.exists()):
-        _ = rows.columns  # fail here rather than at the first block
-    return rows
+open_rows = Rows
+
+
+def _each_stream(block: Block) -> list[Block]:
+    return [block] if block.by is None else [block.take(block.by == value) for value in np.unique(block.by)]
 
 
 def _sorted(block: Block, newest_first: bool) -> Block:

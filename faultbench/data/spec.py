@@ -1,14 +1,27 @@
 """The `dataset` block of a config."""
 
 import codecs
+import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from faultbench.section import Section, as_list
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_SECONDS_IN = {"ms": 1e-3, "": 1, "sec": 1, "second": 1, "min": 60, "minute": 60}
+_SECONDS_IN |= {"h": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
 
 
 def _as_name(given: Any) -> Any:
@@ -20,7 +33,55 @@ Name = Annotated[str, BeforeValidator(_as_name)]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
 
 
-class DataFile(Section):
+def _as_moment(given: Any) -> Any:
+    return str(given) if isinstance(given, date) else given
+
+
+def seconds_in(span: str) -> float:
+    """A span such as 10min, 1.5h or 30 s. A bare number is in seconds, or in the unit of the time column."""
+    parts = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]*)", span.strip().lower())
+    unit = _SECONDS_IN.get(parts[2] if parts[2] == "ms" else parts[2].removesuffix("s")) if parts else None
+    if not parts or not unit or float(parts[1]) * unit < 1e-3:
+        raise ValueError(f"'{span}' is not a span of time; write it as 500ms, 30s, 10min, 1h or 1d")
+    return float(parts[1]) * unit
+
+
+Moment = Annotated[str, BeforeValidator(_as_moment)]
+Span = Annotated[str, AfterValidator(lambda span: seconds_in(span) and span)]
+
+
+class Period(Section):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    from_: Moment | None = Field(default=None, alias="from", description="The first time, inclusive.")
+    to: Moment | None = Field(default=None, description="The end, exclusive.")
+
+
+class Bounds(Section):
+    min: float | None = None
+    max: float | None = None
+
+
+class Long(Section):
+    name: Name = Field(description="The column that names the tag.")
+    value: Name = Field(description="The column of readings.")
+
+
+class Join(Section):
+    path: Path = Field(description="A table whose columns are added, such as laboratory results.")
+    key: Names | None = Field(default=None, description="Columns that both tables have.")
+    within: Span | None = Field(default=None, description="Match by time, at most so far apart.")
+    time: Name | None = Field(default=None, description="That table's time column, if it has several.")
+    sheet: Name | None = Field(default=None, description="The sheet of this workbook.")
+
+    @model_validator(mode="after")
+    def _says_how(self) -> Self:
+        if not (self.key or self.within):
+            raise ValueError("say how rows match: add key, such as shot, or within, such as 5min")
+        return self
+
+
+class DataFile(Period):
     """One entry of `path`, with what holds for that file alone."""
 
     path: Path = Field(description="A file, or a pattern such as runs/*.csv.")
@@ -32,7 +93,7 @@ class DataFile(Section):
     sheet: Name | None = Field(default=None, description="The sheet of this workbook.")
 
 
-class DatasetSpec(Section):
+class DatasetSpec(Period):
     path: Path | Annotated[list[Path | DataFile], Field(min_length=1)] | None = Field(
         default=None, description="A file, a pattern such as runs/*.csv, or a list of them."
     )
@@ -60,6 +121,39 @@ class DatasetSpec(Section):
         default=None, description="In place of label: the first fault."
     )
     target: Name | None = Field(default=None, description="The column to predict.")
+    exclude: Annotated[list[Period], BeforeValidator(as_list)] = Field(
+        default=[], description="Periods to leave out, each with from and to."
+    )
+    running: dict[Name, Bounds | Names] = Field(
+        default={}, description="For each column, its min and max, or its values. Other rows are idle."
+    )
+    events: Path | None = Field(
+        default=None, description="In place of label: a table with start, end and, optionally, label."
+    )
+    join: Annotated[list[Join], BeforeValidator(as_list)] = Field(
+        default=[], description="Tables whose columns are added, by key or by time."
+    )
+    conditions: Names = Field(
+        default=[], description="Variables that explain the others, and are never faults themselves."
+    )
+    summed: Names = Field(default=[], description="Amounts, which `every` adds up instead of averaging.")
+    stamps: Literal["start", "end"] = Field(
+        default="end", description="Which end of its step `every` stamps a row with."
+    )
+    batch_parts: int = Field(default=10, ge=1, le=1000, description="Equal parts that a curve is cut into.")
+
+    # Each of the following is found from the data where the case is plain. false or [] turns that off.
+    long: Literal[False] | Long | None = Field(default=None, description="The file has one reading a line.")
+    tag_files: bool | None = Field(default=None, description="The files hold different tags of one period.")
+    every: Span | None = Field(default=None, description="Put the rows on this step, such as 10min.")
+    by: Literal[False] | Name | None = Field(
+        default=None, description="Each value of this column has its own model and its own stream of rows."
+    )
+    batch: Literal[False] | Name | None = Field(
+        default=None, description="The rows of each value of this column become one row."
+    )
+    angles: Names | None = Field(default=None, description="Variables in degrees, where 360 is 0.")
+    counters: Names | None = Field(default=None, description="Running totals; their rate is the variable.")
 
     # The reader guesses each of the following unless it is given.
     encoding: str | None = Field(default=None, description="Such as utf-8, utf-16, cp1252 or cp1251.")
@@ -85,6 +179,12 @@ class DatasetSpec(Section):
     time_format: str | None = Field(default=None, description="A strptime pattern, such as %d.%m.%Y %H:%M.")
     wall_clock: bool = Field(default=False, description="Read times as written, ignoring their UTC offsets.")
     newest_first: bool | None = Field(default=None, description="The file runs backward in time.")
+
+    def columns_named(self) -> list[str]:
+        """Those that have a part other than that of a variable, but for the ignored."""
+        single = (self.time, self.label, self.target, self.sequence, self.by, self.batch)
+        keys = [key for join in self.join for key in join.key or ()]
+        return [name for name in (*single, *as_list(self.group), *(self.label_columns or ()), *keys) if name]
 
     @model_validator(mode="before")
     @classmethod
@@ -114,7 +214,7 @@ class DatasetSpec(Section):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        for rivals in (("path", "builtin"), ("label", "label_columns", "faults_from_row")):
+        for rivals in (("path", "builtin"), ("label", "label_columns", "faults_from_row", "events")):
             given = [key for key in rivals if getattr(self, key) is not None]
             if len(given) > 1:
                 raise ValueError(f"{given[0]} and {given[1]} are both given; keep one")

@@ -12,7 +12,8 @@ from faultbench import __version__, progress
 from faultbench.config.common import BaseConfig
 from faultbench.config.loader import dump_config, load_config
 from faultbench.data.load import load_dataset
-from faultbench.kinds.experiment import Work, experiment_for
+from faultbench.kinds.by_value import experiment_by_value
+from faultbench.kinds.experiment import Work
 from faultbench.report.document import Report
 from faultbench.report.files import PAGE, write_report
 from faultbench.run.dispatch import finished_tasks
@@ -76,9 +77,11 @@ def run(config: BaseConfig, path: Path, options: Options) -> Finished:
     own = options.out and path.resolve() == options.out.resolve() / _CONFIG_FILE
     name = path.resolve().parent.name if own else path.stem
     options = replace(options, out=options.out or Path("results", name), replace=options.replace or bool(own))
-    work = experiment_for(config, data)
+    work = experiment_by_value(config, data)
     # New rows must be put in time order as these were, also when the reader found that column by itself.
-    spec = config.dataset.model_copy(update={"time": config.dataset.time or data.reading["time"]})
+    spec = (data.spec or config.dataset).model_copy(
+        update={"time": config.dataset.time or data.reading["time"]}
+    )
     saved = SavedModel(config.kind, None, spec, data.layouts, conventions=data.conventions)
     return execute(work, "run", name, dump_config(work.config), [data.sha256], options, read, saved)
 
@@ -107,7 +110,7 @@ def execute(
         (folder.staging / _CONFIG_FILE).write_text(config_text, encoding="utf-8")
         if saved and outcome.model is not None:
             save_model(
-                folder.staging / MODEL_FILE, replace(saved, model=outcome.model, caution=outcome.caution)
+                folder.staging / MODEL_FILE, replace(saved.with_model(outcome.model), caution=outcome.caution)
             )
         report = replace(outcome.report, title=f"{outcome.report.title}: {name}")
         summary = outcome.summary | {"timing": timing | outcome.summary.get("timing", {})}

@@ -10,9 +10,13 @@ Node = dict[str, Any]
 
 def migrated(document: Node) -> Node:
     """A document as `read_archive` gives it. A damaged one may raise LookupError or TypeError."""
-    if document["format"] == 1 and (migrate := _FROM_FORMAT_1.get(document["kind"])):
-        return document | {"model": migrate(document["model"])}
-    return document
+    if document["format"] != 1:
+        return document
+    model = _FROM_FORMAT_1.get(document["kind"], dict)(document["model"])
+    return document | {
+        "model": model,
+        "conventions": {"fractions": True},
+    }  # it learnt 45% in a workbook as 0.45
 
 
 def _detection(model: Node) -> Node:

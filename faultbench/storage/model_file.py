@@ -1,6 +1,6 @@
 """model.zip: a fitted model of any kind, with the format version and how its data was read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -29,6 +29,8 @@ _REMEMBERED = {
     "missing",
     "day_first",
     "time_format",
+    *("running", "long", "tag_files", "every", "stamps", "summed", "by", "batch", "batch_parts"),
+    *("conditions", "angles", "counters"),
 }
 
 
@@ -40,12 +42,20 @@ class SavedModel:
     layouts: tuple[tuple[str, ...], ...] = ()  # as in Dataset
     caution: str | None = None  # why the run said not to rely on the model
     conventions: Conventions = field(default_factory=Conventions)
+    by: dict[str, Any] = field(
+        default_factory=dict
+    )  # a model for each value of dataset.by; `model` is the first
+
+    def with_model(self, model: Any) -> "SavedModel":
+        """One model, or a dict with one for each value."""
+        by = model if isinstance(model, dict) else {}
+        return replace(self, model=next(iter(by.values()), model), by=by)
 
 
 def save_model(path: Path, saved: SavedModel) -> None:
     dataset = saved.dataset.model_dump(mode="json", include=_REMEMBERED, exclude_defaults=True)
     header = {"format": FORMAT, "faultbench": __version__, "kind": saved.kind, "dataset": dataset}
-    write_archive(path, _DOCUMENT, vars(saved) | header)
+    write_archive(path, _DOCUMENT, vars(saved) | header | ({"model": None} if saved.by else {}))
 
 
 def load_model(path: Path) -> SavedModel:
@@ -75,9 +85,12 @@ def load_model(path: Path) -> SavedModel:
         )
     try:
         document = migrated(document)
-        model = rebuild(resolve_name(KINDS[document["kind"]].model), document["model"])
+        shape = resolve_name(KINDS[document["kind"]].model)
+        by = {value: rebuild(shape, own) for value, own in document.get("by", {}).items()}
+        saved = rebuild(SavedModel, document).with_model(by or rebuild(shape, document["model"]))
         with np.errstate(all="ignore"):
-            model.check()
-        return rebuild(SavedModel, document | {"model": model})
+            for model in by.values() or [saved.model]:
+                model.check()
+        return saved
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError) as error:
         raise InputError(f"{path} is damaged: its parts do not make a model. {remedy}") from error

@@ -17,6 +17,7 @@ NAMES = ("Presión bar", "Temp °C", "Cycle s", "Torque Nm")
 CLEAN = np.loadtxt(CASES / "clean.csv", delimiter=",", skiprows=1, usecols=range(4), encoding="utf-8")
 TEXT = (CASES / "clean.csv").read_text(encoding="utf-8")
 NOTES = {
+    "excel-european.csv": "read as Windows-1252",
     "historian-status.csv": "3 missing cells",
     "totals-row.csv": "left out row 61 (totals",
     "cut-last-line.csv": "left out row 61 (a half-written last line)",

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from faultbench.data.dataset import Conventions
 from faultbench.data.labels import UNSEEN, fault_flags
 from faultbench.data.names import match_columns
 from faultbench.data.read import sources
@@ -79,7 +78,7 @@ def test_values_come_in_the_order_asked_for_and_blank_where_a_column_is_absent(w
 )
 def test_training_settles_what_new_rows_leave_open(load, write, row, value, day):
     trained = load("when;v\n13/01/2024;1,5\n14/01/2024;1.200,5\n", time="when").conventions
-    assert trained == Conventions(",", True, 86400)
+    assert (trained.decimal, trained.day_first, trained.step) == (",", True, 86400)
     [block] = open_rows(write(f"when;v\n{row}\n"), DatasetSpec(time="when"), conventions=trained).blocks(
         ["v"]
     )

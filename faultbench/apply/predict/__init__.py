@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pkgutil import resolve_name
 
+from faultbench.apply.predict.by_value import predict_by_value
 from faultbench.apply.request import Request
 from faultbench.config.kinds import KINDS
 from faultbench.errors import InputError
@@ -17,7 +18,11 @@ def predict(request: Request) -> Report:
     if request.plan and not (kind == "forecast" and request.saved.model.committee.known):
         raise InputError("--plan is for a forecast model that was trained with `known` inputs. Leave it out.")
     with request.folder(PREDICTIONS) as folder:
-        outcome = resolve_name(KINDS[kind].predictor)(request, folder.staging)
+        predictor = resolve_name(KINDS[kind].predictor)
+        if request.saved.by:
+            outcome = predict_by_value(predictor, request, folder.staging / PREDICTIONS)
+        else:
+            outcome = predictor(request, folder.staging)
         return request.publish(
             folder, replace(outcome, summary={"kind": kind} | outcome.summary), PREDICTIONS
         )

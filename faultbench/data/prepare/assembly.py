@@ -2,15 +2,18 @@
 
 import hashlib
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats
-from faultbench.data.dataset import Conventions, Dataset
+from faultbench.arrays import Bools, Floats, stretches
+from faultbench.data.dataset import Block, Conventions, Dataset
 from faultbench.data.labels import Coder, fault_flags, in_one_spelling, level_codes, levels_of
-from faultbench.data.names import match_columns, require_columns
-from faultbench.data.prepare.files import WholeFile, read_files
+from faultbench.data.names import expand_patterns, match_columns, natural_order, require_columns
+from faultbench.data.prepare.counters import is_counter
+from faultbench.data.prepare.files import WholeFile, file_digest, left_out, read_files
+from faultbench.data.prepare.periods import IDLE, OUTSIDE, Events, exclusions_passed, idle_rows, outside_rows
 from faultbench.data.prepare.readings import (
     candidate_columns,
     choose_variables,
@@ -19,109 +22,330 @@ from faultbench.data.prepare.readings import (
     rows_with_readings,
 )
 from faultbench.data.prepare.row_labels import check_labels, labelled_rows, labels_of, normal_values
+from faultbench.data.prepare.shapes import MOST_STREAMS, Shaper, is_angle, is_total
+from faultbench.data.prepare.streams import Streams, batch_sources, curves_in, paces_of, step_for
 from faultbench.data.prepare.time_order import usual_step
-from faultbench.data.prepare.timeline import arrange
+from faultbench.data.prepare.timeline import FileTimes, arrange, unnamed_times
 from faultbench.data.prepare.variables import NOT_USED, TEXT, likely_time_column
 from faultbench.data.read.cells import Texts, sample_of, texts_of
-from faultbench.data.spec import DatasetSpec
+from faultbench.data.read.table import Table
+from faultbench.data.spec import DatasetSpec, Long
 from faultbench.errors import InputError
 from faultbench.section import as_list
-from faultbench.wording import quoted
+from faultbench.wording import counted, quoted
 
 
 def dataset_from_files(spec: DatasetSpec) -> Dataset:
     notes: list[str] = []
-    files = read_files(spec, notes)
+    files, shaper = read_files(spec, notes), Shaper(spec)
     source = files[0].source + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+    paths = [*(file.entry.path for file in files), *(join.path for join in spec.join), spec.events]
+    guesses = [(file.source, len(file), file.table) for file in files]
+    files = shaper.wide(files)
+    shaper.spec = spec = _with_patterns_expanded(shaper.spec, files)
     roles = _roles(files, spec)
     candidates = candidate_columns(files, roles, spec)
     readings = [read_numbers(file, names, spec) for file, names in zip(files, candidates, strict=True)]
     kept = [rows_with_readings(file, numbers, spec) for file, numbers in zip(files, readings, strict=True)]
 
+    times = FileTimes.read(files, spec, spec.time) if spec.time else None
+    by = _select(files, kept, spec, times)
     normal = normal_values(files, spec)
-    label_parts = _labels(files, kept, spec, normal)
-    target_parts = _targets(files, kept, spec.target) if spec.target else None
+    label_parts = _labels(files, spec, normal, times, by)
+    target_parts = _targets(files, spec.target) if spec.target else []
+    # A row without an answer still counts if it is combined with others.
+    is_combined = bool(spec.every or spec.batch or spec.long or spec.tag_files)
+    for file, rows, labels in zip(files, kept, label_parts, strict=False) if not is_combined else ():
+        rows &= labelled_rows(file, labels, rows, normal)
+    for file, rows, target in zip(files, kept, target_parts, strict=False) if not is_combined else ():
+        file.leave_out(rows & ~np.isfinite(target), "no target")
+        rows &= np.isfinite(target)
     if not any(rows.any() for rows in kept):
         raise InputError(f"{source} has no usable rows. {' '.join(notes)}")
     variables, excluded = choose_variables(files, readings, kept, spec)
     if not variables and not target_parts:
         reasons = "; ".join(f"'{name}' is {reason}" for name, reason in list((excluded | roles).items())[:8])
         raise InputError(f"{source} has no column of readings: {reasons}. Run `faultbench inspect` on it.")
-    for file, numbers, rows in zip(files, readings, kept, strict=True):
+    for file, numbers, rows in zip(files, readings, kept, strict=True) if not spec.every else ():
         note_missing_cells(file, numbers, variables, rows)
     levels = _add_categories(files, candidates, kept, variables, excluded) if spec.target else {}
 
-    time_name = files[0].name_of(spec.time, "time") if spec.time else None
-    if time_name is None and spec.ordered and (time_name := likely_time_column(excluded)):
-        time_name = time_name if all(time_name in own for own in candidates) else None
-    timeline = arrange(files, kept, spec, time_name)
+    likely = files[0].likely_time if files[0].likely_time in excluded else likely_time_column(excluded)
+    if not times and spec.ordered is not False and likely and all(likely in own for own in candidates):
+        times = unnamed_times(files, kept, spec, likely)
+    timeline = arrange(files, kept, spec, times, by)
     order = timeline.rows
+    if times and times.reader.is_guess and not spec.ordered:  # good enough to sort by, but not to show
+        times = timeline.time = None
     if not len(order):
         raise InputError(f"{source} has no row with a time. Check dataset.time.")
     if unused := [
-        f"'{name}' ({reason})" for name, reason in excluded.items() if name != timeline.guesses["time"]
+        f"'{name}' ({reason})"
+        for name, reason in excluded.items()
+        if not (times and spec.ordered and name == times.name)
     ]:
         more = f" and {len(unused) - 8:,} more" if len(unused) > 8 else ""
         notes.append(f"{NOT_USED}: {', '.join(unused[:8])}{more}.")
 
-    def in_order(parts: list[Any]) -> Any:
-        return np.concatenate([part[rows] for part, rows in zip(parts, kept, strict=True)])[order]
+    places = np.flatnonzero(np.concatenate(kept))[order]
 
-    labels, is_fault = None, np.zeros(len(order), bool)
-    if label_parts:
-        labels = in_one_spelling(in_order(label_parts))
-        check_labels(labels, normal or [], source, notes)
-        is_fault = fault_flags(labels, normal)[0]
-    values = np.empty((len(order), len(variables)))
+    def in_order(parts: list[Any] | None) -> Any:
+        return np.concatenate(parts)[places] if parts and parts[0] is not None else None
+
+    values = np.empty((len(order), len(variables) + bool(target_parts)))
     for position, column in enumerate(variables.values()):
         values[:, position] = column[order]
+    if target_parts:
+        values[:, -1] = in_order(target_parts)
     values[np.isinf(values)] = np.nan
-    group_codes = [
+    labels, starts = in_order(label_parts), timeline.starts
+    if times and timeline.time is not None and spec.exclude and not spec.batch:
+        starts = starts | (
+            np.diff(exclusions_passed(timeline.time, times.reader, spec.exclude), prepend=0) != 0
+        )
+    groups = [
         Coder().codes(in_order([texts_of(file.column(name, "group")) for file in files]))
         for name in (as_list(spec.group) if spec.group else [])
     ]
-    digests = [file.sha256 for file in files]
-    return Dataset(
-        values=values,
-        names=tuple(variables),
-        is_fault=is_fault,
-        labels=labels,
-        ordered=bool(spec.time) if spec.ordered is None else spec.ordered,
-        time=timeline.time,
-        groups=np.unique(group_codes, axis=1, return_inverse=True)[1].ravel() if group_codes else None,
-        sequences=timeline.sequences,
-        target=in_order(target_parts) if target_parts else None,
-        levels=levels,
-        source=source,
-        sha256=digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
+    is_fault, has_label = fault_flags(labels, normal) if label_parts else np.zeros((2, len(order)), bool)
+    block = Block(
+        values,
+        places + 1,
+        timeline.time,
+        None,
+        np.cumsum(starts),
+        starts,
+        labels,
+        is_fault,
+        has_label,
+        by=in_order(by),
+        idle=in_order([idle_rows(file.columns, spec, file.table.numerals, file.source) for file in files]),
+        utc_offsets=in_order([times.utc_offsets]) if times else None,
+        groups=np.unique(groups, axis=1, return_inverse=True)[1].ravel() if groups else None,
+    )
+    conventions = replace(
+        times.reader.conventions if times else Conventions(),
+        decimal=guesses[0][2].numerals.decimal if "separator" in guesses[0][2].guesses else None,
+        variables=tuple(variables),
+    )
+    data = _finished(block, shaper, conventions, levels, normal, source, notes)
+    digests = [file_digest(path) for path in paths if path]
+    return replace(
+        data,
+        sha256=digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
         layouts=() if files[0].table.guesses["header"] else _layouts(files[0], roles, variables),
-        conventions=Conventions(
-            files[0].table.numerals.decimal if "separator" in files[0].table.guesses else None,
-            timeline.guesses["day_first"],
-            None if timeline.time is None else usual_step(timeline.time),
-        ),
         reading={
-            "files": [_file_guesses(file) for file in files],
-            **timeline.guesses,
+            "files": [_file_guesses(*file) for file in guesses],
+            "time": times and times.name,
+            "hour_ending": bool(times and times.hour_ending),
+            "day_first": conventions.day_first,
+            "newest_first": timeline.newest_first,
             "not_variables": roles | excluded,
-            "rows_left_out": sum(map(len, files)) - len(order),
-            "missing_cells": int(np.isnan(values).sum()),
+            "rows_left_out": sum(map(len, files)) - len(order) + data.reading["rows_left_out"],
+            "missing_cells": int(np.isnan(data.values).sum()),
         },
+    )
+
+
+def _finished(
+    block: Block,
+    shaper: Shaper,
+    conventions: Conventions,
+    levels: dict[str, tuple[str, ...]],
+    normal: list[str] | None,
+    source: str,
+    notes: list[str],
+) -> Dataset:
+    """Pass the rows through the steps along each stream, and keep those that can be learnt from.
+
+    The block's columns are `conventions.variables`, and then any target.
+    """
+    variables = conventions.variables
+    _find_special_columns(block, shaper, [name if name not in levels else "" for name in variables], source)
+    spec = shaper.spec
+    inputs = [*variables, *filter(None, [spec.target])]
+    if spec.every:
+        if spec.target in spec.summed and is_counter(block.values[:, -1]):
+            raise InputError(
+                f"'{spec.target}' is a running total, which cannot be added up. Remove dataset.every."
+            )
+        paces = paces_of(block, inputs)
+        paces |= {
+            name: (paces[name][0], 0.0) for name in paces if name == spec.target
+        }  # an answer is not held
+        conventions = replace(conventions, paces=paces)
+    if spec.batch:
+        conventions = replace(
+            conventions, curves=curves_in(block, [n if n not in levels else "" for n in variables])
+        )
+    streams, before = Streams(spec, conventions, inputs, levels), len(block)
+    block = Block.joined(list(streams.run([block])))
+    if block.by is not None:
+        block = block.take(np.argsort(block.by, kind="stable"))
+    if spec.every or spec.batch:
+        made = (
+            f"{len(block):,} batches by '{spec.batch}'"
+            if spec.batch
+            else f"{len(block):,} rows, one every {spec.every}"
+        )
+        notes.append(f"{source}: {counted(before, 'row')} became {made}.")
+    target = block.values[:, streams.names.index(spec.target)] if spec.target else None
+    sequences, usable = np.cumsum(block.starts, dtype=np.int64), np.ones(len(block), bool)
+    for reason, rows in (
+        (IDLE, block.idle),
+        ("no label", None if block.labels is None else ~block.has_label),
+        ("no target", None if target is None else np.isnan(target)),
+    ):
+        if rows is not None and (rows := rows & usable).any():
+            notes.append(left_out(source, block.rows[rows], reason))
+            if reason == IDLE:
+                periods = int(np.sum(np.diff(rows, prepend=False) & rows))
+                notes.append(f"{source} is idle in {counted(periods, 'period')}.")
+            usable &= ~rows
+    if not usable.any():
+        raise InputError(f"{source} has no usable rows. {' '.join(notes)}")
+    labels = None if block.labels is None else in_one_spelling(block.labels[usable])
+    if labels is not None:
+        check_labels(labels, [] if spec.events else normal or [], source, notes)
+    if not usable.all():
+        block, sequences, target = (
+            block.take(usable),
+            sequences[usable],
+            None if target is None else target[usable],
+        )
+    sequences = np.cumsum(np.diff(sequences, prepend=sequences[0]) != 0, dtype=np.int64)
+    names = [name for name in streams.names if name != spec.target]
+    sources = (
+        batch_sources(variables, conventions.curves, spec.batch_parts)
+        if spec.batch
+        else {n: n for n in names}
+    )
+    notes += [
+        f"Read with {key}: {_as_typed(getattr(spec, key))}, because {why}."
+        for key, why in shaper.found.items()
+    ]
+    return Dataset(
+        values=np.delete(block.values, streams.names.index(spec.target), axis=1)
+        if spec.target
+        else block.values,
+        names=tuple(names),
+        is_fault=block.is_fault,
+        labels=labels,
+        ordered=bool(spec.time and block.time is not None) if spec.ordered is None else spec.ordered,
+        time=block.time,
+        groups=block.groups,
+        sequences=sequences if sequences.any() or spec.sequence else None,
+        target=target,
+        levels=levels,
+        by=block.by,
+        utc_offsets=block.utc_offsets,
+        conditions=tuple(name for name in names if sources[name] in spec.conditions),
+        angles=tuple(name for name in names if sources[name] in (spec.angles or ())),
+        counters=tuple(name for name in names if sources[name] in (spec.counters or ())),
+        spec=spec,
+        found=shaper.found,
+        source=source,
+        conventions=replace(
+            conventions,
+            step=None if block.time is None else usual_step(block.time),
+            by_values=() if block.by is None else tuple(sorted(set(block.by.tolist()), key=natural_order)),
+        ),
+        reading={"rows_left_out": int(np.sum(~usable))},
         notes=tuple(notes),
     )
+
+
+def _find_special_columns(block: Block, shaper: Shaper, names: list[str], source: str) -> None:
+    """Check the variables that the spec lists under each key, and find those of a key that it leaves open."""
+    spec, own = shaper.spec, {}
+    for key in ("conditions", "angles", "counters", "summed"):
+        if listed := getattr(spec, key):
+            # A forecast deals with a target that is a running total.
+            targets = [spec.target] if spec.target and key in ("counters", "summed") else []
+            found = require_columns(listed, [*filter(None, names), *targets], source, key, noun="variable")
+            own[key] = [name for name in found if key == "summed" or name != spec.target]
+    shaper.spec = spec = spec.model_copy(update=own)
+    if (
+        (spec.long or spec.tag_files)
+        and not (spec.every or spec.batch)
+        and (step := step_for(block, len(names)))
+    ):
+        shaper.add("every", step, "the tags are not read at the same times")
+    columns = {name: column for name, column in zip(names, block.values.T, strict=False) if name}
+    streams = stretches(block.by, len(block))
+    # For a target, the total itself may be what predicts, as a tool's hours do.
+    may_count = (
+        spec.counters is None and not (spec.target or spec.batch) and (spec.ordered or block.time is not None)
+    )
+    totals = [
+        n for n, column in columns.items() if may_count and all(is_total(n, column[rows]) for rows in streams)
+    ]
+    if totals:
+        shaper.add("counters", totals, "these are running totals, so their rates are used")
+    if spec.angles is None and (
+        found := [name for name, column in columns.items() if is_angle(name, column)]
+    ):
+        shaper.add("angles", found, "these are degrees, where 360 is 0")
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, Long):
+        return f"{{name: {value.name}, value: {value.value}}}"
+    return f"[{', '.join(value)}]" if isinstance(value, list) else "true" if value is True else str(value)
+
+
+def _with_patterns_expanded(spec: DatasetSpec, files: list[WholeFile]) -> DatasetSpec:
+    available = list(dict.fromkeys(name for file in files for name in file.columns))
+    lists = ("ignore", "variables", "label_columns", "group", "conditions", "angles", "counters", "summed")
+    given = {key: names for key in lists if isinstance(names := getattr(spec, key), list)}
+    return spec.model_copy(
+        update={
+            key: expand_patterns(names, available, spec.columns_named())
+            for key, names in given.items()
+            if names
+        }
+    )
+
+
+def _select(
+    files: list[WholeFile], kept: list[Bools], spec: DatasetSpec, times: FileTimes | None
+) -> list[Texts] | None:
+    """Take the rows of other periods out of `kept`, and those with no value of `by`. Return the values."""
+    for file, rows, time in zip(files, kept, times.times if times else (), strict=False):
+        assert times
+        outside = outside_rows(time, times.reader, [spec, file.entry], spec.exclude)
+        file.leave_out(rows & outside, OUTSIDE)
+        rows &= ~outside
+    if not spec.by:
+        return None
+    texts = in_one_spelling(np.concatenate([texts_of(file.column(spec.by, "by")) for file in files]))
+    if (count := len(np.unique(texts))) > MOST_STREAMS:
+        raise InputError(
+            f"dataset.by: '{spec.by}' has {count:,} values, and each would get a model. "
+            f"The most is {MOST_STREAMS:,}."
+        )
+    parts = np.split(texts, np.cumsum([len(file) for file in files[:-1]], dtype=int))
+    for file, rows, values in zip(files, kept, parts, strict=True):
+        file.leave_out(rows & (values == ""), f"no '{spec.by}'")
+        rows &= values != ""
+    return parts
 
 
 def _roles(files: list[WholeFile], spec: DatasetSpec) -> dict[str, str]:
     """The columns that the config puts to another use. Some files may lack the label or an ignored column."""
     available = list(dict.fromkeys(name for file in files for name in file.columns))
     given = {"ignore": spec.ignore, "label_columns": spec.label_columns or []}
-    for key in ("time", "group", "sequence", "label", "target"):
+    for key in ("time", "group", "sequence", "label", "target", "by", "batch"):
         given[key] = [name] if isinstance(name := getattr(spec, key), str) else []
+    keys = match_columns([key for join in spec.join for key in join.key or ()], files[0].columns).values()
+    given = {"join": [key for key in keys if not files[0].kinds[key] and not spec.variables]} | given
     roles: dict[str, str] = {}
     for key, wanted in given.items():
         in_first = match_columns(wanted, files[0].columns)
         elsewhere = require_columns([n for n in wanted if n not in in_first], available, files[0].source, key)
-        role = {"ignore": "ignored", "label_columns": "the label"}.get(key, f"the {key}")
+        role = {"ignore": "ignored", "label_columns": "the label", "by": "the stream", "join": "the key"}.get(
+            key, f"the {key}"
+        )
         roles |= dict.fromkeys([*in_first.values(), *elsewhere], role)
     for name in match_columns(spec.variables or [], available).values():
         if name in roles and roles[name] != "ignored":
@@ -132,9 +356,28 @@ def _roles(files: list[WholeFile], spec: DatasetSpec) -> dict[str, str]:
 
 
 def _labels(
-    files: list[WholeFile], kept: list[Bools], spec: DatasetSpec, normal: list[str] | None
+    files: list[WholeFile],
+    spec: DatasetSpec,
+    normal: list[str] | None,
+    times: FileTimes | None,
+    by: list[Texts] | None,
 ) -> list[Texts]:
-    """Each file's labels. Rows that have none are taken out of `kept`."""
+    """Each file's labels, or none at all."""
+    if spec.events:
+        assert times and normal
+        notes = files[0].table.notes
+        events = Events(spec.events, spec, times.reader, notes)
+        found = [
+            events.labels(time, by[at] if by else None, normal[0]) for at, time in enumerate(times.times)
+        ]
+        if not events.met.any():
+            raise InputError(
+                f"No event of {events.source} holds a row of {files[0].source}. Check their times."
+            )
+        notes.append(
+            f"{events.source}: {events.met.sum():,} of {counted(len(events.met), 'event')} hold rows."
+        )
+        return found
     parts = [labels_of(file, spec, normal) for file in files]
     if all(part is None for part in parts):
         if normal:
@@ -142,26 +385,22 @@ def _labels(
                 f"dataset.normal is {quoted(normal)}, but no column is named. Add dataset.label."
             )
         return []
-    for file, part, rows in zip(files, parts, kept, strict=True):
+    for file, part in zip(files, parts, strict=True):
         if part is None:
             raise InputError(f"{file.source} has no label, as the other files do. Give its entry a `label`.")
-        rows &= labelled_rows(file, part, rows, normal)
     return [part for part in parts if part is not None]
 
 
-def _targets(files: list[WholeFile], kept: list[Bools], name: str) -> list[Floats]:
-    """Each file's target. Rows that have none are taken out of `kept`."""
+def _targets(files: list[WholeFile], name: str) -> list[Floats]:
     parts = []
-    for file, rows in zip(files, kept, strict=True):
+    for file in files:
         column = file.column(name, "target")
         parts += file.table.numerals.read([column])
-        if not (known := np.isfinite(parts[-1])).any():
+        if not np.isfinite(parts[-1]).any():
             raise InputError(
                 f"{file.source}: column '{name}' holds {quoted(sample_of(column, 3)) or 'nothing'}, "
                 "not numbers. Set dataset.target to a measured quantity."
             )
-        file.leave_out(rows & ~known, "no target")
-        rows &= known
     return parts
 
 
@@ -192,12 +431,6 @@ def _layouts(
     return tuple(file.columns), questions, tuple(name for name in file.columns if name in variables)
 
 
-def _file_guesses(file: WholeFile) -> dict[str, object]:
-    decimal = file.table.numerals.decimal or "."
-    return {
-        "path": file.source,
-        "rows": len(file),
-        "columns": len(file.columns),
-        **file.table.guesses,
-        "decimal": decimal,
-    }
+def _file_guesses(source: str, rows: int, table: Table) -> dict[str, object]:
+    decimal = table.numerals.decimal or "."
+    return {"path": source, "rows": rows, "columns": len(table.names), **table.guesses, "decimal": decimal}

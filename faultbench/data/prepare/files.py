@@ -2,21 +2,34 @@
 
 import glob
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
-from faultbench.arrays import Bools, Ints
-from faultbench.data.names import natural_order, require_columns
-from faultbench.data.read.cells import Column
+from faultbench.arrays import Bools, Floats, Ints
+from faultbench.data.names import match_columns, natural_order, require_columns
+from faultbench.data.prepare.variables import (
+    CLOCK,
+    TIMESTAMP,
+    may_be_a_clock,
+    why_not_a_measurement,
+    why_not_numbers,
+)
+from faultbench.data.read.cells import Column, codes_of
+from faultbench.data.read.delimited import Batch
+from faultbench.data.read.layout import SAMPLE_ROWS
 from faultbench.data.read.limits import require_within
-from faultbench.data.read.sources import opened
+from faultbench.data.read.sources import finished_chunks, kind_of, opened
 from faultbench.data.read.table import Table, read_table
+from faultbench.data.read.times import time_cells, time_columns
 from faultbench.data.spec import DataFile, DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import quoted
+
+_HELD_UNCOUNTED = 100_000_000  # bytes
 
 
 @dataclass
@@ -26,7 +39,58 @@ class WholeFile:
     columns: dict[str, Column]
     damaged: dict[int, str]
     unfinished: bool
-    sha256: str
+
+    @classmethod
+    def of(cls, table: Table, entry: DataFile) -> "WholeFile":
+        if not (batches := list(table.batches)):
+            raise InputError(
+                f"{table.source} has a header ({quoted(table.names, 4)}) but no rows. Export it again."
+            )
+        whole = Batch.joined(batches)
+        columns = dict(zip(table.names, whole.columns, strict=True))
+        return cls(entry, replace(table, batches=()), columns, whole.damaged, whole.unfinished)
+
+    def as_table(self) -> Table:
+        return replace(
+            self.table, batches=[Batch(list(self.columns.values()), self.damaged, self.unfinished)]
+        )
+
+    @cached_property
+    def kinds(self) -> dict[str, str | None]:
+        """For each column, why it does not hold numbers, or None."""
+        return {name: why_not_numbers(column) for name, column in self.columns.items()}
+
+    def numbers(self, name: str) -> Floats:
+        return self.table.numerals.read([self.columns[name]])[0]
+
+    @cached_property
+    def likely_time(self) -> str | None:
+        """The first column of dates or times, unless a later one is much finer; else one of elapsed time."""
+        stamps = [name for name, kind in self.kinds.items() if kind == TIMESTAMP]
+        if len(stamps) > 1:
+            counts = [
+                len(codes_of(time_cells(self.columns, time_columns(self.columns, name)))[0])
+                for name in stamps
+            ]
+            return next(name for name, count in zip(stamps, counts, strict=True) if 2 * count > max(counts))
+        numbers = (
+            name
+            for at, name in enumerate(self.columns)
+            if not self.kinds[name] and (not at or may_be_a_clock(name))
+        )
+        is_named = self.table.guesses["header"]
+        clocks = (
+            n
+            for n in numbers
+            if why_not_a_measurement(n, self.numbers(n), is_first=n == self.table.names[0], is_named=is_named)
+            == CLOCK
+        )
+        return next(chain(stamps, clocks), None)
+
+    def time_column(self, wanted: str | None) -> str:
+        """For a file beside the main one, which may have its own name for the time."""
+        name = match_columns([wanted or ""], self.columns).get(wanted or "") or self.likely_time
+        return name or self.name_of(wanted or "time", "time")
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -57,7 +121,7 @@ def left_out(source: str, numbers: Ints, reason: str) -> str:
 def read_files(spec: DatasetSpec, notes: list[str]) -> list[WholeFile]:
     files, cells = [], 0
     for entry in data_files(spec):
-        files.append(_read_whole(entry, spec, notes, cells))
+        files.append(read_whole(entry, spec, notes, cells))
         cells += len(files[-1]) * len(files[-1].columns)
     return files
 
@@ -100,26 +164,47 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _read_whole(entry: DataFile, spec: DatasetSpec, notes: list[str], cells_before: int) -> WholeFile:
+def read_whole(entry: DataFile, spec: DatasetSpec, notes: list[str], cells_before: int = 0) -> WholeFile:
     own = {key: value for key in ("transpose", "sheet") if (value := getattr(entry, key)) is not None}
     with opened(entry.path) as file:
         if not entry.path.is_file():
             raise InputError(f"{entry.path} is a pipe or a device. Save the data to a file first.")
-        require_within("bytes", entry.path.stat().st_size, str(entry.path))
+        size = entry.path.stat().st_size
+        require_within("bytes", size, str(entry.path))
         table = read_table(file, entry.path, spec.model_copy(update=own), notes)
-        batches, rows = [], 0
-        damaged: dict[int, str] = {}
+        batches, rows, cell_bytes, is_counted = [], 0, 0, "separator" not in table.guesses or spec.transpose
         for batch in table.batches:
-            damaged |= {rows + row: reason for row, reason in batch.damaged.items()}
             rows += len(batch)
             require_within("rows", rows, table.source)
             require_within("cells", cells_before + rows * len(table.names), table.source)
             batches.append(batch)
-        file.seek(0)
-        digest = hashlib.file_digest(file, "sha256")
-    if not rows:
-        raise InputError(
-            f"{table.source} has a header ({quoted(table.names, 4)}) but no rows. Export it again."
+            if (
+                not is_counted
+                and (cell_bytes := cell_bytes + sum(c.nbytes for c in batch.columns)) > _HELD_UNCOUNTED
+            ):
+                _require_few_lines(entry.path, table, cells_before)
+                is_counted = True
+    accented = [name for name in table.names if not name.isascii()]
+    if accented and table.guesses.get("encoding") == "cp1252" and not spec.encoding:
+        notes.append(
+            f"{table.source} is read as Windows-1252. If {quoted(accented, 2)} is garbled, set "
+            "dataset.encoding, for instance to cp1251."
         )
-    columns = {name: pa.concat_arrays([b.columns[i] for b in batches]) for i, name in enumerate(table.names)}
-    return WholeFile(entry, table, columns, damaged, batches[-1].unfinished, digest.hexdigest())
+    return WholeFile.of(replace(table, batches=batches), entry)
+
+
+def file_digest(path: Path) -> str:
+    with opened(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _require_few_lines(path: Path, table: Table, cells_before: int) -> None:
+    """Count the lines of a large file, so that one past the limits is refused without being held."""
+    size = lines = 0
+    with opened(path) as file:
+        for chunk in finished_chunks(file, kind_of(file), table.source):
+            size += len(chunk)
+            lines += chunk.count(b"\n") or chunk.count(b"\r")
+            require_within("bytes", size, table.source)
+            require_within("rows", lines - SAMPLE_ROWS, table.source)  # so many may be titles
+            require_within("cells", cells_before + (lines - SAMPLE_ROWS) * len(table.names), table.source)

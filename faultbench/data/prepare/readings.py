@@ -1,5 +1,6 @@
 """The numbers of each file: its variables, its missing cells, and the rows that are not readings."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,9 +10,14 @@ import numpy as np
 from faultbench.arrays import Bools, Floats
 from faultbench.data.names import match_columns
 from faultbench.data.prepare.files import WholeFile
-from faultbench.data.prepare.variables import EMPTY, why_not_a_measurement, why_not_numbers
+from faultbench.data.prepare.variables import (
+    EMPTY,
+    TEXT,
+    names_a_thing,
+    why_not_a_measurement,
+)
 from faultbench.data.read import totals
-from faultbench.data.read.cells import cells_at, distinct_texts, is_text, sample_of, texts_of
+from faultbench.data.read.cells import Column, cells_at, distinct_texts, is_text, sample_of, texts_of
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
@@ -30,15 +36,25 @@ class Readings:
 
 
 def read_numbers(file: WholeFile, own_names: dict[str, str], spec: DatasetSpec) -> Readings:
-    reasons = (
-        {}
-        if spec.variables and not spec.target
-        else {name: why_not_numbers(file.columns[own]) for name, own in own_names.items()}
-    )
+    forced = spec.variables and not spec.target
+    reasons = {} if forced else {name: file.kinds[own] for name, own in own_names.items()}
+    for name, own in own_names.items():
+        if (
+            not forced
+            and not reasons[name]
+            and names_a_thing(name)
+            and (code := _dotted_code(file.columns[own]))
+        ):
+            reasons[name] = f"{TEXT}, such as '{code}'"
     names = [name for name in own_names if not reasons.get(name)]
     values = file.table.numerals.read([file.columns[own_names[name]] for name in names])
     not_numbers = {name: reason for name, reason in reasons.items() if reason}
     return Readings(dict(zip(names, values, strict=True)), not_numbers, own_names)
+
+
+def _dotted_code(column: Column) -> str | None:
+    """Of lots such as 3.1 and 3.10, which only look like numbers."""
+    return next((cell for cell in sample_of(column, 40) if re.fullmatch(r"\d+\.0*[1-9]\d*", cell)), None)
 
 
 def candidate_columns(
@@ -62,6 +78,9 @@ def choose_variables(
 ) -> tuple[dict[str, Floats], dict[str, str]]:
     """The kept rows of each variable, and the reason for each column that is not one."""
     variables, excluded = {}, {}
+    named = match_columns(
+        [*spec.conditions, *(spec.angles or ()), *(spec.counters or ())], files[0].columns
+    ).values()
     for name in dict.fromkeys(name for one in readings for name in one.own_names):
         parts = [
             one.numbers.get(name, np.full(len(rows), np.nan))[rows]
@@ -82,7 +101,7 @@ def choose_variables(
                     f"{files[0].source}: column '{name}' holds text such as {quoted(shown)}, not numbers. "
                     "Remove it from dataset.variables."
                 )
-        elif spec.variables:
+        elif spec.variables or name in named:
             reason = None
         elif 2 * len(wordy) > len(files):
             reason = wordy[0]
@@ -122,7 +141,7 @@ def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -
     has_number = np.zeros(len(file), bool)
     for values in readings.numbers.values():
         has_number |= ~np.isnan(values)
-    if has_number.any() and not spec.target:
+    if has_number.any() and not (spec.target or spec.every):
         file.leave_out(kept & ~has_number, "no readings")
         kept &= has_number
     if not kept.any():

@@ -17,7 +17,9 @@ NORMAL, FAULT = "normal", "fault"  # the labels that faults_from_row gives
 
 
 def normal_values(files: list[WholeFile], spec: DatasetSpec) -> list[str] | None:
-    if spec.normal or not (spec.faults_from_row or any(file.entry.faults_from_row for file in files)):
+    if spec.normal or not (
+        spec.events or spec.faults_from_row or any(file.entry.faults_from_row for file in files)
+    ):
         return spec.normal
     own_labels = {file.entry.label for file in files} - {None}
     if own_labels and NORMAL not in own_labels:

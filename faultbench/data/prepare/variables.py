@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from faultbench.arrays import Floats
-from faultbench.data.names import folded
+from faultbench.data.names import words_of
 from faultbench.data.read.cells import Column, distinct_texts, is_text, sample_of
-from faultbench.data.read.numerals import is_no_reading, is_number
+from faultbench.data.read.numerals import is_no_reading, is_number, unit_of
 from faultbench.data.read.times import looks_like_time
 
 EMPTY = "empty"
@@ -39,7 +39,7 @@ def why_not_numbers(column: Column) -> str | None:
     if not is_text(column):
         return None
     cells = [cell for cell in sample_of(column, 40) if not is_no_reading(cell)]
-    if 2 * sum(map(is_number, cells)) >= len(cells):
+    if 2 * sum(map(is_number, cells)) >= len(cells) or unit_of(cells):
         return None
     if 2 * sum(map(looks_like_time, cells)) > len(cells):
         return TIMESTAMP
@@ -57,7 +57,7 @@ def why_not_a_measurement(name: str, values: Floats, *, is_first: bool, is_named
     known = values[np.isfinite(values)]
     if not len(known):
         return EMPTY
-    words = " ".join(re.findall(r"[^\W_]+|#", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+    words = words_of(name)
     is_whole = bool(np.all(known == np.round(known))) and np.abs(known).max() < 1e19
     if is_whole and _IDENTIFIER_NAME.fullmatch(words):
         return COUNTER if _counts_rows(known) else IDENTIFIER
@@ -68,6 +68,8 @@ def why_not_a_measurement(name: str, values: Floats, *, is_first: bool, is_named
     has_one_direction = min(rises, falls) <= 0.1 * max(rises, falls) > 0
     # A lone T is as likely a temperature, so it must also tick evenly.
     if has_one_direction and _CLOCK_NAME.fullmatch(words) and (words not in ("t", "ts") or _ticks(steps)):
+        return CLOCK
+    if may_be_a_clock(name) and unix_format(known):
         return CLOCK
     always_moves = bool(has_one_direction and rises + falls == len(steps))
     if len(known) < _FEWEST_ROWS_FOR_A_PATTERN:
@@ -98,6 +100,26 @@ def _are_unix_times(known: Floats) -> bool:
     """Seconds or their thousandths between 2001 and 2040, at an even pace."""
     in_range = any(known.min() >= 1e9 * unit and known.max() < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
     return in_range and _ticks(np.diff(known))
+
+
+def unix_format(numbers: Floats) -> str | None:
+    """The time_format under which the numbers are times between 2001 and 2040."""
+    known = numbers[np.isfinite(numbers)]
+    units = {"unix": 1.0, "unix_ms": 1e3} if len(known) else {}
+    return next(
+        (name for name, unit in units.items() if 1e9 <= known.min() / unit <= known.max() / unit < 2.2e9),
+        None,
+    )
+
+
+def may_be_a_clock(name: str) -> bool:
+    words = words_of(name)
+    return bool(_CLOCK_NAME.fullmatch(words) or re.search(r"\b(time|timestamp|ts|epoch)\b", words))
+
+
+def names_a_thing(name: str) -> bool:
+    """Such as lot or batch no."""
+    return _IDENTIFIER_NAME.fullmatch(words_of(name)) is not None
 
 
 def _are_serial_numbers(known: Floats, always_moves: bool) -> bool:

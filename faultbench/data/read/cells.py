@@ -63,10 +63,8 @@ def floats_of(column: Column) -> Floats:
 
 
 def distinct_texts(column: Column) -> tuple[list[str], Ints]:
-    """The different cells, and for each row the position of its own among them."""
-    encoded = pc.cast(column, pa.string()).dictionary_encode(null_encoding="encode")
-    texts = [text or "" for text in encoded.dictionary.to_pylist()]
-    return texts, floats_of(encoded.indices).astype(np.int64)
+    cells, codes = codes_of(column)
+    return [text or "" for text in cells.to_pylist()], codes
 
 
 def texts_of(column: Column) -> Texts:
@@ -74,8 +72,25 @@ def texts_of(column: Column) -> Texts:
     return np.array([text[:_LONGEST_TEXT] for text in texts], dtype=str)[codes]
 
 
+def number_column(values: Floats) -> Column:
+    """Blank for NaN."""
+    return _array(pa.float64(), values, ~np.isnan(values))
+
+
 def cells_at(column: Column, rows: Ints) -> Column:
-    return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+    """Blank for row -1."""
+    return column.take(_array(pa.int64(), rows.astype(np.int64, copy=False), rows >= 0))
+
+
+def _array(kind: pa.DataType, values: np.ndarray, filled: Bools) -> Column:
+    parts = (np.packbits(filled, bitorder="little"), np.ascontiguousarray(values))
+    return pa.Array.from_buffers(kind, len(values), [pa.py_buffer(part) for part in parts])
+
+
+def codes_of(column: Column) -> tuple[Column, Ints]:
+    """The different cells, in order of appearance, and for each row the position of its own among them."""
+    encoded = pc.cast(column, pa.string()).dictionary_encode(null_encoding="encode")
+    return encoded.dictionary, floats_of(encoded.indices).astype(np.int64)
 
 
 def sample_of(column: Column, size: int) -> list[str]:

@@ -4,19 +4,25 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from faultbench.data.read.cells import Column, Rows, blank_column, columns_of
+from faultbench.arrays import Ints
+from faultbench.data.names import distinct_names, folded, match_columns
+from faultbench.data.read.cells import Column, Rows, blank_column, cells_at, columns_of
 from faultbench.data.read.layout import Layout, is_comment, is_value, typical
 from faultbench.data.read.numerals import Numerals
+from faultbench.wording import quoted
 
 BLANKS = " "  # as a separator, it stands for any run of spaces and tabs
 _SEPARATORS = ("\t", ";", ",", "|", BLANKS)  # in order of preference
 _MOST_LINES_IN_A_CELL = 50
+REPEATED_HEADER = "column names in place of readings"
+_MOST_FALSE_HEADERS = 50  # lines of a piece that hold a name; with more, it is a word of the data
 _MOST_HELD = 1 << 22  # characters; beyond this, lines of bare separators are passed on as blank rows
 
 
@@ -28,9 +34,32 @@ class Batch:
     # Rows whose cells cannot be trusted, by position, with the reason. Their cells are blank.
     damaged: dict[int, str] = field(default_factory=dict)
     unfinished: bool = False  # the last row has no line end
+    rows: Ints | None = None  # their numbers in the input, if they are not consecutive
 
     def __len__(self) -> int:
         return len(self.columns[0])
+
+    def take(self, rows: Ints) -> "Batch":
+        """Of ascending positions."""
+        kept = np.flatnonzero(np.isin(rows, list(self.damaged))).tolist()
+        return Batch(
+            [cells_at(column, rows) for column in self.columns], {at: self.damaged[rows[at]] for at in kept}
+        )
+
+    @classmethod
+    def joined(cls, batches: list["Batch"]) -> "Batch":
+        if len(batches) == 1:
+            return batches[0]
+        offsets = np.cumsum([0, *map(len, batches)]).tolist()
+        return cls(
+            [pa.concat_arrays(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)],
+            {
+                at + row: why
+                for at, batch in zip(offsets, batches, strict=False)
+                for row, why in batch.damaged.items()
+            },
+            batches[-1].unfinished,
+        )
 
 
 def guess_separator(text: str) -> str:
@@ -67,7 +96,10 @@ def split_rows(text: str, separator: str, *, more_follows: bool = False) -> tupl
         if '"' in lines[position]:
             window = lines[position : position + _MOST_LINES_IN_A_CELL]
             quoted, used = _quoted_row(window, separator)
-            if used <= len(window):
+            following = next((line for line in window[1:] if line.strip()), "")
+            if used > 1 and _is_like(following.split(separator), cells):
+                cells = [cell.strip('"') or cell for cell in cells]  # a ditto mark, which opens nothing
+            elif used <= len(window):
                 cells, length = quoted or cells, used
             elif more_follows and len(window) < _MOST_LINES_IN_A_CELL:
                 break
@@ -79,6 +111,90 @@ def split_rows(text: str, separator: str, *, more_follows: bool = False) -> tupl
 
 def after_lines(text: str, count: int) -> str:
     return "".join(text.split("\n", count)[count:])
+
+
+def matched_batches(
+    pieces: Iterable[str], separator: str, layout: Layout, numerals: Numerals, *, follow: bool
+) -> Iterator[Batch]:
+    """As `text_batches`. Below a line that is a header again, cells go to the columns that it names."""
+    header = layout.header or []
+    pieces = iter(pieces)
+    headers: Rows = []
+    rest: list[str] = []
+
+    def section() -> Iterator[str]:
+        while (piece := rest.pop() if rest else next(pieces, None)) is not None:
+            if line := _find_header(piece, separator, header):
+                yield piece[: line.start]
+                headers.append(split_rows(piece[line], separator)[0][0])
+                rest.append(piece[line.stop :])
+                return
+            yield piece
+
+    yield from text_batches(section(), separator, layout, numerals, follow=follow)
+    while headers:
+        own = replace(layout, width=len(headers[0]), usual=len(headers[0]) - layout.width + layout.complete)
+        yield Batch(columns_of([[]], layout.width), {0: REPEATED_HEADER})
+        order = column_order(header, headers.pop(), numerals)
+        same = order == list(range(own.width))
+        unconverted = numerals if same else replace(numerals, plain_columns=set())
+        for batch in text_batches(section(), separator, own, unconverted, follow=follow):
+            columns = [blank_column(len(batch)) if at is None else batch.columns[at] for at in order]
+            yield replace(batch, columns=columns)
+
+
+def is_header_again(row: list[str], header: list[str]) -> bool:
+    names = {folded(name) for name in header if name.strip() and not is_value(name)}
+    cells = {folded(cell) for cell in row if cell.strip()}
+    shared = len(names & cells)
+    return (
+        shared > 1
+        and 2 * shared >= min(len(names), len(cells))
+        and not any(map(is_value, set(row) - set(header)))
+    )
+
+
+def first_section(rows: Rows) -> Rows:
+    """The rows above a second header, below which the table may have another width."""
+    wordy = [at for at, row in enumerate(rows) if len(row) > 1 and not any(map(is_value, row[:200]))][:20]
+    again = (
+        b
+        for a, b in combinations(wordy, 2)
+        if b - a > 3 + wordy.index(b) and is_header_again(rows[b], rows[a])
+    )
+    return rows[: min(again, default=len(rows))]
+
+
+def column_order(header: list[str], changed: list[str], numerals: Numerals) -> list[int | None]:
+    """Where each column of the first header is under a later one. Differences go into the notes."""
+    old, new = distinct_names(header), distinct_names(changed)
+    found, position = match_columns(old, new), {name: at for at, name in enumerate(new)}
+    if old != new:
+        note = f"{numerals.source}: the header changes in mid-file, and columns are matched by name."
+        if lost := [name for name in old if name not in found]:
+            note += f" From there on, {quoted(lost)} is blank."
+        if added := sorted(set(new) - set(found.values())):
+            note += f" The new {quoted(added)} is not read."
+        if note not in numerals.notes:
+            numerals.notes.append(note)
+    return [position.get(found.get(name, "")) for name in old]
+
+
+def _find_header(text: str, separator: str, header: list[str]) -> slice | None:
+    """The first line that names the columns again. Looking for three names costs little beside parsing."""
+    names = [name.strip() for name in header if name.strip() and not is_value(name)]
+    found = []
+    for name in {*names[:1], *names[len(names) // 2 :][:1], *names[-1:]}:
+        at = text.find(name)
+        for _ in range(_MOST_FALSE_HEADERS):
+            if at < 0:
+                break
+            line = slice(text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text))
+            if is_header_again(split_rows(text[line], separator)[0][0], header):
+                found.append((line.start, line.stop))
+                break
+            at = text.find(name, line.stop)
+    return slice(*min(found)) if found else None
 
 
 def text_batches(
@@ -113,6 +229,18 @@ def text_batches(
         batch.damaged[len(batch) - 1] = "a half-written last line"
     batch.unfinished = unfinished
     yield batch
+
+
+def _is_like(cells: list[str], above: list[str]) -> bool:
+    """Whether a line has values where the one above has, and reaches the cell in which that opens a quote."""
+    opening = max((at for at, cell in enumerate(above) if cell.count('"') % 2), default=len(above) - 1)
+    valued = [
+        at
+        for at, cell in enumerate(above[: min(len(cells), 200)])
+        if is_value(cell.strip('"')) and at != opening
+    ]
+    alike = sum(is_value(cells[at].strip('"')) for at in valued)
+    return len(cells) > opening and 2 * alike >= len(valued) > 0
 
 
 def _is_one_name(header: str, body: list[str]) -> bool:

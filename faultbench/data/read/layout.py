@@ -10,21 +10,17 @@ from typing import TypeVar
 from faultbench.data.names import folded
 from faultbench.data.read.cells import Rows
 from faultbench.data.read.limits import require_within
-from faultbench.data.read.numerals import is_no_reading, is_number
+from faultbench.data.read.numerals import UNIT, is_no_reading, is_number
 from faultbench.data.read.times import looks_like_time
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
-from faultbench.section import as_list
 
 Item = TypeVar("Item")
 
 SAMPLE_ROWS = 500
 _MOST_COLUMNS_JUDGED = 200
 _MOST_UNITS_ROWS = 5
-_UNIT = re.compile(
-    r"[\[(].*[\])]|.*[°%/²³].*|[kmµμcdhnM]?(m|g|s|l|L|A|V|W|Wh|Pa|bar[ag]?|N|Nm|Hz|J|K)"
-    r"|(?i:rpm|ppm|psi[ag]?|min|sec|h|deg ?[CF]?|units?)"
-)
+_UNIT = re.compile(rf"[\[(].*[\])]|.*[°%/²³].*|{UNIT}")
 
 
 @dataclass(frozen=True)
@@ -201,7 +197,7 @@ def _first_data_row(rows: Rows, occupied: list[int], body: _Body) -> int:
 
 def _mentioned(spec: DatasetSpec) -> set[str]:
     """Names that the config expects in the header."""
-    names = [spec.label, spec.time, spec.target, *as_list(spec.group), *spec.ignore, *(spec.variables or ())]
+    names = [*spec.columns_named(), *spec.ignore, *(spec.variables or ())]
     return {folded(name) for name in names if name and not is_number(name)}
 
 

@@ -19,6 +19,15 @@ _WRITTEN = re.compile(
     r"([0-9]+|[1-9][0-9]{0,2}(?:[, '\u2019][0-9]{3})+|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|(?=\.[0-9]))"
     r"(\.[0-9]*)?(?:[ed]([-+]?[0-9]+))? ?%?"
 )
+_LAP = re.compile(r"([0-9]{1,2}):([0-5][0-9]\.[0-9]+)")  # minutes and seconds, as the fraction shows
+UNIT = (
+    r"[kmµμcdhnM]?(?:m|g|s|l|L|A|V|W|Wh|Pa|bar[ag]?|N|Nm|Hz|J|K)"
+    r"|(?i:rpm|ppm|psi[ag]?|min|sec|h|deg ?[CF]?|units?)"
+)
+# Without a space, a lone capital is no unit: 1A and 2A name cavities.
+_WITH_UNIT = re.compile(
+    rf"(.*?[0-9])(?: ?(?![A-Z]$)({UNIT}|° ?[CF]?|[^\W\d]+[²³23]?/[^\W\d]+[²³23]?)| ([ACFJKLNVWt]))"
+)
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf, "∞": math.inf}
 _NO_READING = re.compile(
     r"[-?*.\u2013\u2014]*|#[#\w/]+[!?]?|-?nan|n[./]?a\.?|nat|null|none|missing|err(or)?"
@@ -46,6 +55,8 @@ def parse_number(text: str, decimal: str) -> float:
     else:
         sign, text = 1.0, text.removeprefix("+")
     if not (written := _WRITTEN.fullmatch(text)):
+        if lap := _LAP.fullmatch(text):
+            return sign * round(60 * int(lap[1]) + float(lap[2]), 9)
         return sign * _WORDS.get(text, math.nan)
     whole, fraction, exponent = written.groups("")
     digits = whole if whole.isdigit() else re.sub(r"\D", "", whole)
@@ -54,6 +65,14 @@ def parse_number(text: str, decimal: str) -> float:
 
 def is_number(text: str) -> bool:
     return not (math.isnan(parse_number(text, ".")) and math.isnan(parse_number(text, ",")))
+
+
+def unit_of(cells: Sequence[str]) -> str:
+    """The unit that follows the number in most of the cells, as in 180 C, provided that there is no other."""
+    found = [parts for cell in cells if len(cell) < 40 and (parts := _WITH_UNIT.fullmatch(cell))]
+    units = [parts[2] or parts[3] for parts in found if is_number(parts[1])]
+    readings = sum(not is_no_reading(cell) for cell in cells)
+    return units[0] if len(set(units)) == 1 and 2 * len(units) > readings else ""
 
 
 def is_no_reading(text: str) -> bool:
@@ -76,6 +95,7 @@ class Numerals:
 
     def read(self, columns: Sequence[Column]) -> list[Floats]:
         """NaN stands for every cell that is not a number."""
+        columns = [_without_unit(column) for column in columns]
         if self.decimal is None:
             self._settle_decimal([column for column in columns if _has_marks(column)])
         values = [self._read_column(column) for column in columns]
@@ -131,6 +151,12 @@ class Numerals:
         texts, codes = distinct_texts(column.filter(is_other))
         values[flags_of(is_other)] = np.array([parse_number(text, ".") for text in texts])[codes]
         return values
+
+
+def _without_unit(column: Column) -> Column:
+    if not is_text(column) or not (unit := unit_of(sample_of(column, 9))):
+        return column
+    return pc.replace_substring_regex(column, rf"\s*\Q{unit}\E\s*$", "")
 
 
 def _has_marks(column: Column) -> bool:

@@ -11,6 +11,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ CHUNK_BYTES = 1 << 21
 POLL_SECONDS = 0.1
 
 _REMEMBERED_BYTES = 4096
+_MOST_NEIGHBOURS = 5000
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "bzip2": rb"BZh[1-9]1AY",
@@ -73,25 +75,25 @@ def arriving_chunks(file: io.BufferedReader, path: Path | None) -> Iterator[byte
     if path is None or not path.is_file():
         yield from iter(lambda: file.read1(CHUNK_BYTES), b"")
         return
-    position, last_read = 0, b""
-    current: Any = io.FileIO(os.dup(file.fileno()))  # unbuffered, so that a rewrite is seen
-    try:
-        while _continues(current, position, last_read):
-            # Look before reading, so that lines written just before a rotation are not lost.
-            replaced = _is_replaced(current, path)
-            if chunk := current.read(CHUNK_BYTES):
-                position += len(chunk)
-                last_read = (last_read + chunk[-_REMEMBERED_BYTES:])[-_REMEMBERED_BYTES:]
-                yield chunk
-            elif replaced:
-                with suppress(FileNotFoundError), current:
-                    current = io.FileIO(path)
-                if current.closed:
-                    return
-            else:
-                time.sleep(POLL_SECONDS)
-    finally:
-        current.close()
+    # On Windows a logger can neither rename nor replace an open file, so it is open only while it is read.
+    identity, position, last_read = os.fstat(file.fileno()), 0, b""
+    file.close()
+    while True:
+        # Lines written just before a rotation are in the file under its new name.
+        current = path if _is_same(path, identity) else _renamed(path, identity)
+        chunk = _next_chunk(current, position, last_read) if current else b""
+        if not chunk and current != path and path.exists():
+            with suppress(FileNotFoundError):
+                identity = path.stat()
+            current, chunk = path, _next_chunk(path, position, last_read)
+        if chunk is None:
+            return
+        if chunk:
+            position += len(chunk)
+            last_read = (last_read + chunk[-_REMEMBERED_BYTES:])[-_REMEMBERED_BYTES:]
+            yield chunk
+        else:
+            time.sleep(POLL_SECONDS)
 
 
 def wait_for(path: Path) -> None:
@@ -99,14 +101,27 @@ def wait_for(path: Path) -> None:
         time.sleep(POLL_SECONDS)
 
 
-def _continues(file: io.FileIO, position: int, last_read: bytes) -> bool:
-    """Judged by content, as some programs append by saving a longer copy over the file."""
-    file.seek(position - len(last_read))
-    return file.read(len(last_read)) == last_read
+def _next_chunk(path: Path, position: int, last_read: bytes) -> bytes | None:
+    """None if the file now holds something else.
 
-
-def _is_replaced(file: io.FileIO, path: Path) -> bool:
+    That is judged by content, as some programs append by saving a longer copy over the file.
+    """
     try:
-        return not os.path.samestat(os.fstat(file.fileno()), path.stat())
-    except FileNotFoundError:
+        with path.open("rb") as file:
+            file.seek(position - len(last_read))
+            return file.read(CHUNK_BYTES) if file.read(len(last_read)) == last_read else None
+    except (FileNotFoundError, PermissionError):  # it is being replaced, or its logger has locked it
+        return b""
+
+
+def _is_same(path: Path, identity: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(identity, path.stat())
+    except OSError:
         return False
+
+
+def _renamed(path: Path, identity: os.stat_result) -> Path | None:
+    """The file's new name, if it is in the same folder or in one just below."""
+    nearby = chain(path.parent.glob("*"), path.parent.glob("*/*"))
+    return next((other for other in islice(nearby, _MOST_NEIGHBOURS) if _is_same(other, identity)), None)

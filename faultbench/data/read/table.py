@@ -7,18 +7,33 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from faultbench.data.names import distinct_names, tidy
-from faultbench.data.read.cells import Column, Rows, blank_column, columns_of
+from faultbench.data.read.cells import (
+    Column,
+    Rows,
+    blank_column,
+    cells_at,
+    column_of,
+    columns_of,
+    floats_of,
+    number_column,
+)
 from faultbench.data.read.decoding import decode, guess_encoding, whole_lines
 from faultbench.data.read.delimited import (
     BLANKS,
+    REPEATED_HEADER,
     Batch,
     after_lines,
+    column_order,
+    first_section,
     guess_separator,
+    is_header_again,
+    matched_batches,
     split_rows,
-    text_batches,
 )
 from faultbench.data.read.layout import SAMPLE_ROWS, Layout, guess_layout, has_data, is_value
 from faultbench.data.read.limits import require_within
@@ -50,8 +65,12 @@ def read_table(
     *,
     follow: bool = False,
     limited: bool = True,
+    fractions: bool = False,
 ) -> Table:
-    """Read as far as the first rows; the rest is read as the batches are taken."""
+    """Read as far as the first rows; the rest is read as the batches are taken.
+
+    With `fractions`, 45% in a workbook is 0.45.
+    """
     source = source_name(path)
     kind = kind_of(file)
     table = Table(
@@ -70,8 +89,7 @@ def read_table(
     if kind == "workbook":
         from faultbench.data.read.workbook import read_sheet
 
-        table.numerals.decimal = spec.decimal or "."
-        table.guesses["sheet"], rows = read_sheet(b"".join(chunks), spec, source, notes)
+        table.guesses["sheet"], rows = read_sheet(b"".join(chunks), spec, table.numerals, fractions)
         _read_rows(table, rows, spec)
     else:
         _read_text(table, chunks, spec, follow)
@@ -103,11 +121,11 @@ def _read_text(table: Table, chunks: Iterator[bytes], spec: DatasetSpec, follow:
         )
         _read_rows(table, split_rows(text, separator)[0], spec)
         return
-    layout = guess_layout(rows, spec, table.source, padded_by_blanks=separator == BLANKS)
+    layout = guess_layout(first_section(rows), spec, table.source, padded_by_blanks=separator == BLANKS)
     _name_columns(table, layout, spec)
     body = after_lines(head, [0, *ends][min(layout.first_data_row, len(ends))])
     end = body.rfind("\n") + 1
-    batches = text_batches(
+    batches = matched_batches(
         chain([body[:end], body[end:]], pieces), separator, layout, table.numerals, follow=follow
     )
     table.batches = filter(len, batches)
@@ -134,10 +152,23 @@ def _read_rows(table: Table, rows: Rows, spec: DatasetSpec) -> None:
             )
         rows = list(map(list, zip_longest(*lines)))
     turned = spec.model_copy(update={"skip_rows": None}) if spec.transpose else spec
-    layout = guess_layout(rows[: SAMPLE_ROWS + (turned.skip_rows or 0)], turned, table.source)
+    layout = guess_layout(first_section(rows[: SAMPLE_ROWS + (turned.skip_rows or 0)]), turned, table.source)
     data = [row for row in rows[layout.first_data_row :] if "".join(row).strip()]
     _name_columns(table, replace(layout, skip_rows=spec.skip_rows or 0) if spec.transpose else layout, spec)
-    table.batches = [Batch(columns_of(data, layout.width))] if data else []
+    order, repeats = None, {}
+    for at, row in enumerate(data if layout.header else ()):
+        assert layout.header
+        if not set(row).isdisjoint(layout.header[:1] + layout.header[-1:]) and is_header_again(
+            row, layout.header
+        ):
+            order, data[at], repeats[at] = (
+                column_order(layout.header, row, table.numerals),
+                [],
+                REPEATED_HEADER,
+            )
+        elif order:
+            data[at] = ["" if position is None else row[position] for position in order]
+    table.batches = [Batch(columns_of(data, layout.width), repeats)] if data else []
 
 
 def _read_parquet(table: Table, file: io.BufferedReader, spec: DatasetSpec, limited: bool) -> None:
@@ -167,13 +198,37 @@ def _read_parquet(table: Table, file: io.BufferedReader, spec: DatasetSpec, limi
 
 
 def _plain(column: Column) -> Column:
-    """Numbers stay numbers, and the rest becomes text."""
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+    """Numbers stay the numbers that a CSV export would show, and the rest becomes text."""
+    kind = column.type
+    if kind in (pa.float16(), pa.float32()):  # widened as bits, -999.9 would be -999.9000244
+        return column.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return column
+    if pa.types.is_duration(kind):
+        ticks = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        return number_column(floats_of(column.cast(pa.int64())) / ticks)
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return _with_offsets(column)
     try:
         return column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return blank_column(len(column))
+
+
+def _with_offsets(column: Column) -> Column:
+    """Local times as text. pandas does the conversion, since Arrow has no time zones on Windows."""
+    import pandas as pd
+
+    utc = pd.DatetimeIndex(column.cast(pa.timestamp(column.type.unit)).to_numpy(zero_copy_only=False))
+    try:
+        local = utc.tz_localize("UTC").tz_convert(column.type.tz).tz_localize(None)
+    except (LookupError, ValueError):
+        raise pa.ArrowInvalid(f"unknown time zone {column.type.tz}") from None
+    minutes, codes = np.unique(
+        np.nan_to_num((local - utc).total_seconds() // 60).astype(int), return_inverse=True
+    )
+    offsets = column_of([f"{'-' if m < 0 else '+'}{abs(m) // 60:02}{abs(m) % 60:02}" for m in minutes])
+    return pc.binary_join_element_wise(pa.array(local).cast(pa.string()), cells_at(offsets, codes), "")
 
 
 def _name_columns(table: Table, layout: Layout, spec: DatasetSpec) -> None:

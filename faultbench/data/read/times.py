@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from faultbench.arrays import Floats
+from faultbench.data.dataset import Conventions
+from faultbench.data.names import words_of
 from faultbench.data.read.cells import Column, column_of, distinct_texts, flags_of, floats_of, sample_of
 from faultbench.data.read.numerals import Numerals, is_number, parse_number
 from faultbench.data.spec import DatasetSpec
@@ -23,7 +25,7 @@ DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _CLOCK = (
     r"(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
-    r" ?(?P<half>[ap]\.?m\.?)? ?(?:z|[a-z]{1,3}t|utc)?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
+    r" ?(?P<half>[ap]\.?m\.?)? ?(?:(?P<utc>z|utc|gmt)|[a-z]{1,3}t)?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
 )
 _STAMP = rf"^(?P<date>.*?)(?:(?:^|[ t,_-]+){_CLOCK})?$"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -35,6 +37,7 @@ _DATE = (
 _LOOKS_LIKE_TIME = re.compile(rf"(?=.)(?:(?:{_WEEKDAY})?(?:{_DATE}))?(?:(?:^|[ t,_-]+){_CLOCK})?")
 _CERTAIN_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%Y%m%d")
 _FORMATS = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}
+_HOUR_NAME = re.compile(r"(hour|hr|he|stunde|heure|hora)( (ending|end|beginning|of day))?")
 _COUNTED_FROM = {"unix": (0, 1), "unix_ms": (0, 1e-3), "excel": (-25_569 * DAY, DAY)}  # offset and unit, in s
 
 
@@ -45,21 +48,51 @@ def looks_like_time(text: str) -> bool:
 class TimeReader:
     """Reads a column of times, whole or in batches. What one batch settles holds for the next."""
 
-    def __init__(self, spec: DatasetSpec, usual_day_first: bool | None = None, where: str = "") -> None:
+    def __init__(self, spec: DatasetSpec, usual: Conventions | None = None, where: str = "") -> None:
+        usual = usual or Conventions()
         self._spec = spec
-        self.day_first = usual_day_first  # for dates that read either way; those that do not overrule it
+        # These two are for dates that read either way. Dates that do not overrule them.
+        self.day_first, self.year_first = usual.day_first, usual.year_first
+        self.zone = usual.zone  # the offset of the first row, in seconds, whose clock all rows are put on
+        self.offsets: Floats | None = None  # as written in the cells last read; NaN where there is none
         self.where = where  # names the column. If given, dates that stay open are an error, not a guess
-        self._form = ""  # numbers, clocks or dates
-        self._zone: float | None = None  # minutes ahead of UTC in the first row
+        self.is_guess = False
+        self.form = ""  # numbers, clocks or dates
         self._last_clock: list[float] = []
+
+    def read_other(self, column: Column, where: str) -> Times:
+        """Times to compare with those already read: on the same clock, but perhaps spelt otherwise."""
+        spec, sample = self._spec, sample_of(column, 9)
+        if spec.time_format and np.isnan(TimeReader(spec).read(column_of(sample))).any():
+            spec = spec.model_copy(update={"time_format": None})
+        other = TimeReader(spec, self.conventions, where)
+        times = other.read(column)
+        if sample and (other.form != (self.form or other.form) or np.isnan(times).all()):
+            example = {"numbers": "a number", "clocks": "a time of day"}.get(self.form, "2024-01-31 14:05")
+            raise InputError(
+                f"{where}: '{sample[0]}' is not a time like those of the data; write it as {example}."
+                + (
+                    " If those numbers stand for dates, set dataset.time_format."
+                    if self.form == "numbers"
+                    else ""
+                )
+            )
+        return times
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(day_first=self.day_first, year_first=self.year_first, zone=self.zone)
 
     def read(self, column: Column) -> Times:
         """One time for each text cell."""
-        spec = self._spec
+        spec, self.offsets = self._spec, None
+        self._is("dates", bool(spec.time_format))
         if spec.time_format and spec.time_format not in _COUNTED_FROM:
             texts, codes = distinct_texts(column)
-            seconds = [_seconds(text.strip(), [spec.time_format], spec.wall_clock) for text in texts]
-            return _moments(np.array(seconds)[codes])
+            seconds, offsets = np.reshape(
+                [_parse(text.strip(), [spec.time_format]) for text in texts], (-1, 2)
+            )[codes].T
+            return _moments(seconds - self._shift(offsets))
         sample = sample_of(column, 50)
         if spec.time_format or self._is("numbers", 2 * sum(map(is_number, sample)) >= len(sample) > 0):
             decimal = spec.decimal or ("," if any("," in cell for cell in sample) else ".")
@@ -92,9 +125,9 @@ class TimeReader:
 
     def _is(self, form: str, looks_so: bool) -> bool:
         """The first batch that shows a form settles it, so that all times are of one type."""
-        if looks_so and not self._form:
-            self._form = form
-        return self._form == form
+        if looks_so and not self.form:
+            self.form = form
+        return self.form == form
 
     def _clock_seconds(self, fields: dict[str, Column]) -> Floats:
         def each(name: str, convert: Any) -> Floats:
@@ -108,11 +141,16 @@ class TimeReader:
         zone = each(
             "zone", lambda text: int(text[0] + "1") * (int(text[1:3]) * 60 + int(text[3:].strip(":") or 0))
         )
-        if not self._spec.wall_clock and (known := ~np.isnan(zone)).any():
-            # One clock for the whole column, that of its first row, so that the hour of day stays local.
-            self._zone = zone[known][0] if self._zone is None else self._zone
-            minute -= np.nan_to_num(zone - self._zone)
-        return hour * 3600 + minute * 60 + second
+        zone = np.where(np.isnan(zone), each("utc", lambda _: 0.0), 60 * zone)
+        return hour * 3600 + minute * 60 + second - self._shift(zone)
+
+    def _shift(self, offsets: Floats) -> Floats | float:
+        """Seconds to take off for one clock, that of the first row, so that the hour of day stays local."""
+        if not (known := ~np.isnan(offsets)).any():
+            return 0.0
+        self.offsets = offsets
+        self.zone = float(offsets[known][0]) if self.zone is None else self.zone
+        return 0.0 if self._spec.wall_clock else np.nan_to_num(offsets - self.zone)
 
     def _midnights(self, dates: list[str]) -> Floats:
         words = [
@@ -125,6 +163,12 @@ class TimeReader:
         readings = {order: certain.copy() for order in _FORMATS}
         for order, days in readings.items():
             days[unsure] = [_seconds(words[i], _FORMATS[order]) for i in unsure]
+        if len(unsure) and self._spec.day_first is None:
+            by_year = certain.copy()
+            by_year[unsure] = [_seconds(words[i], ["%y %m %d"]) for i in unsure]
+            if self._is_year_first(by_year, list(readings.values())):
+                self.year_first = True
+                return by_year
         if np.array_equal(readings[True], readings[False], equal_nan=True):
             return readings[True]
         if self._spec.day_first is not None:
@@ -149,18 +193,31 @@ class TimeReader:
                 "column settles it. Set dataset.day_first to true or false."
             )
         else:
+            self.is_guess = True
             day_first = bool(
                 min(readings, key=lambda order: np.nanmax(readings[order]) - np.nanmin(readings[order]))
             )
         self.day_first = day_first
         return readings[day_first]
 
+    def _is_year_first(self, by_year: Floats, others: list[Floats]) -> bool:
+        """24/03/01 and 24/03/02 are days of one month, since no plant logs one day in each year."""
+        if any(np.isnan(by_year).sum() > np.isnan(days).sum() for days in others) or np.isnan(by_year).all():
+            return False
+        if self.year_first or self.day_first is not None:
+            return self.year_first
+        rivals = [days for days in others if np.isnan(days).sum() == np.isnan(by_year).sum()]
+        span = np.nanmax(by_year) - np.nanmin(by_year)
+        return all(np.nanmax(days) - np.nanmin(days) > 4 * span for days in rivals)
+
 
 def time_columns(columns: dict[str, Column], name: str) -> list[str]:
     """Date and time of day are often neighbouring columns, and either may be the one named."""
     names = list(columns)
     position = names.index(name)
-    halves = {_half_in(columns[other]): other for other in names[max(0, position - 1) : position + 2]}
+    halves = {_half_in(other, columns[other]): other for other in names[max(0, position - 1) : position + 2]}
+    if "hour" in halves:
+        halves.setdefault("clock", halves["hour"])
     if name in (halves.get("date"), halves.get("clock")) and {"date", "clock"} <= set(halves):
         return [halves["date"], halves["clock"]]
     return [name]
@@ -171,6 +228,8 @@ def time_cells(columns: dict[str, Column], names: Sequence[str]) -> Column:
     parts = [columns[name].cast(pa.string()) for name in names]
     if len(parts) == 1:
         return parts[0]
+    if not any(":" in cell for cell in sample_of(parts[1], 9)):
+        parts[1] = pc.replace_substring_regex(parts[1], r"^ *(\d\d?)(?:[.,]0*)? *$", r"\1:00")
     return pc.binary_join_element_wise(*parts, column_of([" "])[0], null_handling="replace")
 
 
@@ -179,8 +238,10 @@ def seconds_of(time: Times) -> Floats:
     return (time - np.datetime64(0, "s")) / np.timedelta64(1, "s") if time.dtype.kind == "M" else time
 
 
-def _half_in(column: Column) -> str:
+def _half_in(name: str, column: Column) -> str:
     cells = sample_of(column, 10)
+    if _HOUR_NAME.fullmatch(words_of(name)) and all(parse_number(cell, ".") in range(26) for cell in cells):
+        return "hour"
     times = [cell for cell in cells if looks_like_time(cell)]
     if 2 * len(times) <= len(cells):
         return ""
@@ -193,15 +254,23 @@ def _date_words(date: str) -> list[str]:
     return re.findall(r"\d+|[a-z]+", re.sub(_WEEKDAY, "", date))
 
 
-def _seconds(text: str, formats: Sequence[str], wall_clock: bool = False) -> float:
+def _seconds(text: str, formats: Sequence[str]) -> float:
+    return _parse(text, formats)[0]
+
+
+def _parse(text: str, formats: Sequence[str]) -> tuple[float, float]:
+    """Seconds since 1970 on the clock that is written, and that clock's offset; NaN for what is not there."""
     for pattern in formats:
-        try:
+        with suppress(ValueError, re.error):
             moment = datetime.strptime(text, pattern)
-        except (ValueError, re.error):
-            continue
-        offset = None if wall_clock else moment.utcoffset()
-        return (moment.replace(tzinfo=None) - _EPOCH - (offset or timedelta())).total_seconds()
-    return np.nan
+            offset = np.nan if (ahead := moment.utcoffset()) is None else ahead.total_seconds()
+            return (moment.replace(tzinfo=None) - _EPOCH).total_seconds(), offset
+    return np.nan, np.nan
+
+
+def times_like(seconds: Floats, like: Times) -> Times:
+    """The inverse of `seconds_of`."""
+    return _moments(seconds) if like.dtype.kind == "M" else seconds
 
 
 def _moments(seconds: Floats) -> Times:

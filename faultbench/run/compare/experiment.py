@@ -6,7 +6,8 @@ from typing import Any
 
 from faultbench.data.dataset import Dataset
 from faultbench.data.load import load_dataset
-from faultbench.kinds.experiment import Outcome, Task, experiment_for
+from faultbench.kinds.by_value import experiment_by_value
+from faultbench.kinds.experiment import Outcome, Task
 from faultbench.run.compare.plan import Entry
 from faultbench.run.compare.tables import outcome
 
@@ -22,7 +23,7 @@ class Comparison:
             spec = entry.config.dataset.model_dump_json()
             if spec not in loaded:
                 loaded[spec] = load_dataset(entry.config.dataset)
-            self._experiments.append(experiment_for(entry.config, loaded[spec], brief=True))
+            self._experiments.append(experiment_by_value(entry.config, loaded[spec], brief=True))
         self._notes = list(dict.fromkeys(note for data in loaded.values() for note in data.notes))
         self.inputs = [
             *(data.sha256 for data in loaded.values()),

@@ -1,0 +1,326 @@
+"""Recognising a file's shape and its special columns, where the case is plain.
+
+The thresholds are heuristics, tried on the real sets of the benchmarks and on simulated plant exports.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from faultbench.arrays import Floats, Ints
+from faultbench.data.labels import Coder
+from faultbench.data.names import folded, match_columns, words_of
+from faultbench.data.prepare.counters import is_counter
+from faultbench.data.prepare.files import WholeFile
+from faultbench.data.prepare.reshape import TAG_FILES, joined, pivoted, stacked, tag_of_file
+from faultbench.data.prepare.variables import TEXT, TIMESTAMP, unix_format
+from faultbench.data.read.cells import codes_of, sample_of, texts_of
+from faultbench.data.read.times import TimeReader, seconds_of, time_cells, time_columns
+from faultbench.data.spec import DatasetSpec, Long
+from faultbench.errors import InputError
+
+_NAMED = r"( ?(name|id|no|nr|number|index|path|code))?"
+_TAG = re.compile(
+    r"(.* )?(tag|variable|sensor|signal|point|parameter|channel|metric|measurement|item|field|messstelle)"
+    rf"{_NAMED}|name|key"
+)
+_VALUE = re.compile(r"(.* )?(value|val|reading|wert|messwert|valor|valeur)|v|result|x2")
+_ASIDE = re.compile(
+    r"(.* )?(quality|status|units?|uom|flags?|questionable|substituted|annotated|id|millitm)|x1"
+)
+_MACHINE = re.compile(
+    r"(.* )?(machine|maschine|asset|equipment|device|unit|turbine|wtg|pump|press|motor|engine|compressor|line"
+    rf"|meter|site|plant|station|well|inverter|chiller|boiler|furnace|reactor|robot|vehicle){_NAMED}"
+)
+_BATCH = re.compile(rf"(.* )?(batch|shot|cycle|stroke|wafer|heat|charge|run|part|weld){_NAMED}")
+_DIRECTION = re.compile(r"\b(direction|dir|azimuth|heading|compass|yaw|richtung|windrichtung|wd|wdir)\b")
+_TOTAL = re.compile(
+    r"\b(tot|cum|accum|sum|count|meter|odo|regist|energy|produc|z[aä]e?hler|[kmg]?wh|m3|hours|[fj]qi?[\d ])"
+)
+_STATE = re.compile(r"\b(d?p|t|[ptl][it]\d*|temp\w*|press\w*|level|wear|vib\w*|position|conc\w*|foul\w*)\b")
+MOST_STREAMS = 1000
+_FEWEST_ROWS = 8  # of a stream or a batch, and the fewest batches
+_ROWS_JUDGED = 100_000
+
+
+class Shaper:
+    """Gives the files of a data set the wide shape. `spec` gains the keys that it finds on the way."""
+
+    def __init__(self, spec: DatasetSpec) -> None:
+        self.spec = spec
+        self.found: dict[str, str] = {}  # those keys, each with the reason
+
+    def add(self, key: str, value: Any, reason: str) -> None:
+        self.spec = self.spec.model_copy(update={key: value})
+        self.found[key] = reason
+
+    def wide(self, files: list[WholeFile]) -> list[WholeFile]:
+        spec, first = self.spec, files[0]
+        timed = spec.from_ or spec.to or any(file.entry.from_ or file.entry.to for file in files)
+        if timed or spec.exclude or spec.events or spec.every or any(join.within for join in spec.join):
+            self._need_time(first, "from, to, exclude, events, every and within need")
+        if spec.tag_files or (spec.tag_files is None and not spec.long and self._find_tag_files(files)):
+            self._need_time(first, "tag_files needs")
+            table = stacked(files, tags_in(files, self.spec), self.spec.time or "")
+            files = [WholeFile.of(pivoted(table, self.spec, TAG_FILES, self._reader(first)), first.entry)]
+        elif long := spec.long or (spec.long is None and self._find_long(first)):
+            self._need_time(first, "long needs")
+            self._find_by(first, first.name_of(long.name, "long"), first.name_of(long.value, "long"))
+            files = [
+                WholeFile.of(pivoted(f.as_table(), self.spec, long, self._reader(f)), f.entry) for f in files
+            ]
+            gone = match_columns(spec.ignore, set(first.columns) - set(files[0].columns))
+            self.spec = self.spec.model_copy(
+                update={"ignore": [name for name in spec.ignore if name not in gone]}
+            )
+        else:
+            self._find_by(first)
+        for join in spec.join:
+            files = [
+                WholeFile.of(joined(f.as_table(), self.spec, join, self._reader(f)), f.entry) for f in files
+            ]
+        self._find_batch(files[0])
+        return files
+
+    def _reader(self, file: WholeFile) -> TimeReader:
+        return TimeReader(self.spec, where=f"{file.source}, column '{self.spec.time}'")
+
+    def _time(self, file: WholeFile) -> str | None:
+        return file.name_of(self.spec.time, "time") if self.spec.time else file.likely_time
+
+    def _need_time(self, file: WholeFile, who: str) -> None:
+        if not (time := self._time(file)):
+            raise InputError(f"{file.source} has no column of times, which {who}. Name it with dataset.time.")
+        if not self.spec.time:
+            self.add("time", time, "it holds the times")
+        if not (self.spec.time_format or file.kinds[time]) and (form := unix_format(file.numbers(time))):
+            self.add("time_format", form, f"'{time}' counts from 1970")
+
+    def _find_tag_files(self, files: list[WholeFile]) -> bool:
+        """Different tags over one period."""
+        if len(files) < 2 or any(file.entry.label or not file.likely_time for file in files):
+            return False
+        tags = [set(map(folded, own.values())) for own in tags_in(files, self.spec)]
+        spans = []
+        for file, own in zip(files, tags, strict=True):
+            if file is files[0] or (own and own.isdisjoint(tags[0])):
+                name = file.time_column(self.spec.time)
+                time = TimeReader(self.spec).read(time_cells(file.columns, time_columns(file.columns, name)))
+                if (
+                    time.dtype.kind != "M"
+                    and not unix_format(time)
+                    and set(own) - set(map(folded, file.columns))
+                ):
+                    return False  # runs, each with its own elapsed time
+                spans.append((np.fmin.reduce(seconds_of(time)), np.fmax.reduce(seconds_of(time))))
+        if not any(start < spans[0][1] and end > spans[0][0] for start, end in spans[1:]):
+            return False
+        self.add("tag_files", True, "the files hold different tags over the same period")
+        return True
+
+    def _find_long(self, file: WholeFile) -> Long | None:
+        if not (time := self._time(file)):
+            return None
+        spec = self.spec
+        free = _free_columns(file, spec, time)
+        long = long_by_names(free, lambda name: not file.kinds[name])
+        numbers = [name for name in free if not file.kinds[name] and not _is(_ASIDE, name)]
+        if not long and len(numbers) == 1 and not match_columns([spec.target or ""], file.columns):
+            key = _key_column(file, time, [], [name for name in free if name not in numbers])
+            if key and not _is(_MACHINE, key):
+                if _is(_TAG, key) or _is(_VALUE, numbers[0]):
+                    long = Long(name=key, value=numbers[0])
+                elif spec.by is None and not spec.label:
+                    raise InputError(
+                        f"{file.source} has one '{numbers[0]}' for each time and each '{key}'. If that "
+                        f"names variables, set dataset.long to {{name: {key}, value: {numbers[0]}}}; if it "
+                        f"names machines, set dataset.by to {key}."
+                    )
+        if long and len(codes_of(file.columns[long.name])[0]) * 2 <= len(file):
+            self.add("long", long, f"each line holds one '{long.value}' of one '{long.name}'")
+            return long
+        return None
+
+    def _find_by(self, file: WholeFile, tag: str | None = None, value: str | None = None) -> None:
+        """A column that tells apart rows of the same time, or that names machines whose rows alternate."""
+        spec = self.spec
+        if spec.by is not None or spec.ordered is False or not (time := self._time(file)):
+            return
+        free = [name for name in _free_columns(file, spec, time) if name not in (tag, value)]
+        others = [name for name in free if (file.kinds[name] or "").startswith(TEXT) or _is(_MACHINE, name)]
+        # With an answer to learn, a column such as the cavity is better used as a variable.
+        has_answer = (spec.label or spec.label_columns or spec.target) and not spec.ordered
+        has_clock = any(
+            ":" in cell
+            for name in time_columns(file.columns, time)
+            for cell in sample_of(file.columns[name], 3)
+        )
+        if has_answer or not has_clock:
+            others = [name for name in others if _is(_MACHINE, name)]
+        if key := _key_column(file, time, [tag] if tag else [], others):
+            reason = f"each time has a row for each '{key}'"
+        else:
+            machines = [name for name in others if _is(_MACHINE, name) and not (has_answer or tag)]
+            machines = [
+                name
+                for name in machines
+                if file.kinds[name] or re.search(r"(id|no|nr|number)$", words_of(name))
+            ]
+            key = next((name for name in machines if _alternates(codes_of(file.columns[name])[1])), None)
+            reason = f"the rows of each '{key}' alternate with the others"
+        if key:
+            self._need_time(file, "by needs")
+            self.add("by", key, reason)
+
+    def _find_batch(self, file: WholeFile) -> None:
+        """A numbered batch whose rows stand together, and in which most readings run the same course."""
+        spec = self.spec
+        if spec.batch is not None or spec.sequence or spec.group or spec.every or spec.by or spec.ordered:
+            return
+        if spec.events or spec.faults_from_row or spec.label_columns:
+            return
+        free = _free_columns(file, spec, self._time(file))
+        answers = match_columns(filter(None, [spec.label, spec.target]), file.columns).values()
+        for name in (name for name in free if _is(_BATCH, name)):
+            starts = np.diff(Coder().continued(texts_of(file.columns[name][:_ROWS_JUDGED])), prepend=-1) != 0
+            batch_of = np.cumsum(starts) - 1
+            lengths = np.bincount(batch_of)
+            if min(len(lengths), np.median(lengths)) < _FEWEST_ROWS:
+                continue
+            if any(_changes_within(file, answer, batch_of) for answer in answers):
+                continue
+            part = (
+                (np.arange(len(starts)) - np.flatnonzero(starts)[batch_of])
+                * _FEWEST_ROWS
+                // lengths[batch_of]
+            )
+            readings = [other for other in free if other != name and not file.kinds[other]][:30]
+            shares = [_explained(file.numbers(other)[: len(part)], part, batch_of) for other in readings]
+            if np.mean([share > 0.7 for share in shares if not np.isnan(share)] or [False]) >= 0.5:
+                self.add("batch", name, f"the readings run the same course in each '{name}'")
+                return
+
+
+def long_by_names(names: Sequence[str], is_numeric: Any) -> Long | None:
+    """Columns such as Tag and Value, with no other readings beside them."""
+    tags, values = ([name for name in names if _is(pattern, name)] for pattern in (_TAG, _VALUE))
+    tags = sorted((name for name in tags if name not in values), key=is_numeric)
+    if (
+        not tags
+        or len(values) != 1
+        or (is_numeric(tags[0]) and words_of(tags[0]) == words_of(tags[0]).split()[0])
+    ):
+        return None
+    rest = [
+        name
+        for name in names
+        if name not in (*tags, *values) and not _is(_ASIDE, name) and not _is(_MACHINE, name)
+    ]
+    return None if any(map(is_numeric, rest)) else Long(name=tags[0], value=values[0])
+
+
+def tags_in(files: list[WholeFile], spec: DatasetSpec, known: Sequence[str] = ()) -> list[dict[str, str]]:
+    """For each file, the tag that each column holds. A column called `value` takes the file's name."""
+    tags = []
+    for file in files:
+        times = time_columns(file.columns, file.time_column(spec.time))
+        names = [name for name in file.columns if name not in times]
+        values = [name for name in names if _is(_VALUE, name)]
+        rest = [
+            name for name in names if name not in values and not _is(_ASIDE, name) and not file.kinds[name]
+        ]
+        if len(values) == 1 and not rest:
+            tags.append({values[0]: tag_of_file(file.entry.path, known)})
+        else:
+            asides = [name for name in names if _is(_ASIDE, name) and name not in spec.columns_named()]
+            tags.append({name: name for name in names if name not in asides})
+    return tags
+
+
+def is_total(name: str, values: Floats) -> bool:
+    """A running total, and not a temperature or a wear that happens to rise smoothly throughout.
+
+    Unless its name says so, it must rise in most rows, and as unevenly as the flow that it adds up.
+    """
+    words = words_of(name)
+    if not is_counter(values):
+        return False
+    if _TOTAL.search(words):
+        return True
+    steps = np.diff(values[~np.isnan(values)])
+    changes = np.abs(np.diff(steps))
+    is_uneven = np.median(changes) > 1e-3 * np.median(steps) > 0 and len(np.unique(steps.round(9))) > 10
+    return bool(is_uneven and not _STATE.search(words))
+
+
+def is_angle(name: str, values: Floats) -> bool:
+    """Degrees under a name such as wind direction, or that pass from one end of the circle to the other."""
+    known = values[~np.isnan(values)]
+    if len(known) < 20 or not (-180 <= known.min() < known.max() <= 360) or np.ptp(known) > 360:
+        return False
+    if _DIRECTION.search(words_of(name)):
+        return (
+            len(np.unique(known[:_ROWS_JUDGED])) >= 8 and np.abs(known).max() > 7
+        )  # neither a switch nor radians
+    jumps = np.abs(np.diff(known))
+    wraps, across = np.sum(jumps > 300), np.sum(np.abs(jumps - 180) < 30)
+    fills_circle = np.ptp(known) > 357 and min(abs(known.min()), abs(known.min() + 180)) < 3
+    return bool(fills_circle and wraps > max(2, 2 * across) and np.mean(known == known.min()) < 0.05)
+
+
+def _is(pattern: re.Pattern[str], name: str) -> bool:
+    return pattern.fullmatch(words_of(name)) is not None
+
+
+def _free_columns(file: WholeFile, spec: DatasetSpec, time: str | None) -> list[str]:
+    """Those that the config leaves open."""
+    named = match_columns([*spec.columns_named(), *spec.ignore, *spec.running], file.columns).values()
+    taken = {*named, *(time_columns(file.columns, time) if time else ())}
+    return [name for name in file.columns if name not in taken and file.kinds[name] != TIMESTAMP]
+
+
+def _key_column(file: WholeFile, time: str, others: list[str], candidates: Iterable[str]) -> str | None:
+    """The first candidate that tells apart the many rows that agree in their time and the other columns."""
+    if not (candidates := list(candidates)):
+        return None
+    moments = codes_of(time_cells(file.columns, time_columns(file.columns, time)))[1]
+    rows = moments % (len(file) // _ROWS_JUDGED + 1) == 0
+    base = [moments[rows], *(codes_of(file.columns[name])[1][rows] for name in others)]
+    if _repeated_share(base) < 0.3:
+        return None
+    for name in candidates:
+        values, codes = codes_of(file.columns[name])
+        if (
+            len(values) <= min(MOST_STREAMS, len(file) / _FEWEST_ROWS)
+            and _repeated_share([*base, codes[rows]]) < 0.02
+        ):
+            return name
+    return None
+
+
+def _repeated_share(codes: list[Ints]) -> float:
+    keys = np.ravel_multi_index(codes, [part.max() + 1 for part in codes])
+    return 1 - len(np.unique(keys)) / len(keys)
+
+
+def _alternates(codes: Ints) -> bool:
+    return bool(codes.max() < min(50, len(codes) / _FEWEST_ROWS / 4) and np.mean(np.diff(codes) != 0) > 0.4)
+
+
+def _changes_within(file: WholeFile, name: str, batch_of: Ints) -> bool:
+    texts = texts_of(file.columns[name][: len(batch_of)])
+    filled = texts != ""
+    return bool(np.any((texts[filled][1:] != texts[filled][:-1]) & (np.diff(batch_of[filled]) == 0)))
+
+
+def _explained(values: Floats, part: Ints, batch_of: Ints) -> float:
+    """The share of the variance within batches that the part of the batch explains; NaN if there is none."""
+    known = np.isfinite(values)
+    values, part, batch_of = values[known], part[known], batch_of[known]
+    with np.errstate(all="ignore"):
+        values = values - values[:1]
+        values = values - (np.bincount(batch_of, values) / np.bincount(batch_of))[batch_of]
+        course = (np.bincount(part, values) / np.bincount(part))[part]
+        return float(np.sum(course**2) / np.sum(values**2)) if np.any(np.abs(values) > 1e-9) else np.nan
