@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.naive_bayes import GaussianNB
@@ -20,28 +20,6 @@ from faultbench.models.exported.trees import Trees
 _FULL_COVARIANCE = 100  # features; with more, a mixture's Gaussians are diagonal
 _LEAST_VARIANCE = 1e-3  # a feature may be constant within a class
 _MLP_ROWS = 600_000  # shown to the network in all, over as many passes as that takes
-
-
-@dataclass(frozen=True)
-class ExtraTrees:
-    """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), split by entropy."""
-
-    trees: int = 100
-    seed: int = 0
-
-    def fit(self, rows: Floats, classes: Ints) -> Trees:
-        # Of few features each split tries half, which pays; of hundreds, the usual root is as good.
-        features = rows.shape[1]
-        tried = max(min((features + 1) // 2, 16), round(features**0.5))
-        forest = ExtraTreesClassifier(
-            self.trees,
-            criterion="entropy",
-            max_features=tried,
-            min_samples_split=6,
-            random_state=self.seed,
-        )
-        # By columns, as a split reads one feature of many rows.
-        return Trees.from_forest(forest.fit(np.asfortranarray(rows, np.float32), classes))
 
 
 @dataclass(frozen=True)

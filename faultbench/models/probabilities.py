@@ -10,7 +10,7 @@ from faultbench.models.exported.gaussians import Gaussians
 from faultbench.models.exported.kernel_machine import PairwiseVote
 from faultbench.models.exported.neighbours import Neighbours
 from faultbench.models.exported.network import Network
-from faultbench.models.exported.trees import Trees
+from faultbench.models.exported.trees import ProjectedTrees, Trees
 from faultbench.models.one_class.scorers import OneClassScorer
 
 _SHARPNESS = 10.0  # turns distances in squared radii into log odds; it changes no ranking
@@ -30,7 +30,7 @@ class Spheres:
         return -_SHARPNESS * distances / np.maximum(self.squared_radii, 1e-9)
 
 
-Predictor = Trees | Neighbours | Gaussians | PairwiseVote | Network | Spheres
+Predictor = Trees | ProjectedTrees | Neighbours | Gaussians | PairwiseVote | Network | Spheres
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,9 @@ class ProbabilityModel:
     @property
     def _gives_probabilities(self) -> bool:
         learner = self.learner
-        return isinstance(learner, Neighbours) or (isinstance(learner, Trees) and learner.single_precision)
+        return isinstance(learner, Neighbours | ProjectedTrees) or (
+            isinstance(learner, Trees) and learner.single_precision
+        )
 
 
 @dataclass(frozen=True)

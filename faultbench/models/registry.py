@@ -21,6 +21,7 @@ class Learner(NamedTuple):
     weighs_correlations: bool = False  # so an alarm's causes must weigh them too
     baseline: bool = False  # kept as plants know it: by default no dynamics, and no guard on what it watches
     forest: bool = False  # more `trees` only steady its output, and it needs no linear scale
+    covariance_a_class: bool = False  # so its size is classes x features^2
     holds_gil: bool = False  # so its fits need processes, not threads
     max_rows: int | None = None  # with more, a fit takes an even sample
 
@@ -42,7 +43,10 @@ LEARNERS = [
     Learner("svdd", ONE_CLASS, "one_class.svdd:Svdd", _KERNEL, "radius", warm_starts=True),
     Learner("mddm", ONE_CLASS, "one_class.mddm:Mddm", _KERNEL, "radius", True, weighs_correlations=True),
     Learner("pca", ONE_CLASS, "one_class.pca:Pca", (), "classical", weighs_correlations=True, baseline=True),
-    Learner("trees", CLASSIFIER, "classifiers:ExtraTrees", forest=True),
+    Learner("trees", CLASSIFIER, "forest:ExtraTrees", forest=True),
+    Learner("lda", CLASSIFIER, "discriminants:LinearDiscriminant"),
+    Learner("qda", CLASSIFIER, "discriminants:QuadraticDiscriminant", covariance_a_class=True),
+    Learner("lda_trees", CLASSIFIER, "discriminants:DiscriminantTrees"),
     Learner("boosting", CLASSIFIER, "classifiers:Boosting", holds_gil=True),
     Learner("knn", CLASSIFIER, "classifiers:NearestNeighbours", ("neighbours",)),
     Learner("bayes", CLASSIFIER, "classifiers:NaiveBayes"),

@@ -1,4 +1,4 @@
-"""Each class as a sum of Gaussians: naive Bayes, or a mixture for each class."""
+"""Each class as a sum of Gaussians: naive Bayes, a quadratic discriminant, or a mixture for each class."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ class Gaussians:
     whitening: Floats  # for each component: a matrix, or a vector when its variables are independent
     log_weights: Floats  # with the class's prior and the normalising constant
     firsts: Ints  # each class's first component
+    freedom: float | None = None  # its degrees make each a Student's t, whose tails forgive an odd row
     type: Literal["gaussians"] = "gaussians"
 
     @classmethod
@@ -42,6 +43,8 @@ class Gaussians:
             for at, (mean, whitening) in enumerate(zip(self.means, self.whitening, strict=True)):
                 white = (block - mean) * whitening if whitening.ndim == 1 else (block - mean) @ whitening
                 squares[:, at] = squared_norms(white)
+            if self.freedom:
+                squares = (self.freedom + rows.shape[1]) * np.log1p(squares / self.freedom)
             return np.logaddexp.reduceat(self.log_weights - squares / 2, self.firsts, axis=1)
 
         return in_blocks(log_joint, rows, width=rows.shape[1])

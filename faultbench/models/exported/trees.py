@@ -8,6 +8,8 @@ import numpy as np
 
 from faultbench.arrays import Floats, in_blocks
 
+_MOST_BARE = 10_000  # trees without a split, which may share their leaf
+
 
 class _Nodes(NamedTuple):
     """One tree as scikit-learn keeps it, with splits and leaves mixed and the root first."""
@@ -44,7 +46,7 @@ class Trees:
             and self.variables.shape == self.thresholds.shape == (splits,)
             and self.children.shape == (splits, 2)
             and self.leaves.shape[1:] == self.baseline.shape
-            and len(self.roots) <= splits + len(self.leaves)
+            and len(self.roots) <= splits + len(self.leaves) + _MOST_BARE
             and (self.variables >= 0).all()
             and not np.isnan(self.thresholds).any()
             and all(((-len(self.leaves) <= to) & (to < splits)).all() for to in (self.roots, self.children))
@@ -121,3 +123,15 @@ class Trees:
             return sums
 
         return in_blocks(walk, rows, width=rows.shape[1] + len(self.baseline))
+
+
+@dataclass(frozen=True)
+class ProjectedTrees:
+    """A forest on linear combinations of the inputs."""
+
+    axes: Floats  # inputs x combinations
+    forest: Trees
+    type: Literal["projected_trees"] = "projected_trees"
+
+    def predict(self, rows: Floats) -> Floats:
+        return self.forest.predict(rows @ self.axes)
