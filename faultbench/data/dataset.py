@@ -30,6 +30,8 @@ class Conventions:
     # For dataset.every: each variable's usual seconds between readings, and for how long one is held.
     paces: dict[str, tuple[float, float]] = field(default_factory=dict)
     curves: tuple[str, ...] = ()  # the variables that change within a batch
+    # For each of them and each of its parts: the 5th, 50th and 95th percentile of the normal batches.
+    bands: dict[str, dict[str, tuple[float, ...]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

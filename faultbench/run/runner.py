@@ -14,7 +14,8 @@ from faultbench.config.loader import dump_config, load_config
 from faultbench.data.load import load_dataset
 from faultbench.kinds.by_value import experiment_by_value
 from faultbench.kinds.experiment import Work
-from faultbench.report.document import Report
+from faultbench.report.curves import curve_charts
+from faultbench.report.document import Chart, Report
 from faultbench.report.files import PAGE, write_report
 from faultbench.run.dispatch import finished_tasks
 from faultbench.storage.archive import TaskStore
@@ -83,7 +84,9 @@ def run(config: BaseConfig, path: Path, options: Options) -> Finished:
         update={"time": config.dataset.time or data.reading["time"]}
     )
     saved = SavedModel(config.kind, None, spec, data.layouts, conventions=data.conventions)
-    return execute(work, "run", name, dump_config(work.config), [data.sha256], options, read, saved)
+    faulty = dict(zip(data.names, data.values[data.is_fault].T, strict=True)) if spec.batch else {}
+    charts = curve_charts(data.conventions, faulty, "faulty batches")
+    return execute(work, "run", name, dump_config(work.config), [data.sha256], options, read, saved, charts)
 
 
 def execute(
@@ -95,6 +98,7 @@ def execute(
     options: Options,
     timing: dict[str, float],
     saved: SavedModel | None = None,
+    charts: Sequence[Chart] = (),
 ) -> Finished:
     """`inputs` are whatever else the results depend on, such as the data's hash."""
     out = options.out or Path("results", name)
@@ -112,7 +116,11 @@ def execute(
             save_model(
                 folder.staging / MODEL_FILE, replace(saved.with_model(outcome.model), caution=outcome.caution)
             )
-        report = replace(outcome.report, title=f"{outcome.report.title}: {name}")
+        report = replace(
+            outcome.report,
+            title=f"{outcome.report.title}: {name}",
+            sections=[*charts, *outcome.report.sections],
+        )
         summary = outcome.summary | {"timing": timing | outcome.summary.get("timing", {})}
         summary = write_report(folder.staging, report, summary, options.started, config_text)
         # Results that were cut short are other results.

@@ -224,6 +224,12 @@ def _finished(
         f"Read with {key}: {_as_typed(getattr(spec, key))}, because {why}."
         for key, why in shaper.found.items()
     ]
+    bands: dict[str, dict[str, tuple[float, ...]]] = {}
+    for name, column in (
+        zip(streams.names, block.values[~block.is_fault].T, strict=True) if spec.batch else ()
+    ):
+        if sources.get(name) in conventions.curves and len(known := column[~np.isnan(column)]):
+            bands.setdefault(sources[name], {})[name] = tuple(np.quantile(known, [0.05, 0.5, 0.95]).tolist())
     return Dataset(
         values=np.delete(block.values, streams.names.index(spec.target), axis=1)
         if spec.target
@@ -247,6 +253,7 @@ def _finished(
         source=source,
         conventions=replace(
             conventions,
+            bands=bands,
             step=None if block.time is None else usual_step(block.time),
             by_values=() if block.by is None else tuple(sorted(set(block.by.tolist()), key=natural_order)),
         ),

@@ -128,13 +128,21 @@ class Shaper:
         long = long_by_names(free, lambda name: not file.kinds[name])
         numbers = [name for name in free if not file.kinds[name] and not _is(_ASIDE, name)]
         if not long and len(numbers) == 1 and not match_columns([spec.target or ""], file.columns):
-            key = _key_column(file, time, [], [name for name in free if name not in numbers])
+            others = [name for name in free if name not in numbers]
+            key = _key_column(file, time, [], others) or next(
+                (
+                    name
+                    for name in others
+                    if self._alternates(file, name) and _sets_level(file, name, numbers[0])
+                ),
+                None,
+            )
             if key and not _is(_MACHINE, key):
                 if _is(_TAG, key) or _is(_VALUE, numbers[0]):
                     long = Long(name=key, value=numbers[0])
                 elif spec.by is None and not spec.label:
                     raise InputError(
-                        f"{file.source} has one '{numbers[0]}' for each time and each '{key}'. If that "
+                        f"{file.source} mixes a series of '{numbers[0]}' for each '{key}'. If that "
                         f"names variables, set dataset.long to {{name: {key}, value: {numbers[0]}}}; if it "
                         f"names machines, set dataset.by to {key}."
                     )
@@ -168,11 +176,21 @@ class Shaper:
                 for name in machines
                 if file.kinds[name] or re.search(r"(id|no|nr|number)$", words_of(name))
             ]
-            key = next((name for name in machines if _alternates(codes_of(file.columns[name])[1])), None)
+            key = next((name for name in machines if self._alternates(file, name)), None)
             reason = f"the rows of each '{key}' alternate with the others"
         if key:
             self._need_time(file, "by needs")
             self.add("by", key, reason)
+
+    def _alternates(self, file: WholeFile, name: str) -> bool:
+        """Whether a column's few values take turns, in the order of the dates."""
+        values, codes = codes_of(file.columns[name])
+        if not 1 < len(values) <= min(50, len(codes) / _FEWEST_ROWS / 2):
+            return False
+        time = TimeReader(self.spec).read(
+            time_cells(file.columns, time_columns(file.columns, self._time(file) or ""))
+        )
+        return bool(np.mean(np.diff(codes[np.argsort(time, kind="stable")]) != 0) > 0.4)
 
     def _find_batch(self, file: WholeFile) -> None:
         """A numbered batch whose rows stand together, and in which most readings run the same course."""
@@ -278,6 +296,7 @@ def _free_columns(file: WholeFile, spec: DatasetSpec, time: str | None) -> list[
     """Those that the config leaves open."""
     named = match_columns([*spec.columns_named(), *spec.ignore, *spec.running], file.columns).values()
     taken = {*named, *(time_columns(file.columns, time) if time else ())}
+    taken |= {name for name, column in file.columns.items() if column.null_count == len(column)}
     return [name for name in file.columns if name not in taken and file.kinds[name] != TIMESTAMP]
 
 
@@ -305,8 +324,9 @@ def _repeated_share(codes: list[Ints]) -> float:
     return 1 - len(np.unique(keys)) / len(keys)
 
 
-def _alternates(codes: Ints) -> bool:
-    return bool(codes.max() < min(50, len(codes) / _FEWEST_ROWS / 4) and np.mean(np.diff(codes) != 0) > 0.4)
+def _sets_level(file: WholeFile, name: str, readings: str) -> bool:
+    codes = codes_of(file.columns[name])[1]
+    return _explained(file.numbers(readings), codes, np.zeros_like(codes)) > 0.8
 
 
 def _changes_within(file: WholeFile, name: str, batch_of: Ints) -> bool:

@@ -16,6 +16,7 @@ from faultbench.data.names import distinct_names, folded, match_columns
 from faultbench.data.read.cells import Column, Rows, blank_column, cells_at, columns_of
 from faultbench.data.read.layout import Layout, is_comment, is_value, typical
 from faultbench.data.read.numerals import Numerals
+from faultbench.data.read.times import looks_like_time
 from faultbench.wording import quoted
 
 BLANKS = " "  # as a separator, it stands for any run of spaces and tabs
@@ -69,6 +70,7 @@ def guess_separator(text: str) -> str:
     if body and all(map(is_value, body)) and _is_one_name(lines[0], body):
         return ";"  # one named column, whose commas and spaces belong to its numbers
     scores: dict[str, tuple[int, int, int]] = {}
+    has_dates = False  # with spaces in them, under another separator
     for separator in _SEPARATORS:
         rows = [split_rows(line, separator)[0][0] for line in body]
         if 2 * sum(len(row) > 1 for row in rows) < max(len(rows), 1):
@@ -76,6 +78,9 @@ def guess_separator(text: str) -> str:
         if separator == BLANKS and "\t" in scores and 2 * scores["\t"][1] > len(rows):
             continue  # where tabs serve, spaces belong to the cells, as in a date and its time
         cells = [cell for row in rows for cell in row]
+        if separator == BLANKS and has_dates:
+            continue
+        has_dates |= sum(" " in cell.strip() and looks_like_time(cell) for cell in cells) >= len(rows)
         values = sum(map(is_value, cells))
         uncut = sum(re.search("[\t;,|]", cell) is not None and not is_value(cell) for cell in cells)
         alike = Counter(map(len, rows)).most_common(1)[0][1]
@@ -185,7 +190,7 @@ def _find_header(text: str, separator: str, header: list[str]) -> slice | None:
     names = [name.strip() for name in header if name.strip() and not is_value(name)]
     found = []
     for name in {*names[:1], *names[len(names) // 2 :][:1], *names[-1:]}:
-        at = text.find(name)
+        at = text.find(name) if all(letter in text for letter in name) else -1  # ten times faster to miss
         for _ in range(_MOST_FALSE_HEADERS):
             if at < 0:
                 break
