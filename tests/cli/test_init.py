@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from faultbench.cli import app
-from faultbench.config import examples
+from faultbench.config import schema
 from faultbench.config.loader import load_config
 from faultbench.data.load import load_dataset
 from faultbench.errors import InputError
@@ -69,7 +69,7 @@ def test_an_example_comes_with_its_data(monkeypatch):
     for name, text in {"configs/demo.yaml": "dataset:\n  path: ../data/p.csv\n", "data/p.csv": PLANT}.items():
         Path("shipped", name).parent.mkdir(parents=True)
         Path("shipped", name).write_text(text)
-    monkeypatch.setattr(examples, "examples_folder", lambda: Path("shipped"))
+    monkeypatch.setattr(schema, "examples_folder", lambda: Path("shipped"))
     init("--example", "demo", "--out", "trial")
     assert loaded("trial/demo.yaml").source == str(Path("trial/data/p.csv"))
     with pytest.raises(InputError, match="Did you mean 'demo'"):

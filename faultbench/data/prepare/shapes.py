@@ -128,7 +128,7 @@ class Shaper:
         long = long_by_names(free, lambda name: not file.kinds[name])
         numbers = [name for name in free if not file.kinds[name] and not _is(_ASIDE, name)]
         if not long and len(numbers) == 1 and not match_columns([spec.target or ""], file.columns):
-            others = [name for name in free if name not in numbers]
+            others = [name for name in free if name not in numbers and not _is(_BATCH, name)]
             key = _key_column(file, time, [], others) or next(
                 (
                     name
