@@ -1,5 +1,6 @@
 """What a forecast config may say."""
 
+from datetime import date
 from pathlib import Path
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
@@ -15,9 +16,19 @@ from faultbench.section import Section
 Unit = Literal["kWh", "MWh", "Wh", "kW", "MW", "W"]
 
 
+def holidays_in(given: str, years: range) -> list[date]:
+    """A date stands for itself, and an ISO 3166 code for the public holidays of that country or region."""
+    if given[:1].isdigit():
+        return [date.fromisoformat(given)]
+    import holidays  # slow to import
+
+    country, _, region = given.partition("-")
+    return list(holidays.country_holidays(country.upper(), region.upper() or None, years))
+
+
 class Forecaster(Named):
-    name: Literal["auto", "trees", "mlp", "linear"] = Field(
-        "auto", description="auto blends the other three."
+    name: Literal["auto", "direct", "trees", "mlp", "linear"] = Field(
+        "auto", description="auto blends the other four."
     )
     lags: int = Field(4, ge=1, le=200, description="Latest values of the target that are fed back.")
     hidden: int = Field(16, ge=1, le=1000, description="Units in the MLP's hidden layer.")
@@ -52,7 +63,7 @@ class Scenario(Section):
 
 
 class ForecastConfig(TargetConfig):
-    compared_learners = ("linear", "mlp", "trees", "auto")
+    compared_learners = ("linear", "mlp", "trees", "direct", "auto")
 
     kind: Literal["forecast"] = "forecast"
     horizon: PositiveInt = Field(description="Rows to forecast; 96 is a day of 15-minute rows.")
@@ -63,9 +74,12 @@ class ForecastConfig(TargetConfig):
         None, description="Which end of its interval a row's time marks; by default judged from the data."
     )
     timezone: str | None = Field(
-        None, description="The plant's, such as Europe/Berlin, to foresee clock changes."
+        None, description="The plant's, such as Europe/Berlin, for UTC offsets and clock changes."
     )
-    utc: bool = Field(False, description="The times are in UTC, and are converted to `timezone`.")
+    utc: bool = Field(
+        False, description="Times without an offset are in UTC, and are converted to `timezone`."
+    )
+    holidays: Names = Field([], description="A country or region, such as DE or AU-VIC, dates, or both.")
     unit: Unit | None = Field(None, description="Of the target; by default taken from its name.")
     tariff: Path | Tariff | None = Field(None, description="A tariff file, or its content.")
     scenarios: list[Scenario] = []
@@ -76,6 +90,18 @@ class ForecastConfig(TargetConfig):
         if spec.time is None:
             raise ValueError("add `time`, the column of dates and times")
         return spec.model_copy(update={"wall_clock": True, "ordered": True})
+
+    @field_validator("holidays")
+    @classmethod
+    def _holidays_exist(cls, given: list[str]) -> list[str]:
+        for one in given:
+            try:
+                holidays_in(one, range(0))
+            except (NotImplementedError, ValueError):
+                raise ValueError(
+                    f"'{one}' is no known country, region or date; write it as DE, AU-VIC or 2024-12-24"
+                ) from None
+        return given
 
     @field_validator("timezone")
     @classmethod

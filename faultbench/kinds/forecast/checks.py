@@ -1,7 +1,7 @@
 """From a config and its data to everything that the tasks need, refusing what could not run."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -15,10 +15,10 @@ from faultbench.config.yaml_text import read_yaml
 from faultbench.data.dataset import Dataset
 from faultbench.data.names import match_columns
 from faultbench.errors import InputError
-from faultbench.features.cleaning import without_error_codes
 from faultbench.features.encoding import Variable
 from faultbench.kinds.forecast.billing import Load, load_of
 from faultbench.kinds.forecast.clock import Clock, span_text
+from faultbench.kinds.forecast.meter import Expected, read_meter
 from faultbench.kinds.forecast.series import Series
 from faultbench.kinds.forecast.training import readings_needed
 from faultbench.kinds.regression.experiment import require_usable_target
@@ -30,6 +30,7 @@ class Study:
     config: ForecastConfig  # with the tariff's content, and what was judged from the data
     data: Dataset
     series: Series
+    meter: Expected  # of later exports
     known: tuple[Variable, ...]
     folds: list[Ints]  # the origins that each fit is scored on
     notes: list[str]
@@ -43,23 +44,21 @@ class Study:
 
 
 def checked(config: ForecastConfig, data: Dataset) -> Study:
-    data = without_error_codes(data, config.target)
     assert data.time is not None and data.target is not None
-    require_usable_target(data, config.target)
-    clock, names = Clock.of(data.time, config, data.source), _known_names(config, data)
-    inputs = data.values[:, [data.names.index(name) for name in names]]
-    series, gaps = Series.of(clock, clock.slots(data.time, data.source), data.target, inputs, data.source)
-    notes = [*data.notes, *gaps]
+    clock, names = Clock.of(data.time, data.utc_offsets, config, data.source), _known_names(config, data)
+    values = np.column_stack([data.target, data.values[:, [data.names.index(name) for name in names]]])
+    slots, expected = clock.slots(data.time, data.utc_offsets, data.source), _expected(config)
+    metered = read_meter(clock, slots, values, [config.target, *names], expected, data.source)
+    series, clock = metered.series, metered.series.clock
+    require_usable_target(replace(data, target=series.readings), config.target)
+    notes = [*data.notes, *metered.notes]
+    if clock.offset == 0 and not (clock.timezone or np.any(data.utc_offsets)):
+        notes.append(
+            "The times are in UTC, and so are days and tariff hours. Set `timezone` to the plant's own."
+        )
     # `known: []` says that none is.
     if "known" not in config.model_fields_set and (unused := data.names):
         notes.append(f"Not used: {quoted(unused)}. List under `known` any that are known in advance.")
-    steps = np.diff(series.readings)
-    if np.mean(steps > 0) > 0.3 and np.mean(steps < 0) < 0.002:
-        problem = f"{data.source}: '{config.target}' only rises, as a meter's running total does."
-        remedy = "Export the use in each interval instead."
-        if config.tariff or config.scenarios:
-            raise InputError(f"{problem} It cannot be billed. {remedy}")
-        notes.append(f"{problem} {remedy}")
     stamps, tariff = "end" if clock.stamps_end else "start", config.tariff
     if tariff and not config.stamps:
         notes.append(f"Each time is taken to mark the {stamps} of its interval; `stamps` changes that.")
@@ -68,7 +67,14 @@ def checked(config: ForecastConfig, data: Dataset) -> Study:
     filled = {"known": names, "stamps": stamps, "tariff": tariff, "unit": _unit(config)}
     config = config.model_copy(update=filled)
     known = tuple(Variable(name, data.levels.get(name, ())) for name in names)
-    return Study(config, data, series, known, _folds(series, config, data.source), notes)
+    meter = replace(expected, register=metered.is_register, stamps_hold_for=(metered.is_register,))
+    return Study(config, data, series, meter, known, _folds(series, config, data.source), notes)
+
+
+def _expected(config: ForecastConfig) -> Expected:
+    listed = config.dataset.counters
+    register = bool(match_columns([config.target], listed or []))
+    return Expected(register, not register and listed != [], (False, True) if config.stamps else ())
 
 
 def _known_names(config: ForecastConfig, data: Dataset) -> list[str]:

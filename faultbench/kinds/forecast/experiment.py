@@ -16,7 +16,7 @@ from faultbench.evaluation.regression import covered, mae, rmse
 from faultbench.kinds.experiment import Outcome, Task, Trial, data_summary
 from faultbench.kinds.forecast.billing import Load, bills, covered_share
 from faultbench.kinds.forecast.checks import Study, checked
-from faultbench.kinds.forecast.model import ForecastModel, Forecasts
+from faultbench.kinds.forecast.model import ForecastModel, Forecasts, lead_bands
 from faultbench.kinds.forecast.report import BASELINE, build_report, caution
 from faultbench.kinds.forecast.scenarios import Plant, Savings, Scenarios, identify
 from faultbench.kinds.forecast.training import Trained, hold_out, train
@@ -121,7 +121,7 @@ class Results:
     @cached_property
     def bills(self) -> pd.DataFrame | None:
         series, tariff = self.study.series, self.study.tariff
-        return bills(tariff, self.study.load(series.places, series.readings)) if tariff else None
+        return bills(tariff, self.study.load(*series.billed)) if tariff else None
 
     @cached_property
     def forecast_bills(self) -> pd.DataFrame | None:
@@ -136,7 +136,8 @@ class Results:
     @property
     def hyperparameters(self) -> dict[str, Any]:
         ensemble = self.full.ensemble
-        weights = zip(ensemble.members, ensemble.weights, strict=True)
+        over_leads = ensemble.weights[lead_bands(self.study.config.horizon)].mean(axis=0)
+        weights = zip(ensemble.members, over_leads.tolist(), strict=True)
         return {"lags": ensemble.lags} | {f"{member.learner}.weight": round(w, 3) for member, w in weights}
 
     def summary(self) -> dict[str, Any]:
@@ -217,6 +218,8 @@ class ForecastExperiment:
             done[_UNPLANNED].ensemble if study.known else None,
             config.unit,
             study.tariff.model_dump(mode="json") if study.tariff else None,
+            study.meter,
+            study.series.first + len(study.series),
         )
         return Outcome(results.summary(), build_report(results), model, caution(results))
 

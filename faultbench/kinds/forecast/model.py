@@ -11,10 +11,12 @@ from faultbench.config.tariff import Tariff
 from faultbench.evaluation.regression import Intervals
 from faultbench.features.encoding import Variable
 from faultbench.kinds.forecast.clock import Clock
+from faultbench.kinds.forecast.direct import Direct
+from faultbench.kinds.forecast.meter import Expected
 from faultbench.kinds.forecast.narx import Narx, windows_at
 from faultbench.kinds.forecast.series import Series
 
-_LEAD_BANDS = 4 * 8 ** np.arange(8)  # each has intervals of its own
+_LEAD_BANDS = 4 * 8 ** np.arange(8)  # each has weights and intervals of its own
 _BLOCKS = 4
 _TAIL_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6)
 
@@ -38,15 +40,15 @@ class Ensemble:
 
     known: tuple[Variable, ...]
     lags: int
-    members: tuple[Narx, ...]
-    weights: tuple[float, ...]
-    intervals: tuple[Intervals, ...]  # for each band of leads
+    members: tuple[Narx | Direct, ...]
+    weights: Floats  # bands of leads x members
+    intervals: tuple[Intervals, ...]  # for each band
     peak_factor: float
 
     def forecast(self, series: Series, origins: Ints, leads: int) -> Forecasts:
         windows = windows_at(series, self.known, origins, leads, self.lags)
         members = {member.learner: member.run(windows) for member in self.members}
-        value = np.tensordot(self.weights, list(members.values()), axes=1)
+        value = blended(self.weights, np.array(list(members.values())))
         floor = min(member.low for member in self.members)
         lower, upper, expected = np.maximum(bounds(self.intervals, value), floor)
         return Forecasts(value, lower, upper, expected, upper * self.peak_factor, windows.last_week, members)
@@ -57,21 +59,23 @@ class ForecastModel:
     clock: Clock
     horizon: int
     coverage: float
-    committee: Ensemble
+    ensemble: Ensemble
     unplanned: Ensemble | None  # does without the known inputs, for when no plan is given
     unit: Unit | None
     tariff: dict[str, Any] | None
+    meter: Expected
+    learnt_until: int | None = None  # the first slot after the training readings
 
     def history_for(self, ensemble: Ensemble) -> int:
         return self.clock.week + ensemble.lags
 
     def check(self) -> None:
-        if not 1 <= self.horizon <= 10**7 or (self.committee.known and not self.unplanned):
+        if not 1 <= self.horizon <= 10**7 or (self.ensemble.known and not self.unplanned):
             raise ValueError("the horizon or a part is missing")
         if self.tariff is not None and not (Tariff.model_validate(self.tariff) and self.unit):
             raise ValueError("the tariff has no unit")
         self.clock.following(0, 1, repeated=False)
-        for ensemble in filter(None, (self.committee, self.unplanned)):
+        for ensemble in filter(None, (self.ensemble, self.unplanned)):
             if not 1 <= ensemble.lags <= 200:
                 raise ValueError("the lags are out of range")
             length = self.history_for(ensemble)
@@ -85,6 +89,11 @@ class ForecastModel:
 def lead_bands(leads: int) -> Ints:
     """The band of each lead: the first 4, up to 32, up to 256, and so on."""
     return np.searchsorted(_LEAD_BANDS, np.arange(leads), side="right")
+
+
+def blended(weights: Floats, outputs: Floats) -> Floats:
+    """Origins x leads, from bands x members and members x origins x leads."""
+    return np.einsum("lm,mol->ol", weights.take(lead_bands(outputs.shape[2]), axis=0, mode="clip"), outputs)
 
 
 def bounds(intervals: tuple[Intervals, ...], value: Floats) -> Floats:

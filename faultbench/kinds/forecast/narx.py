@@ -13,7 +13,7 @@ import numpy as np
 from faultbench.arrays import Floats, Ints
 from faultbench.features.encoding import Target, Variable, encoded
 from faultbench.features.scaling import Scaler
-from faultbench.kinds.forecast.clock import seconds_of_day, weekdays
+from faultbench.kinds.forecast.clock import seconds_of_day
 from faultbench.kinds.forecast.series import Series
 from faultbench.kinds.regression.model import Predictor
 
@@ -35,8 +35,10 @@ DESIGNS = {"trees": Design(False, 60_000), "mlp": Design(True, 20_000), "linear"
 
 @dataclass(frozen=True)
 class Windows:
-    """Forecasts to make. Arrays are origins x leads, with a last axis for features."""
+    """Forecasts to make. From `places` on, arrays are origins x leads, with a last axis for features."""
 
+    series: Series
+    inputs: Floats  # places x encoded known inputs
     places: Ints
     last_week: Floats  # the latest reading for the same time of the week
     usual: Floats
@@ -94,7 +96,7 @@ def windows_at(series: Series, known: Sequence[Variable], origins: Ints, leads: 
     shared = [usual, _median(days), last_hour, last_day]
 
     starts = series.starts(places)
-    seconds, weekday = seconds_of_day(starts), weekdays(starts)
+    seconds, weekday = seconds_of_day(starts), clock.weekdays(starts)
     trees = [*shared, seconds, weekday, seconds % 3600, lead, past[origin - 1]]
     angles = 2 * np.pi * seconds_of_day(series.starts(np.arange(clock.day))) / (clock.day * clock.step)
     of_day = places % clock.day
@@ -116,7 +118,7 @@ def windows_at(series: Series, known: Sequence[Variable], origins: Ints, leads: 
         trees += [*planned, planned[0] - before[0]]
         curves += [*planned, *before]
     recent = past[origin - np.arange(lags, 0, -1)]
-    return Windows(places, weeks[0], usual, recent, _stacked(trees), _stacked(curves))
+    return Windows(series, inputs, places, weeks[0], usual, recent, _stacked(trees), _stacked(curves))
 
 
 def _same_time_before(places: Ints, lead: Ints, period: int, count: int) -> Ints:

@@ -31,7 +31,13 @@ def read_dated(
     block = rows.whole(names, {variable.name: variable.levels for variable in variables})
     assert block.time is not None
     values = np.where(np.isinf(block.values), np.nan, block.values)
-    return DatedRows(clock.slots(block.time, rows.source), values, rows.notes)
+    notes = list(rows.notes)
+    if block.utc_offsets is not None and clock.foreign(block.utc_offsets).any():
+        notes.append(
+            f"{rows.source} has another UTC offset than training ended on, and its times are moved to that "
+            "one. To follow summer time as well, train with `timezone`."
+        )
+    return DatedRows(clock.slots(block.time, block.utc_offsets, rows.source), values, notes)
 
 
 def read_plan(

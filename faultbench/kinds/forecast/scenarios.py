@@ -132,16 +132,18 @@ class Scenarios:
 
     def savings(self, plant: Plant | None) -> Savings:
         study, series, notes = self._study, self._study.series, []
-        loads = [(RECORDED, study.load(series.places, series.readings))]
+        places, recorded = series.billed
+        loads = [(RECORDED, study.load(places, recorded))]
         for scenario, changed in zip(study.config.scenarios, self._changed, strict=True):
-            readings = series.readings
+            readings = recorded
             if plant and changed is not None:
                 # Only the difference is simulated, so what the model cannot explain stays in the peaks.
-                readings = readings + (plant.response(changed) - plant.response(self._inputs))[series.places]
+                change = plant.response(changed) - plant.response(self._inputs)
+                readings = readings + change.take(places, mode="clip")
                 readings = np.maximum(readings, 0) if series.readings.min() >= 0 else readings
-            load = study.load(series.places, readings)
+            load = study.load(places, readings)
             if cap := scenario.peak_cap:
-                kw = capped(load.kw, series.places, cap, int(scenario.within_hours / load.hours + 1e-9))
+                kw = capped(load.kw, places, cap, int(scenario.within_hours / load.hours + 1e-9))
                 load = Load(load.starts, kw, load.hours)
                 if over := int(np.sum(kw > cap * (1 + 1e-9))):
                     notes.append(

@@ -1,6 +1,6 @@
 """Readings laid out with one place for every slot, and gaps filled from the past alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,12 +8,7 @@ import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.data.prepare.time_order import HOUR
-from faultbench.errors import InputError
-from faultbench.kinds.forecast.clock import Clock, seconds_of_day, stamp_text
-from faultbench.wording import counted
-
-_LEAST_FILLED = 0.1
-_MOST_CONFLICTS = 0.02
+from faultbench.kinds.forecast.clock import Clock
 
 
 @dataclass(frozen=True)
@@ -23,30 +18,9 @@ class Series:
     places: Ints  # of each reading, ascending; the hour that a clock change repeats is there twice
     readings: Floats
     known: Floats  # places x inputs known in advance; NaN for a blank. It may reach past the last reading
-
-    @classmethod
-    def of(
-        cls, clock: Clock, slots: Ints, target: Floats, known: Floats, source: str
-    ) -> tuple[Self, list[str]]:
-        """From rows in any order, of which at least one has a target. Also returns notes."""
-        measured = ~np.isnan(target)
-        first, span = int(slots[measured].min()), int(np.ptp(slots)) + 1
-        if len(slots) < _LEAST_FILLED * span:
-            start, end = map(stamp_text, clock.stamps(np.array([slots.min(), slots.max()])))
-            raise InputError(
-                f"{source} runs from {start} to {end}, but has rows for only {len(slots) / span:.1%} of that "
-                "time. Remove rows with a wrong date, or check dataset.day_first."
-            )
-        places, readings, notes = _without_copies(clock, slots[measured], target[measured], source)
-        series = cls(clock, first, places - first, readings, np.full((0, known.shape[1]), np.nan))
-        series = series.with_known(slots, known)
-        if missing := int(np.isnan(series.demand).sum()):
-            gap = stamp_text(series.stamps(np.flatnonzero(np.isnan(series.demand)))[0])
-            notes.append(
-                f"{source} has no reading for {counted(missing, 'interval')}, the first at {gap}. As past "
-                "demand, earlier readings stand in for them; they are neither scored nor billed."
-            )
-        return series, notes
+    # A register gives the total of a gap. It is shared among the gap's places for bills, and never learnt.
+    shared_places: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    shared_use: Floats = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
         return int(self.places[-1]) + 1
@@ -70,6 +44,28 @@ class Series:
     @cached_property
     def filled(self) -> Floats:
         return self.demand[self.sources]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """What forecasts are held to, so that a closed loop or a wild input cannot run away."""
+        low, high = float(self.readings.min()), float(self.readings.max())
+        room = 2 * (high - low)
+        return 0.0 if low >= 0 else low - room, high + room
+
+    @cached_property
+    def billed(self) -> tuple[Ints, Floats]:
+        """The places and values of all use that is known, in time order."""
+        places = np.concatenate([self.places, self.shared_places])
+        order = np.argsort(places, kind="stable")
+        return places[order], np.concatenate([self.readings, self.shared_use])[order]
+
+    def with_totals(self, lasts: Ints, spans: Ints, totals: Floats) -> Self:
+        """Each total is that of `spans` places up to its last, and is shared as earlier demand was."""
+        owner = np.repeat(np.arange(len(spans)), spans)
+        places = (lasts + 1 - np.cumsum(spans))[owner] + np.arange(len(owner))
+        shape = np.maximum(self.filled.take(places, mode="clip"), 0) + 1e-12
+        shares = shape / np.bincount(owner, shape)[owner]
+        return replace(self, shared_places=places, shared_use=totals[owner] * shares)
 
     def held_inputs(self, length: int) -> Floats:
         """The known inputs of the first places, where a blank keeps the value before it."""
@@ -109,31 +105,3 @@ def _padded(known: Floats, length: int) -> Floats:
 
 def _latest(present: Bools) -> Ints:
     return np.maximum.accumulate(np.where(present, np.arange(len(present)), 0))
-
-
-def _without_copies(clock: Clock, slots: Ints, values: Floats, source: str) -> tuple[Ints, Floats, list[str]]:
-    """Exports that overlap must not be billed twice, while the repeated hour of a clock change must."""
-    order = np.argsort(slots, kind="stable")
-    slots, values = slots[order], values[order]
-    again = np.flatnonzero(np.diff(slots) == 0) + 1
-    runs = np.split(again, np.flatnonzero(np.diff(slots[again]) > 1) + 1)
-    copies = np.concatenate([again[:0], *(run for run in runs if not _is_repeated_hour(clock, slots[run]))])
-    if not len(copies):
-        return slots, values, []
-    conflicts = copies[values[copies] != values[copies - 1]]
-    if len(conflicts) > _MOST_CONFLICTS * len(slots):
-        raise InputError(
-            f"{source} has different readings for the same time in {counted(len(conflicts), 'row')}, first "
-            f"at {stamp_text(clock.stamps(slots[conflicts])[0])}. A forecast takes one meter; give each its "
-            "own file."
-        )
-    note = (
-        f"{source} repeats a time in {counted(len(copies), 'row')}, first at "
-        f"{stamp_text(clock.stamps(slots[copies])[0])}; the later reading is kept."
-    )
-    return np.delete(slots, copies - 1), np.delete(values, copies - 1), [note]
-
-
-def _is_repeated_hour(clock: Clock, slots: Ints) -> bool:
-    at_night = (seconds_of_day(clock.stamps(slots)) + HOUR) % (24 * HOUR) <= 5 * HOUR
-    return len(slots) * clock.step == HOUR and bool(at_night.all() and (np.diff(slots) == 1).all())

@@ -12,15 +12,27 @@ from faultbench.arrays import Floats, Ints, even_sample
 from faultbench.config.forecast import ForecastConfig, Forecaster
 from faultbench.features.encoding import Target, Variable
 from faultbench.features.scaling import Scaler
-from faultbench.kinds.forecast.model import Ensemble, Forecasts, bounds, conformal_intervals, peak_factor
+from faultbench.kinds.forecast.direct import NAME as DIRECT
+from faultbench.kinds.forecast.direct import Direct
+from faultbench.kinds.forecast.model import (
+    Ensemble,
+    Forecasts,
+    blended,
+    bounds,
+    conformal_intervals,
+    lead_bands,
+    peak_factor,
+)
 from faultbench.kinds.forecast.narx import DESIGNS, Narx, Windows, windows_at
 from faultbench.kinds.forecast.series import Series
 from faultbench.models.blending import least_absolute_weights
+from faultbench.models.exported.trees import Trees
 from faultbench.models.regressors import Recipe, fit
 
 _TRAINING_ROWS = 60_000  # origins x leads
 _MOST_COPIES = 10  # of one reading among them; more would only take longer
 _FEWEST_ORIGINS = 30
+_PRIOR_SHARE = 0.4  # 0.3 to 0.5 did alike on the series that direct.py names
 _LEAST_CALIBRATION_WEEKS, _MOST_CALIBRATION_WEEKS = 2, 8
 
 
@@ -47,8 +59,10 @@ def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -
         progress.report(done / (len(stretches) + 1))
     places, outputs = np.vstack([p for p, _ in trials]), np.concatenate([o for _, o in trials], axis=1)
     actual = series.demand[places]
-    weights = least_absolute_weights((outputs - actual)[:, ~np.isnan(actual)])
-    value = np.tensordot(weights, outputs, axes=1)
+    band_of, scored = lead_bands(horizon), ~np.isnan(actual)
+    bands = (scored & (band_of == band) for band in range(band_of[-1] + 1))
+    weights = np.array([_weights((outputs - actual)[:, cells if cells.any() else scored]) for cells in bands])
+    value = blended(weights, outputs)
     # A history too short to calibrate on has shown only some of its errors.
     shortfall = _LEAST_CALIBRATION_WEEKS * series.clock.week / sum(map(len, stretches))
     widening = max(shortfall, 1) ** 0.5
@@ -58,7 +72,7 @@ def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -
     )
     factor = peak_factor(bounds(intervals, value)[1], actual, places, series.clock.week)
     members = _fit_members(series, known, config, range(0))
-    ensemble = Ensemble(known, config.model.lags, members, tuple(weights.tolist()), intervals, factor)
+    ensemble = Ensemble(known, config.model.lags, members, weights, intervals, factor)
     return Trained(ensemble, time.perf_counter() - began)
 
 
@@ -71,6 +85,16 @@ def hold_out(series: Series, known: tuple[Variable, ...], config: ForecastConfig
 def readings_needed(series: Series, config: ForecastConfig) -> int:
     """A week to look back on, and as much again or more to learn from and to size the intervals."""
     return series.clock.week + config.model.lags + max(series.clock.week, 4 * config.horizon, 28)
+
+
+def _weights(errors: Floats) -> Floats:
+    """For members x cells. A few weeks give noisy weights, so they are shrunk toward the first member.
+
+    That is the one that does best on most series. Its share fades where the weeks speak against it.
+    """
+    weights = least_absolute_weights(errors)
+    share = _PRIOR_SHARE * min(np.abs(weights @ errors).sum() / (np.abs(errors[0]).sum() + 1e-300), 1) ** 2
+    return (1 - share) * weights + share * (np.arange(len(weights)) == 0)
 
 
 def _calibration_stretches(series: Series, config: ForecastConfig) -> list[range]:
@@ -96,15 +120,35 @@ def _origins(series: Series, stretch: range, horizon: int, rows: int) -> Ints:
 
 def _fit_members(
     series: Series, known: tuple[Variable, ...], config: ForecastConfig, hidden: range
-) -> tuple[Narx, ...]:
+) -> tuple[Narx | Direct, ...]:
     """Readings in the `hidden` stretch serve as the past of later ones, and are not learnt."""
     usable = range(series.clock.week + config.model.lags, len(series))
     origins = _origins(series, usable, config.horizon, min(_TRAINING_ROWS, _MOST_COPIES * len(usable)))
     windows = windows_at(series, known, origins, config.horizon, config.model.lags)
     is_hidden = (windows.places >= hidden.start) & (windows.places < hidden.stop)
     actual = np.where(is_hidden, np.nan, series.demand[windows.places])
-    learners = DESIGNS if config.model.name == "auto" else (config.model.name,)
-    return tuple(_fit_narx(learner, series, windows, actual, config) for learner in learners)
+    return tuple(
+        _fit_narx(name, series, windows, actual, config)
+        if name in DESIGNS
+        else _fit_direct(windows, hidden, config)
+        for name in ((DIRECT, *DESIGNS) if config.model.name == "auto" else (config.model.name,))
+    )
+
+
+def _fit_direct(windows: Windows, hidden: range, config: ForecastConfig) -> Direct:
+    def boost(rows: Floats, target: Floats, copies: float) -> Trees:
+        sizes = {
+            "trees": config.model.trees,
+            "leaves": 2 * config.model.leaves,
+            "leaf_rows": int(20 * copies),
+        }
+        trees = fit(Recipe("trees", sizes | {"loss": "absolute_error"}), rows, target, config.seed)
+        assert isinstance(trees, Trees)
+        return trees
+
+    places = windows.series.places
+    learnt = (places >= windows.series.clock.week + 1) & ((places < hidden.start) | (places >= hidden.stop))
+    return Direct.fit(windows.series, windows.inputs, places[learnt], config.horizon, boost)
 
 
 def _fit_narx(learner: str, series: Series, windows: Windows, actual: Floats, config: ForecastConfig) -> Narx:
@@ -139,9 +183,7 @@ def _fit_once(
     # Readings that tie with the median all get one slope of the absolute error, which hides splits.
     untied = target.scaled(actual) + np.random.default_rng(0).normal(0, 1e-6, len(actual))
     predictor = fit(recipe, scaler.transform(rows), untied, config.seed)
-    low, high = series.readings.min(), series.readings.max()
-    room = 2 * (high - low)
-    return Narx(learner, predictor, scaler, target, float(0 if low >= 0 else low - room), float(high + room))
+    return Narx(learner, predictor, scaler, target, *series.bounds)
 
 
 def _settings(learner: str, model: Forecaster, copies: float, rows: int) -> dict[str, object]:
