@@ -56,6 +56,17 @@ def _isolation(model: Node) -> Node:
     return model | {"features": features, "scaler": model["gauge"], "margins": model["leads"]}
 
 
+def _forecast(model: Node) -> Node:
+    """Format 1 had one set of weights for all leads, and took UTC offsets and running totals as written."""
+    ensemble, unplanned = (
+        part and part | {"weights": np.array([part["weights"]], float)}
+        for part in (model["committee"], model["unplanned"])
+    )
+    meter = {"may_differ": False, "stamps_hold_for": [False]}
+    clock = model["clock"] | {"reads_offsets": False}
+    return model | {"ensemble": ensemble, "unplanned": unplanned, "meter": meter, "clock": clock}
+
+
 def _select(columns: np.ndarray) -> Node:
     return {"type": "select", "columns": columns}
 
@@ -68,4 +79,8 @@ def _side_by_side(*steps: Node) -> Node:
     return {"type": "side_by_side", "steps": steps}
 
 
-_FROM_FORMAT_1: dict[str, Callable[[Node], Node]] = {"detection": _detection, "isolation": _isolation}
+_FROM_FORMAT_1: dict[str, Callable[[Node], Node]] = {
+    "detection": _detection,
+    "isolation": _isolation,
+    "forecast": _forecast,
+}

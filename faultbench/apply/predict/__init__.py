@@ -15,7 +15,7 @@ PREDICTIONS = "predictions.csv"
 def predict(request: Request) -> Report:
     """The kind's predictor writes the lines, and they are published with its report."""
     kind = request.saved.kind
-    if request.plan and not (kind == "forecast" and request.saved.model.committee.known):
+    if request.plan and not (kind == "forecast" and request.saved.model.ensemble.known):
         raise InputError("--plan is for a forecast model that was trained with `known` inputs. Leave it out.")
     with request.folder(PREDICTIONS) as folder:
         predictor = resolve_name(KINDS[kind].predictor)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,19 +14,21 @@ from faultbench.arrays import Floats, Ints
 from faultbench.config.tariff import Tariff
 from faultbench.data.labels import UNSEEN
 from faultbench.errors import InputError
-from faultbench.features.cleaning import error_code_note, error_codes
+from faultbench.evaluation.regression import covered, mae, rmse
 from faultbench.features.encoding import Variable
 from faultbench.kinds.experiment import Outcome
 from faultbench.kinds.forecast import charts
 from faultbench.kinds.forecast.billing import bill_table, bills, load_of
 from faultbench.kinds.forecast.clock import span_text, stamp_text
-from faultbench.kinds.forecast.model import Ensemble, ForecastModel
+from faultbench.kinds.forecast.meter import read_meter
+from faultbench.kinds.forecast.model import Ensemble, ForecastModel, Forecasts
 from faultbench.kinds.forecast.rows import read_dated, read_plan
 from faultbench.kinds.forecast.series import Series
 from faultbench.report.document import Chart, Part, Report, Table, as_text
 from faultbench.wording import counted, listed
 
 _COLUMNS = ("prediction", "lower", "upper", "expected", "last_week")
+_MOST_SCORED = 50_000  # rows; the latest are kept
 _WHICH_COLUMN = "prediction is the best guess for one row. For a total, add up the column expected."
 
 
@@ -33,17 +36,15 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
     model: ForecastModel = request.saved.model
     target, time_name = request.spec.target or "", request.spec.time or ""
     series, notes = _history(request, model)
+    scored = backtest(model, series)
     origin, repeated = len(series), len(series.places) > 1 and series.places[-1] == series.places[-2]
-    places = model.clock.following(series.first + origin - 1, model.horizon, repeated) - series.first
+    places = series.clock.following(series.first + origin - 1, model.horizon, repeated) - series.first
     ensemble = _ensemble_for(request, model, series, places, notes)
     series = series if ensemble.known else series.without_known()
     found = ensemble.forecast(series, np.array([origin]), max(places.max() - origin + 1, 1))
     # After a clock is set back, the next rows may fall in slots that were just measured.
     leads = np.maximum(places - origin, 0)
-    columns = [
-        part[0, leads] for part in (found.value, found.lower, found.upper, found.expected, found.last_week)
-    ]
-    rows = pd.DataFrame({"time": series.stamps(places), **dict(zip(_COLUMNS, columns, strict=True))})
+    rows = pd.DataFrame({"time": series.stamps(places), **_columns(found, 0, leads)})
 
     shown = slice(-max(2 * model.horizon, 3 * model.clock.day, 28), None)
     measured = pd.DataFrame({"time": series.stamps(series.places[shown]), "actual": series.readings[shown]})
@@ -68,13 +69,29 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
         "Expected mean": as_text(expected.mean()),
         "Last week's mean": as_text(rows["last_week"].mean()),
     }
-    summary = {
+    summary: dict[str, Any] = {
         "rows": len(rows),
         "first": first,
         "last": last,
         "uses_plan": bool(ensemble.known),
+        "errors": None,
         "bills": [],
     }
+    if len(scored):
+        summary["errors"] = errors = _errors(scored)
+        answer.insert(
+            2,
+            f"On {counted(len(scored), 'reading')} since training, the MAE is {as_text(errors['mae'])}, against "
+            f"{as_text(errors['baseline_mae'])} for the same time last week, and the {model.coverage:.0%} "
+            f"intervals cover {errors['coverage']:.1%}.",
+        )
+        figures["MAE since training"] = as_text(errors["mae"])
+        latest = scored.tail(max(model.clock.week, model.horizon, 90))
+        draw = partial(charts.over_time, name=target, measured=latest, forecast=latest)
+        sections[1:1] = [
+            Chart("scored", "Forecasts of the latest readings", draw),
+            Table.file("scored", scored),
+        ]
     if model.tariff:
         table = _bills(model, series, places, expected, found.peak[0, leads])
         sections.insert(1, bill_table("bills", "Bills so far, with the forecast", table))
@@ -82,21 +99,59 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
     return Outcome(summary, Report("Forecast", answer, figures, sections, notes))
 
 
+def backtest(model: ForecastModel, series: Series) -> pd.DataFrame:
+    """The readings that training had not seen, each beside its forecast; the columns of held_out.csv.
+
+    One forecast starts where training ended, and another every `horizon` rows, from earlier readings alone.
+    """
+    if model.learnt_until is None:
+        return pd.DataFrame()
+    origins = np.arange(model.learnt_until - series.first, len(series), model.horizon)
+    origins = origins[origins >= model.history_for(model.ensemble)][-(_MOST_SCORED // model.horizon + 1) :]
+    if not len(origins):
+        return pd.DataFrame()
+    ensemble, new = model.ensemble, series.places >= origins[0]
+    blank = np.isnan(series.known)
+    if model.unplanned and (
+        blank[series.places[new]].mean(axis=0).max() > 0.1 or blank[: origins[0]].all(axis=0).any()
+    ):
+        ensemble, series = model.unplanned, series.without_known()
+    found = ensemble.forecast(series, origins, model.horizon)
+    at, leads = np.divmod(series.places[new] - origins[0], model.horizon)
+    measured = {"time": series.stamps(series.places[new]), "lead": leads + 1, "actual": series.readings[new]}
+    return pd.DataFrame(measured | _columns(found, at, leads)).dropna()
+
+
+def _columns(found: Forecasts, origins: Ints | int, leads: Ints) -> dict[str, Floats]:
+    parts = (found.value, found.lower, found.upper, found.expected, found.last_week)
+    return {name: part[origins, leads] for name, part in zip(_COLUMNS, parts, strict=True)}
+
+
+def _errors(scored: pd.DataFrame) -> dict[str, Any]:
+    errors = scored["prediction"] - scored["actual"]
+    return {
+        "rows": len(scored),
+        "rmse": rmse(errors),
+        "mae": mae(errors),
+        "bias": errors.mean(),
+        "baseline_mae": mae(scored["last_week"] - scored["actual"]),
+        "coverage": covered(scored["actual"], scored["lower"], scored["upper"]),
+    }
+
+
 def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]:
     spec = request.spec.model_copy(update={"wall_clock": True})
-    source, known = request.source_name, model.committee.known
+    source, known = request.source_name, model.ensemble.known
     target = spec.target or ""
     rows = read_dated(
         replace(request, spec=spec).rows(), model.clock, [Variable(target), *known], required=[target]
     )
     if np.isnan(rows.values[:, 0]).all():
         raise InputError(f"{source} has no number in '{target}'. DATA must hold the latest readings.")
-    codes = error_codes(rows.values)
-    values = np.where(codes, np.nan, rows.values)
-    series, notes = Series.of(model.clock, rows.slots, values[:, 0], values[:, 1:], source)
-    if codes.any():
-        notes.insert(0, error_code_note(source, rows.values, codes, [target, *(v.name for v in known)]))
-    if len(series) < (needed := model.history_for(model.committee)):
+    names = [target, *(variable.name for variable in known)]
+    metered = read_meter(model.clock, rows.slots, rows.values, names, model.meter, source)
+    series, notes = metered.series, metered.notes
+    if len(series) < (needed := model.history_for(model.ensemble)):
         raise InputError(
             f"{source} spans {counted(len(series), 'row')}, and a forecast looks back {needed:,} or more, "
             "which is just over a week. DATA is the history to forecast from: give the latest four weeks."
@@ -106,7 +161,7 @@ def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]
             f"{source} spans {span_text(len(series) * model.clock.step)}; four weeks give a better forecast."
         )
     if request.plan:
-        plan = read_plan(request.plan, spec, request.saved.conventions, model.clock, known)
+        plan = read_plan(request.plan, spec, request.saved.conventions, series.clock, known)
         series, notes = series.with_known(plan.slots, plan.values), [*notes, *plan.notes]
     return series, [*rows.notes, *notes]
 
@@ -115,7 +170,7 @@ def _ensemble_for(
     request: Request, model: ForecastModel, series: Series, places: Ints, notes: list[str]
 ) -> Ensemble:
     """The one that uses the known inputs, if they are given for every row to forecast and for the past."""
-    known = model.committee.known
+    known = model.ensemble.known
     names = np.array([variable.name for variable in known])
     planned = np.full((len(places), len(known)), np.nan)
     given = places < len(series.known)
@@ -138,7 +193,7 @@ def _ensemble_for(
         lacking = listed(names[never].tolist())
         problem, remedy = f"{request.source_name} has no past values of {lacking}", "Add them"
     else:
-        return model.committee
+        return model.ensemble
     if request.plan:
         raise InputError(f"{problem}. {remedy}.")
     assert model.unplanned
@@ -149,10 +204,13 @@ def _ensemble_for(
 def _bills(model: ForecastModel, series: Series, places: Ints, value: Floats, peak: Floats) -> pd.DataFrame:
     """For the months that the forecast reaches into, with their readings so far."""
     assert model.unit
-    so_far = series.starts(series.places) >= series.starts(places[:1]).astype("datetime64[M]")
-    everywhere = np.concatenate([series.places[so_far], places])
+    billed, used = series.billed
+    so_far = (series.starts(billed) >= series.starts(places[:1]).astype("datetime64[M]")) & (
+        billed < len(series)
+    )
+    everywhere = np.concatenate([billed[so_far], places])
     energy, peaks = (
-        load_of(series, everywhere, np.concatenate([series.readings[so_far], part]), model.unit)
+        load_of(series, everywhere, np.concatenate([used[so_far], part]), model.unit)
         for part in (value, peak)
     )
     return bills(Tariff.model_validate(model.tariff), energy, peaks)
