@@ -1,8 +1,9 @@
 """What a forecast config may say."""
 
+import re
 from datetime import date
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -110,6 +111,22 @@ class ForecastConfig(TargetConfig):
             return given and ZoneInfo(given).key
         except (LookupError, ValueError, OSError):
             raise ValueError(f"'{given}' is not a time zone; write it as Europe/Berlin") from None
+
+    @property
+    def target_unit(self) -> Unit | None:
+        words = re.findall(r"[a-z]+", self.target.lower())
+        named = [unit for unit in get_args(Unit) if unit.lower() in words]
+        return self.unit or (named[0] if len(named) == 1 else None)
+
+    @model_validator(mode="after")
+    def _steps_are_intervals(self) -> Self:
+        """On a coarser step, energy adds up, and the new rows are stamped as the old ones were."""
+        if (spec := self.dataset).every:
+            stamps = self.stamps or (spec.stamps if "stamps" in spec.model_fields_set else "start")
+            summed = {*spec.summed, self.target} if (self.target_unit or "").endswith("h") else spec.summed
+            spec = spec.model_copy(update={"stamps": stamps, "summed": sorted(summed)})
+            self.__dict__.update(dataset=spec, stamps=stamps)  # the model is frozen
+        return self
 
     @model_validator(mode="after")
     def _utc_has_a_zone(self) -> Self:

@@ -53,8 +53,9 @@ _BLOCKS = {
 {_SHUFFLE}
 """,
     "forecast": """\
-# model: auto                    # or trees, mlp, linear
-# timezone: Europe/Berlin        # to foresee clock changes
+# model: auto                    # or direct, trees, mlp, linear
+# timezone: Europe/Berlin        # for UTC offsets and clock changes
+# holidays: DE-BY                # a country or region, dates, or both
 # tariff: tariff.yaml
 """,
 }

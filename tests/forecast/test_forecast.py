@@ -1,5 +1,8 @@
 """`run`, `predict` and `compare` for a forecast, as users call them."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,26 +21,6 @@ def hourly(days=35, start="2024-01-01", zone=None, seed=0):
     plan = np.repeat(rng.integers(0, 4, 4 * days), 6)
     kw = 50 + 40 * ((time.hour >= 8) & (time.hour < 17)) + 10 * plan + rng.normal(0, 1, len(time))
     return pd.DataFrame({"time": time, "plan": plan, "echo": 2 * kw, "kW": kw})
-
-
-@pytest.fixture
-def run(cli, write_config):
-    def run(table, dataset=None, **blocks):
-        dataset = {"target": "kW", "time": "time", **(dataset or {})}
-        config = write_config(table, dataset=dataset, kind="forecast", **{"horizon": 24} | blocks)
-        return cli("run", config, "--out", "model", "--jobs", 1)
-
-    return run
-
-
-@pytest.fixture
-def predict(cli):
-    def predict(table, *options):
-        table.to_csv("new.csv", index=False)
-        ran = cli("predict", "model", "new.csv", "--out", "new", *options)
-        return pd.read_csv("new/predictions.csv") if ran.status == 0 else ran.err
-
-    return predict
 
 
 def test_values_after_the_origin_do_not_change_a_forecast(run):
@@ -81,6 +64,39 @@ def test_the_loop_follows_a_known_autoregression(run, predict):
     table.loc[len(table) - 4 :, "kW"] = 100 + 5 / 0.8 ** np.arange(3, -1, -1) / 2
     expected = 100 + 2.5 * 0.8 ** np.arange(1, 7)
     np.testing.assert_allclose(predict(table)["prediction"], expected, atol=0.35)
+
+
+@pytest.mark.parametrize("holidays", ["DE-BY", ["2024-05-01", "2024-05-09", "2024-05-20", "2024-05-30"]])
+def test_a_holiday_is_forecast_as_a_sunday(run, predict, holidays):
+    table = hourly(45, "2024-04-15")
+    time = table["time"].dt
+    off = (time.day_of_week > 4) | ((time.month == 5) & time.day.isin([1, 9, 20]))
+    table["kW"] -= 10 * table["plan"] + 40 * (off & time.hour.between(8, 16))
+    run(table, holidays=holidays, model={"name": "direct", "trees": 10}, validation={"days": 0}).result(
+        "model"
+    )
+    assert predict(table)["prediction"].between(46, 54).all()  # Corpus Christi, a Thursday
+    assert predict(table[:-24])["prediction"].max() > 85
+
+
+def test_the_direct_member_follows_a_level_that_training_never_saw(run, predict):
+    table = hourly(77).assign(kW=lambda rows: rows["kW"] - 10 * rows["plan"] + 60 * (rows.index > 35 * 24))
+    run(table[: 35 * 24], model={"name": "direct", "trees": 10}, validation={"days": 0}).result("model")
+    np.testing.assert_allclose(predict(table[:-24])["prediction"], table["kW"][-24:], atol=5)
+
+
+def test_predict_scores_the_readings_that_came_in_since_training(run, predict):
+    table = hourly(40)
+    past, future = table[:-60], table[-60:-36]
+    run(past, known="plan", **ONE_FIT).result("model")
+    promised = predict(pd.concat([past, future.assign(kW=np.nan)]))
+    assert json.loads(Path("new/result.json").read_text())["errors"] is None
+    predict(table)
+    scored, errors = pd.read_csv("new/scored.csv"), json.loads(Path("new/result.json").read_text())["errors"]
+    np.testing.assert_allclose(scored["actual"], table["kW"][-60:], rtol=1e-5)
+    np.testing.assert_allclose(scored["prediction"][:24], promised["prediction"])
+    assert errors["mae"] == pytest.approx((scored["prediction"] - scored["actual"]).abs().mean(), rel=1e-4)
+    assert errors["rows"] == 60 and errors["mae"] < 1.5
 
 
 def test_predict_takes_a_plan_in_either_way_or_does_without(run, predict):
@@ -184,7 +200,7 @@ def test_init_and_compare_pair_by_week_not_by_seed(cli):
         (hourly(70)[::7], {}, "divides a day"),
         (pd.concat([hourly(), hourly(seed=1)]), {}, "one meter"),
         (pd.concat([hourly(1, "1970-01-01")[:1], hourly()]), {}, "wrong date"),
-        (hourly().assign(kW=lambda rows: rows["kW"].cumsum()), {"tariff": FLAT}, "running total"),
+        (hourly(), {"holidays": "XX-YY"}, "no known country"),
         (hourly(), {"known": "kW"}, "is the target"),
         (hourly(), {"known": "plans"}, "Did you mean 'plan'"),
         (hourly(), {"timezone": "Berlin"}, "not a time zone"),

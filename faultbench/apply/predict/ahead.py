@@ -81,9 +81,9 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
         summary["errors"] = errors = _errors(scored)
         answer.insert(
             2,
-            f"On {counted(len(scored), 'reading')} since training, the MAE is {as_text(errors['mae'])}, against "
-            f"{as_text(errors['baseline_mae'])} for the same time last week, and the {model.coverage:.0%} "
-            f"intervals cover {errors['coverage']:.1%}.",
+            f"On {counted(len(scored), 'reading')} since training, the MAE is {as_text(errors['mae'])}, "
+            f"against {as_text(errors['baseline_mae'])} for the same time last week, and the "
+            f"{model.coverage:.0%} intervals cover {errors['coverage']:.1%}.",
         )
         figures["MAE since training"] = as_text(errors["mae"])
         latest = scored.tail(max(model.clock.week, model.horizon, 90))

@@ -1,9 +1,7 @@
 """From a config and its data to everything that the tasks need, refusing what could not run."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -45,6 +43,8 @@ class Study:
 
 def checked(config: ForecastConfig, data: Dataset) -> Study:
     assert data.time is not None and data.target is not None
+    if data.reading["hour_ending"] and not config.stamps:
+        config = config.model_copy(update={"stamps": "end"})
     clock, names = Clock.of(data.time, data.utc_offsets, config, data.source), _known_names(config, data)
     values = np.column_stack([data.target, data.values[:, [data.names.index(name) for name in names]]])
     slots, expected = clock.slots(data.time, data.utc_offsets, data.source), _expected(config)
@@ -89,9 +89,7 @@ def _known_names(config: ForecastConfig, data: Dataset) -> list[str]:
 
 
 def _unit(config: ForecastConfig) -> Unit | None:
-    words = re.findall(r"[a-z]+", config.target.lower())
-    named = [unit for unit in get_args(Unit) if unit.lower() in words]
-    unit = config.unit or (named[0] if len(named) == 1 else None)
+    unit = config.target_unit
     if unit is None and (config.tariff or config.scenarios):
         raise InputError(
             f"Bills and scenarios need the unit of '{config.target}'. Add `unit: kWh` if a row holds the "

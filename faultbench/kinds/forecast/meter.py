@@ -223,5 +223,6 @@ def _gap_notes(series: Series, source: str) -> list[str]:
         billing = f"they are not scored, and only the {shared:,} whose total the register gives are billed"
     return [
         f"{source} has no reading for {counted(len(gaps), 'interval')}, the first at "
-        f"{stamp_text(series.stamps(gaps)[0])}. As past demand, earlier readings stand in for them; {billing}."
+        f"{stamp_text(series.stamps(gaps)[0])}. As past demand, earlier readings stand in for them; "
+        f"{billing}."
     ]

@@ -1,0 +1,116 @@
+"""One simulated meter, exported in many ways, gives one bill and one forecast."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from faultbench.kinds.forecast.clock import Clock
+from faultbench.kinds.forecast.meter import Expected, read_meter
+
+TARIFF = {"energy": {"price": 0.1}, "time_of_use": [{"name": "day", "price": 0.3, "hours": "08:00-17:00"}]}
+SETTINGS = {"timezone": "Europe/Berlin", "tariff": TARIFF, "model": "linear", "validation": {"days": 0}}
+
+
+def meter(start="2025-01-06", days=40, step="h"):
+    time = pd.date_range(start, pd.Timestamp(start) + pd.Timedelta(days=days), freq=step, tz="Europe/Berlin")[
+        :-1
+    ]
+    working = (time.hour >= 8) & (time.hour < 17) & (time.day_of_week < 5)
+    return time, 100 + 200 * working + np.random.default_rng(0).normal(0, 4, len(time))
+
+
+def exports(time, use):
+    wall, ends = time.tz_localize(None), time + (time[1] - time[0])
+    columns = {
+        "plain": (wall, use),
+        "utc": (time.tz_convert("UTC").strftime("%Y-%m-%dT%H:%M:%SZ"), use),
+        "abroad": (time.tz_convert("America/New_York"), use),
+        "daily": (ends, pd.Series(use).groupby(wall.date).cumsum()),
+        "daily, stamped at the start": (wall, pd.Series(use).groupby(wall.date).cumsum()),
+        "monthly": (ends, pd.Series(use).groupby(wall.month).cumsum()),
+        "lifetime": (ends.insert(0, time[0]), 7e6 + np.append(0, use).cumsum()),
+        "rolls over": (ends.insert(0, time[0]), (5e4 + np.append(0, use).cumsum()) % 1e5),
+    }
+    return {name: pd.DataFrame({"time": at, "kWh": kwh}) for name, (at, kwh) in columns.items()}
+
+
+def cost(time, use):
+    return np.sum(use * np.where((time.hour >= 8) & (time.hour < 17), 0.3, 0.1))
+
+
+def billed(run, table, dataset=None, **blocks):
+    ran = run(table, {"target": "kWh", **(dataset or {})}, **SETTINGS | blocks)
+    return sum(bill["total"] for bill in ran.result("model")["bills"]), " ".join((ran.out + ran.err).split())
+
+
+def test_every_export_gives_the_same_forecast_and_bill_in_predict(run, predict):
+    tables = exports(*meter())
+    billed(run, tables["plain"])
+    forecast, bill = predict(tables.pop("plain")), pd.read_csv("new/bills.csv")
+    for table in tables.values():
+        np.testing.assert_allclose(predict(table)["prediction"], forecast["prediction"], rtol=1e-6)
+        pd.testing.assert_frame_equal(pd.read_csv("new/bills.csv"), bill)
+
+
+@pytest.mark.parametrize(
+    ("export", "start", "step"),
+    [("utc", "2025-03-10", "h"), ("daily", "2025-01-06", "h"), ("daily", "2025-10-10", "15min"),
+     ("daily", "2025-03-10", "h"), ("lifetime", "2025-10-10", "15min")],
+)  # fmt: skip
+def test_run_bills_what_was_used(run, export, start, step):
+    time, use = meter(start, 24, step)
+    total, _ = billed(run, exports(time, use)[export], utc=True)  # a written offset counts only once
+    assert total == pytest.approx(cost(time, use), abs=0.02)
+
+
+def test_hours_1_to_24_end_their_intervals(run):
+    time, use = (part[5:-5] for part in meter(days=24))
+    table = pd.DataFrame({"time": time.strftime("%m/%d/%Y"), "Hour Ending": time.hour + 1, "kWh": use})
+    assert billed(run, table)[0] == pytest.approx(cost(time, use), abs=0.02)
+
+
+def test_a_coarser_step_adds_energy_up(run):
+    time, use = meter(days=24, step="15min")
+    total, _ = billed(run, exports(time, use)["plain"], {"every": "1h"})
+    assert total == pytest.approx(cost(time, use), abs=0.02)
+
+
+def test_codes_and_impossible_readings_are_named_gaps_and_a_real_peak_is_billed(run):
+    time, use = meter()
+    use[500:503] = 900
+    wrong = use.copy()
+    wrong[100:300], wrong[600], wrong[700:704], wrong[800:830] = -9999, 612345.7, 7e5 + np.arange(4), 65535
+    total, said = billed(run, exports(time, wrong)["plain"])
+    assert total == pytest.approx(cost(time, use * (wrong == use)), abs=0.02)
+    assert "-9999 at 2025-01-10 04:00 and 199 more" in said and "612345.7 at 2025-01-31 00:00" in said
+
+
+def series_of(readings, **expected):
+    slots = np.arange(1, len(readings) + 1)
+    return read_meter(Clock(3600), slots, readings[:, None], ["kWh"], Expected(**expected), "meter").series
+
+
+@pytest.mark.parametrize("export", ["lifetime", "daily"])
+@pytest.mark.parametrize("cell", [np.nan, 0, -9999, 99999999])
+def test_a_register_bridges_lost_readings(export, cell):
+    time, use = meter()
+    readings = exports(time, use)[export]["kWh"].to_numpy(copy=True)
+    readings[222:228] = cell
+    series = series_of(readings)
+    assert len(series.readings) == len(use) - 7
+    assert series.billed[1].sum() == pytest.approx(use.sum())
+
+
+def test_a_new_meter_books_nothing_for_its_first_reading():
+    use = meter()[1]
+    readings = np.append(7e6 + use[:500].cumsum(), 2e5 + use[500:].cumsum())
+    assert series_of(readings).billed[1].sum() == pytest.approx(use.sum() - use[0] - use[500])
+
+
+def test_odd_loads_that_are_real_are_kept():
+    use, hours = meter(days=200)[1], np.arange(4799)
+    rare_runs = np.where((hours > 900) & (hours < 930), use, use / 1000)
+    for readings in (rare_runs, use - 110, -use, np.where(use > 200, 99.0, 5.0), use * (hours % 168 == 9)):
+        np.testing.assert_array_equal(series_of(readings).readings, readings)
+    ramp = 1.0 + hours % 24
+    np.testing.assert_array_equal(series_of(ramp, may_differ=False).readings, ramp)
