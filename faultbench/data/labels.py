@@ -80,6 +80,14 @@ class Coder:
         return codes
 
 
+def places_of(texts: Texts) -> dict[str, Ints]:
+    """The rows of each different text."""
+    values, codes, counts = np.unique(texts, return_inverse=True, return_counts=True)
+    return dict(
+        zip(values.tolist(), np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1]), strict=False)
+    )
+
+
 def in_one_spelling(texts: Texts) -> Texts:
     """Each value in its most frequent spelling."""
     chosen = {_own_key(spelling): plain_spelling(spelling) for spelling in reversed(label_counts(texts))}

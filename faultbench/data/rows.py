@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from faultbench.arrays import Floats
 from faultbench.data.dataset import Block, Conventions
-from faultbench.data.labels import Coder, fault_flags, level_codes, spelt_as
+from faultbench.data.labels import Coder, fault_flags, level_codes, places_of, spelt_as
 from faultbench.data.names import match_columns, require_columns
 from faultbench.data.prepare.files import left_out, read_files
 from faultbench.data.prepare.periods import OUTSIDE, Events, exclusions_passed, idle_rows, outside_rows
@@ -173,10 +173,9 @@ class Rows:
             raise InputError(f"{self.source} has no rows of data.")
         whole = Batch.joined(batches)
         values = spelt_as(texts_of(whole.columns[self._first.names.index(name)]), self.conventions.by_values)
-        places = {value: np.flatnonzero(values == value) for value in np.unique(values).tolist()}
         return {
             value: replace(self._first, batches=[replace(whole.take(rows), rows=rows + 1)])
-            for value, rows in places.items()
+            for value, rows in places_of(values).items()
         }
 
     def _along_streams(
@@ -420,7 +419,7 @@ open_rows = Rows
 
 
 def _each_stream(block: Block) -> list[Block]:
-    return [block] if block.by is None else [block.take(block.by == value) for value in np.unique(block.by)]
+    return [block] if block.by is None else list(map(block.take, places_of(block.by).values()))
 
 
 def _sorted(block: Block, newest_first: bool) -> Block:

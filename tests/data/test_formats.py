@@ -150,3 +150,14 @@ def test_parquet_types(load):
     data = load(content.getvalue(), time="when", label="state", normal="ok")
     np.testing.assert_array_equal(data.values, [[NAN, 0], [0.5, 1]])
     assert data.is_fault.tolist() == [True, False]
+
+
+def test_a_file_past_the_limits_is_refused_before_it_is_held(load, monkeypatch):
+    monkeypatch.setitem(LIMITS, "rows", 5000)
+    monkeypatch.setattr("faultbench.data.read.sources.CHUNK_BYTES", 1000)
+    monkeypatch.setattr("faultbench.data.prepare.files._HELD_UNCOUNTED", 1000)
+    parse, parsed = pa.csv.read_csv, []
+    monkeypatch.setattr(pa.csv, "read_csv", lambda *given: parsed.append(table := parse(*given)) or table)
+    with pytest.raises(InputError, match="more than 5,000 rows"):
+        load(gzip.compress(b"1.5,2.5\n" * 9000))
+    assert 0 < sum(map(len, parsed)) < 1000

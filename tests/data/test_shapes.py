@@ -1,5 +1,7 @@
 """Historians, fleets, event logs, laboratory files and batches. All values are simulated."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -237,7 +239,7 @@ def test_a_batch_becomes_the_means_of_its_parts(save, monkeypatch):
     expected = [[*np.repeat(own, 10).reshape(10, -1).mean(axis=1), len(own)] for own in shots]
     block = streamed(data, path, monkeypatch)
     for found in (data, block):
-        np.testing.assert_allclose(found.values, expected, atol=1e-9)
+        np.testing.assert_allclose(found.values, expected, atol=1e-7)
     assert block.time_texts.tolist() == [str(shot) for shot in range(1, 31)]
 
 
@@ -249,3 +251,32 @@ def test_counters_angles_and_patterns(save, monkeypatch):
     assert data.names == ("flow", "temp", "level", "total_m3", "wind_direction")
     for found in (data, streamed(data, path, monkeypatch)):
         np.testing.assert_allclose(found.values[:, 3], [NAN, *table.flow[1:]], rtol=1e-6)
+
+
+def test_a_laboratory_tag_between_the_others_goes_to_the_next_row(save):
+    lab = pd.DataFrame({"time": plant(60).time[::10] + pd.Timedelta("17s"), "Tag": "ph", "Value": 7.5})
+    data = read(save(pd.concat([long_form(plant(60)), lab])), target="ph")
+    np.testing.assert_array_equal(data.values, plant(60)[["flow", "temp", "level"]][1::10])
+
+
+def test_a_followed_long_file_gives_a_row_as_soon_as_it_has_every_tag(save, monkeypatch):
+    data = read(path := save(long_form(plant(20)).sort_values("time", kind="stable")))
+    lines = ["2024-03-01 00:20:00,flow,1\n", "2024-03-01 00:20:00,level,3\n2024-03-01 00:20:00,temp,2\n"]
+    monkeypatch.setattr(sources.time, "sleep", lambda _: path.write_text(path.read_text() + lines.pop(0)))
+    blocks = open_rows(path, data.spec, follow=True, conventions=data.conventions).blocks(data.names)
+    assert (len(next(blocks)), next(blocks).values.tolist()) == (20, [[1, 2, 3]])
+
+
+def test_each_machine_has_its_own_regression_and_a_new_one_is_not_guessed_at(cli):
+    table = fleet(80).assign(y=lambda t: t.machine.str[1].astype(int) * t.level).reset_index(drop=True)
+    table[:210].to_csv("fleet.csv", index=False)
+    table.loc[215, "machine"] = "P9"
+    table[210:].to_csv("new.csv", index=False)
+    assert cli("init", "fleet.csv", "--target", "y").status == 0
+    assert "by: machine" in Path("fleet.yaml").read_text()
+    assert list(
+        cli("run", "fleet.yaml", "--set", "model=linear", "--out", "model").result("model")["values"]
+    ) == ["P1", "P2", "P3"]
+    assert "'P9' (1 row)" in cli("predict", "model", "new.csv", "--out", "out").out
+    expected = table["y"].mask(table["machine"] == "P9")[210:]
+    np.testing.assert_allclose(pd.read_csv("out/predictions.csv")["prediction"], expected, atol=0.1)

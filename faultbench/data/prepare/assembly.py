@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, stretches
+from faultbench.arrays import Bools, Floats
 from faultbench.data.dataset import Block, Conventions, Dataset
 from faultbench.data.labels import Coder, fault_flags, in_one_spelling, level_codes, levels_of
-from faultbench.data.names import expand_patterns, match_columns, natural_order, require_columns
-from faultbench.data.prepare.counters import is_counter
-from faultbench.data.prepare.files import WholeFile, file_digest, left_out, read_files
-from faultbench.data.prepare.periods import IDLE, OUTSIDE, Events, exclusions_passed, idle_rows, outside_rows
+from faultbench.data.names import expand_patterns, match_columns, require_columns
+from faultbench.data.prepare.files import WholeFile, file_digest, read_files
+from faultbench.data.prepare.finishing import finished
+from faultbench.data.prepare.periods import OUTSIDE, Events, exclusions_passed, idle_rows, outside_rows
 from faultbench.data.prepare.readings import (
     candidate_columns,
     choose_variables,
@@ -22,14 +22,12 @@ from faultbench.data.prepare.readings import (
     rows_with_readings,
 )
 from faultbench.data.prepare.row_labels import check_labels, labelled_rows, labels_of, normal_values
-from faultbench.data.prepare.shapes import MOST_STREAMS, Shaper, is_angle, is_total
-from faultbench.data.prepare.streams import Streams, batch_sources, curves_in, paces_of, step_for
-from faultbench.data.prepare.time_order import usual_step
+from faultbench.data.prepare.shapes import MOST_STREAMS, Shaper
 from faultbench.data.prepare.timeline import FileTimes, arrange, unnamed_times
 from faultbench.data.prepare.variables import NOT_USED, TEXT, likely_time_column
 from faultbench.data.read.cells import Texts, sample_of, texts_of
 from faultbench.data.read.table import Table
-from faultbench.data.spec import DatasetSpec, Long
+from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.section import as_list
 from faultbench.wording import counted, quoted
@@ -53,20 +51,19 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
     normal = normal_values(files, spec)
     label_parts = _labels(files, spec, normal, times, by)
     target_parts = _targets(files, spec.target) if spec.target else []
-    # A row without an answer still counts if it is combined with others.
-    is_combined = bool(spec.every or spec.batch or spec.long or spec.tag_files)
-    for file, rows, labels in zip(files, kept, label_parts, strict=False) if not is_combined else ():
-        rows &= labelled_rows(file, labels, rows, normal)
-    for file, rows, target in zip(files, kept, target_parts, strict=False) if not is_combined else ():
-        file.leave_out(rows & ~np.isfinite(target), "no target")
-        rows &= np.isfinite(target)
+    if not (spec.every or spec.batch or spec.long or spec.tag_files):  # or a row may join one with an answer
+        for file, rows, labels in zip(files, kept, label_parts, strict=False):
+            rows &= labelled_rows(file, labels, rows, normal)
+        for file, rows, target in zip(files, kept, target_parts, strict=False):
+            file.leave_out(rows & ~np.isfinite(target), "no target")
+            rows &= np.isfinite(target)
     if not any(rows.any() for rows in kept):
         raise InputError(f"{source} has no usable rows. {' '.join(notes)}")
     variables, excluded = choose_variables(files, readings, kept, spec)
     if not variables and not target_parts:
         reasons = "; ".join(f"'{name}' is {reason}" for name, reason in list((excluded | roles).items())[:8])
         raise InputError(f"{source} has no column of readings: {reasons}. Run `faultbench inspect` on it.")
-    for file, numbers, rows in zip(files, readings, kept, strict=True) if not spec.every else ():
+    for file, numbers, rows in zip(files, readings, kept, strict=True):
         note_missing_cells(file, numbers, variables, rows)
     levels = _add_categories(files, candidates, kept, variables, excluded) if spec.target else {}
 
@@ -100,9 +97,7 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
     values[np.isinf(values)] = np.nan
     labels, starts = in_order(label_parts), timeline.starts
     if times and timeline.time is not None and spec.exclude and not spec.batch:
-        starts = starts | (
-            np.diff(exclusions_passed(timeline.time, times.reader, spec.exclude), prepend=0) != 0
-        )
+        starts |= np.diff(exclusions_passed(timeline.time, times.reader, spec.exclude), prepend=0) != 0
     groups = [
         Coder().codes(in_order([texts_of(file.column(name, "group")) for file in files]))
         for name in (as_list(spec.group) if spec.group else [])
@@ -128,10 +123,15 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
         decimal=guesses[0][2].numerals.decimal if "separator" in guesses[0][2].guesses else None,
         variables=tuple(variables),
     )
-    data = _finished(block, shaper, conventions, levels, normal, source, notes)
+    shaper.find_columns(block, [name for name in variables if name not in levels], source)
+    data = finished(block, shaper.spec, conventions, levels, source, notes)
+    if data.labels is not None:
+        check_labels(data.labels, [] if spec.events else normal or [], source, notes)
     digests = [file_digest(path) for path in paths if path]
     return replace(
         data,
+        found=shaper.found,
+        notes=(*notes, *shaper.notes),
         sha256=digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
         layouts=() if files[0].table.guesses["header"] else _layouts(files[0], roles, variables),
         reading={
@@ -145,160 +145,6 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
             "missing_cells": int(np.isnan(data.values).sum()),
         },
     )
-
-
-def _finished(
-    block: Block,
-    shaper: Shaper,
-    conventions: Conventions,
-    levels: dict[str, tuple[str, ...]],
-    normal: list[str] | None,
-    source: str,
-    notes: list[str],
-) -> Dataset:
-    """Pass the rows through the steps along each stream, and keep those that can be learnt from.
-
-    The block's columns are `conventions.variables`, and then any target.
-    """
-    variables = conventions.variables
-    _find_special_columns(block, shaper, [name if name not in levels else "" for name in variables], source)
-    spec = shaper.spec
-    inputs = [*variables, *filter(None, [spec.target])]
-    if spec.every:
-        if spec.target in spec.summed and is_counter(block.values[:, -1]):
-            raise InputError(
-                f"'{spec.target}' is a running total, which cannot be added up. Remove dataset.every."
-            )
-        paces = paces_of(block, inputs)
-        paces |= {
-            name: (paces[name][0], 0.0) for name in paces if name == spec.target
-        }  # an answer is not held
-        conventions = replace(conventions, paces=paces)
-    if spec.batch:
-        conventions = replace(
-            conventions, curves=curves_in(block, [n if n not in levels else "" for n in variables])
-        )
-    streams, before = Streams(spec, conventions, inputs, levels), len(block)
-    block = Block.joined(list(streams.run([block])))
-    if block.by is not None:
-        block = block.take(np.argsort(block.by, kind="stable"))
-    if spec.every or spec.batch:
-        made = (
-            f"{len(block):,} batches by '{spec.batch}'"
-            if spec.batch
-            else f"{len(block):,} rows, one every {spec.every}"
-        )
-        notes.append(f"{source}: {counted(before, 'row')} became {made}.")
-    target = block.values[:, streams.names.index(spec.target)] if spec.target else None
-    sequences, usable = np.cumsum(block.starts, dtype=np.int64), np.ones(len(block), bool)
-    for reason, rows in (
-        (IDLE, block.idle),
-        ("no label", None if block.labels is None else ~block.has_label),
-        ("no target", None if target is None else np.isnan(target)),
-    ):
-        if rows is not None and (rows := rows & usable).any():
-            notes.append(left_out(source, block.rows[rows], reason))
-            if reason == IDLE:
-                periods = int(np.sum(np.diff(rows, prepend=False) & rows))
-                notes.append(f"{source} is idle in {counted(periods, 'period')}.")
-            usable &= ~rows
-    if not usable.any():
-        raise InputError(f"{source} has no usable rows. {' '.join(notes)}")
-    labels = None if block.labels is None else in_one_spelling(block.labels[usable])
-    if labels is not None:
-        check_labels(labels, [] if spec.events else normal or [], source, notes)
-    if not usable.all():
-        block, sequences, target = (
-            block.take(usable),
-            sequences[usable],
-            None if target is None else target[usable],
-        )
-    sequences = np.cumsum(np.diff(sequences, prepend=sequences[0]) != 0, dtype=np.int64)
-    names = [name for name in streams.names if name != spec.target]
-    sources = (
-        batch_sources(variables, conventions.curves, spec.batch_parts)
-        if spec.batch
-        else {n: n for n in names}
-    )
-    notes += [
-        f"Read with {key}: {_as_typed(getattr(spec, key))}, because {why}."
-        for key, why in shaper.found.items()
-    ]
-    bands: dict[str, dict[str, tuple[float, ...]]] = {}
-    for name, column in (
-        zip(streams.names, block.values[~block.is_fault].T, strict=True) if spec.batch else ()
-    ):
-        if sources.get(name) in conventions.curves and len(known := column[~np.isnan(column)]):
-            bands.setdefault(sources[name], {})[name] = tuple(np.quantile(known, [0.05, 0.5, 0.95]).tolist())
-    return Dataset(
-        values=np.delete(block.values, streams.names.index(spec.target), axis=1)
-        if spec.target
-        else block.values,
-        names=tuple(names),
-        is_fault=block.is_fault,
-        labels=labels,
-        ordered=bool(spec.time and block.time is not None) if spec.ordered is None else spec.ordered,
-        time=block.time,
-        groups=block.groups,
-        sequences=sequences if sequences.any() or spec.sequence else None,
-        target=target,
-        levels=levels,
-        by=block.by,
-        utc_offsets=block.utc_offsets,
-        conditions=tuple(name for name in names if sources[name] in spec.conditions),
-        angles=tuple(name for name in names if sources[name] in (spec.angles or ())),
-        counters=tuple(name for name in names if sources[name] in (spec.counters or ())),
-        spec=spec,
-        found=shaper.found,
-        source=source,
-        conventions=replace(
-            conventions,
-            bands=bands,
-            step=None if block.time is None else usual_step(block.time),
-            by_values=() if block.by is None else tuple(sorted(set(block.by.tolist()), key=natural_order)),
-        ),
-        reading={"rows_left_out": int(np.sum(~usable))},
-        notes=tuple(notes),
-    )
-
-
-def _find_special_columns(block: Block, shaper: Shaper, names: list[str], source: str) -> None:
-    """Check the variables that the spec lists under each key, and find those of a key that it leaves open."""
-    spec, own = shaper.spec, {}
-    for key in ("conditions", "angles", "counters", "summed"):
-        if listed := getattr(spec, key):
-            # A forecast deals with a target that is a running total.
-            targets = [spec.target] if spec.target and key in ("counters", "summed") else []
-            found = require_columns(listed, [*filter(None, names), *targets], source, key, noun="variable")
-            own[key] = [name for name in found if key == "summed" or name != spec.target]
-    shaper.spec = spec = spec.model_copy(update=own)
-    if (
-        (spec.long or spec.tag_files)
-        and not (spec.every or spec.batch)
-        and (step := step_for(block, len(names)))
-    ):
-        shaper.add("every", step, "the tags are not read at the same times")
-    columns = {name: column for name, column in zip(names, block.values.T, strict=False) if name}
-    streams = stretches(block.by, len(block))
-    # For a target, the total itself may be what predicts, as a tool's hours do.
-    may_count = (
-        spec.counters is None and not (spec.target or spec.batch) and (spec.ordered or block.time is not None)
-    )
-    totals = [
-        n for n, column in columns.items() if may_count and all(is_total(n, column[rows]) for rows in streams)
-    ]
-    if totals:
-        shaper.add("counters", totals, "these are running totals, so their rates are used")
-    if spec.angles is None and (
-        found := [name for name, column in columns.items() if is_angle(name, column)]
-    ):
-        shaper.add("angles", found, "these are degrees, where 360 is 0")
-
-
-def _as_typed(value: Any) -> str:
-    if isinstance(value, Long):
-        return f"{{name: {value.name}, value: {value.value}}}"
-    return f"[{', '.join(value)}]" if isinstance(value, list) else "true" if value is True else str(value)
 
 
 def _with_patterns_expanded(spec: DatasetSpec, files: list[WholeFile]) -> DatasetSpec:

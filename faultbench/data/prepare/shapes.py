@@ -3,18 +3,21 @@
 The thresholds are heuristics, tried on the real sets of the benchmarks and on simulated plant exports.
 """
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Floats, Ints
+from faultbench.arrays import Floats, Ints, stretches
+from faultbench.data.dataset import Block
 from faultbench.data.labels import Coder
-from faultbench.data.names import folded, match_columns, words_of
+from faultbench.data.names import folded, match_columns, require_columns, words_of
 from faultbench.data.prepare.counters import is_counter
 from faultbench.data.prepare.files import WholeFile
 from faultbench.data.prepare.reshape import TAG_FILES, joined, pivoted, stacked, tag_of_file
+from faultbench.data.prepare.streams import step_for
 from faultbench.data.prepare.variables import TEXT, TIMESTAMP, unix_format
 from faultbench.data.read.cells import codes_of, sample_of, texts_of
 from faultbench.data.read.times import TimeReader, seconds_of, time_cells, time_columns
@@ -83,6 +86,44 @@ class Shaper:
             ]
         self._find_batch(files[0])
         return files
+
+    def find_columns(self, block: Block, names: list[str], source: str) -> None:
+        """Check the variables that the spec lists under each key, and find those of a key that is open.
+
+        `names` are the numeric variables, which are the block's first columns.
+        """
+        own = {}
+        for key in ("conditions", "angles", "counters", "summed"):
+            if listed := getattr(self.spec, key):
+                # A forecast itself deals with a target that is a running total.
+                targets = [self.spec.target] if self.spec.target and key in ("counters", "summed") else []
+                found = require_columns(listed, [*names, *targets], source, key, noun="variable")
+                own[key] = [name for name in found if key == "summed" or name not in targets]
+        self.spec = spec = self.spec.model_copy(update=own)
+        is_merged = (spec.long or spec.tag_files) and not (spec.every or spec.batch)
+        answered = np.isfinite(block.values[:, -1]) if spec.target else block.has_label
+        if is_merged and (step := step_for(block, len(names), answered)):
+            self.add("every", step, "the tags are not read at the same times")
+        columns = dict(zip(names, block.values.T, strict=False))
+        if spec.angles is None and (found := [name for name in names if _is_angle(name, columns[name])]):
+            self.add("angles", found, "these are degrees, where 360 is 0")
+        # For a target, the total itself may be what predicts, as a tool's hours do.
+        if (
+            spec.counters is None
+            and not (spec.target or spec.batch)
+            and (spec.ordered or block.time is not None)
+        ):
+            streams = stretches(block.by, len(block))
+            if found := [
+                name for name in names if all(_is_total(name, columns[name][rows]) for rows in streams)
+            ]:
+                self.add("counters", found, "these are running totals, so their rates are used")
+
+    @property
+    def notes(self) -> list[str]:
+        given = self.spec.model_dump(include=set(self.found))
+        typed = {key: json.dumps(value, ensure_ascii=False).replace('"', "") for key, value in given.items()}
+        return [f"Read with {key}: {typed[key]}, because {reason}." for key, reason in self.found.items()]
 
     def _reader(self, file: WholeFile) -> TimeReader:
         return TimeReader(self.spec, where=f"{file.source}, column '{self.spec.time}'")
@@ -221,7 +262,7 @@ class Shaper:
                 return
 
 
-def long_by_names(names: Sequence[str], is_numeric: Any) -> Long | None:
+def long_by_names(names: Sequence[str], is_numeric: Callable[[str], bool]) -> Long | None:
     """Columns such as Tag and Value, with no other readings beside them."""
     tags, values = ([name for name in names if _is(pattern, name)] for pattern in (_TAG, _VALUE))
     tags = sorted((name for name in tags if name not in values), key=is_numeric)
@@ -257,7 +298,7 @@ def tags_in(files: list[WholeFile], spec: DatasetSpec, known: Sequence[str] = ()
     return tags
 
 
-def is_total(name: str, values: Floats) -> bool:
+def _is_total(name: str, values: Floats) -> bool:
     """A running total, and not a temperature or a wear that happens to rise smoothly throughout.
 
     Unless its name says so, it must rise in most rows, and as unevenly as the flow that it adds up.
@@ -273,7 +314,7 @@ def is_total(name: str, values: Floats) -> bool:
     return bool(is_uneven and not _STATE.search(words))
 
 
-def is_angle(name: str, values: Floats) -> bool:
+def _is_angle(name: str, values: Floats) -> bool:
     """Degrees under a name such as wind direction, or that pass from one end of the circle to the other."""
     known = values[~np.isnan(values)]
     if len(known) < 20 or not (-180 <= known.min() < known.max() <= 360) or np.ptp(known) > 360:

@@ -10,6 +10,7 @@ import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints, stretches
 from faultbench.data.dataset import Block, Conventions
+from faultbench.data.labels import places_of
 from faultbench.data.prepare.counters import increments
 from faultbench.data.prepare.time_order import HOUR, usual_step
 from faultbench.data.read.limits import require_within
@@ -64,18 +65,13 @@ class Streams:
 
         def outputs() -> Iterator[list[Block]]:
             for block in blocks:
-                parts = (
-                    {"": block}
-                    if block.by is None
-                    else {v: block.take(block.by == v) for v in dict.fromkeys(block.by.tolist())}
-                )
-                for value in parts.keys() - streams.keys():
-                    streams[value] = _Stream(self)
-                made = [out for value, part in parts.items() for out in streams[value].push(part)]
-                if block.by is not None and not (self.spec.every or self.spec.batch):
-                    # Back in the order that they came in.
-                    places = np.concatenate([np.flatnonzero(block.by == value) for value in parts])
-                    made = [Block.joined(made).take(np.argsort(places))]
+                places = {"": np.empty(0, int)} if block.by is None else places_of(block.by)
+                made = []
+                for value, rows in places.items():
+                    streams[value] = streams.get(value) or _Stream(self)
+                    made += streams[value].push(block if block.by is None else block.take(rows))
+                if block.by is not None and not (self.spec.every or self.spec.batch):  # back in their order
+                    made = [Block.joined(made).take(np.argsort(np.concatenate(list(places.values()))))]
                 yield made
             yield [out for stream in streams.values() for out in stream.finish()]
 
@@ -311,7 +307,9 @@ def _part_means(column: Floats, firsts: Ints, lengths: Ints, parts: int) -> Floa
                 np.diff(np.interp(edges, np.arange(length + 1), np.append(0, np.cumsum(part))))
                 for part in (np.where(known, curve - base, 0), known)
             )
-            means[at] = base + sums / np.where(counts > 0, counts, np.nan)
+            # Without the noise of rounding, which would pass for the spread of a part that never moves.
+            digits = 10 - int(np.log10(np.abs(curve[known]).max() or 1))
+            means[at] = np.round(base + sums / np.where(counts > 0, counts, np.nan), min(digits, 300))
     return means
 
 
@@ -329,9 +327,7 @@ def curves_in(block: Block, names: Sequence[str]) -> tuple[str, ...]:
     """The names of the first columns that change within more than a tenth of the batches."""
     firsts, values = _firsts(block.starts), block.values[:, : len(names)]
     changes = np.fmax.reduceat(values, firsts) > np.fmin.reduceat(values, firsts)
-    return tuple(
-        name for name, share in zip(names, changes.mean(axis=0), strict=True) if name and share > 0.1
-    )
+    return tuple(name for name, share in zip(names, changes.mean(axis=0), strict=True) if share > 0.1)
 
 
 def paces_of(block: Block, names: Sequence[str]) -> dict[str, tuple[float, float]]:
@@ -348,11 +344,14 @@ def paces_of(block: Block, names: Sequence[str]) -> dict[str, tuple[float, float
     return paces
 
 
-def step_for(block: Block, columns: int) -> str | None:
+def step_for(block: Block, columns: int, answered: Bools) -> str | None:
     """A value for `every`, if the first columns are not read at the same times: their median step."""
     assert block.time is not None
     read = [np.flatnonzero(np.isfinite(column)) for column in block.values.T[:columns]]
-    if not any(np.median(np.diff(rows)) > 1 for rows in read if len(rows) > 2):
+    is_apart = (
+        np.isnan(block.values[answered, :columns]).all(axis=1).sum() > answered.sum() / 2
+    )  # a label or a target
+    if not (is_apart or any(np.median(np.diff(rows)) > 1 for rows in read if len(rows) > 2)):
         return None
     steps = sorted(filter(None, (usual_step(block.time[rows]) for rows in read)))
     if not steps:

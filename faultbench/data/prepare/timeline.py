@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from faultbench.arrays import Bools, Floats, Ints
-from faultbench.data.labels import Coder
+from faultbench.data.labels import Coder, places_of
 from faultbench.data.prepare.files import WholeFile
 from faultbench.data.prepare.time_order import put_in_order, untimed_rows
 from faultbench.data.read.cells import Texts, distinct_texts, texts_of
@@ -90,8 +90,8 @@ def arrange(
             own = own[~untimed[keep]]
         values = by[number][keep][own] if by else np.zeros(len(own), str)
         sequences = _sequence_codes(file, spec)[keep]
-        for value in np.unique(values):
-            rows = own[values == value]
+        for value, places in places_of(values).items():
+            rows = own[places]
             _check_sequences(file, spec, sequences[rows])
             if time is not None and spec.ordered is not False:
                 if np.isnan(
