@@ -42,7 +42,12 @@ def test_spellings(load, text):
 
 @pytest.mark.parametrize(
     ("text", "pattern"),
-    [("1706709900", "unix"), ("45322.586805556", "excel"), ("14h05 31|1|24", "%Hh%M %d|%m|%y")],
+    [
+        ("1706709900", "unix"),
+        ("45322.586805556", "excel"),
+        ("24/01/31 14:05", "%y/%m/%d"),
+        ("14h05 31|1|24", "%Hh%M %d|%m|%y"),
+    ],
 )
 def test_time_format(text, pattern):
     assert parse_times([text], DatasetSpec(time_format=pattern))[0] == np.datetime64("2024-01-31T14:05")

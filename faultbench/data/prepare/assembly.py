@@ -17,7 +17,7 @@ from faultbench.data.prepare.periods import OUTSIDE, Events, exclusions_passed, 
 from faultbench.data.prepare.readings import (
     candidate_columns,
     choose_variables,
-    note_missing_cells,
+    missing_cell_notes,
     read_numbers,
     rows_with_readings,
 )
@@ -63,8 +63,10 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
     if not variables and not target_parts:
         reasons = "; ".join(f"'{name}' is {reason}" for name, reason in list((excluded | roles).items())[:8])
         raise InputError(f"{source} has no column of readings: {reasons}. Run `faultbench inspect` on it.")
+    gaps = []
     for file, numbers, rows in zip(files, readings, kept, strict=True):
-        note_missing_cells(file, numbers, variables, rows)
+        gaps += missing_cell_notes(file, numbers, variables, rows)
+    notes += gaps
     levels = _add_categories(files, candidates, kept, variables, excluded) if spec.target else {}
 
     likely = files[0].likely_time if files[0].likely_time in excluded else likely_time_column(excluded)
@@ -124,6 +126,8 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
         variables=tuple(variables),
     )
     shaper.find_columns(block, [name for name in variables if name not in levels], source)
+    if shaper.spec.every:  # most blanks are then only the times at which other tags were read
+        notes = [note for note in notes if note not in gaps]
     data = finished(block, shaper.spec, conventions, levels, source, notes)
     if data.labels is not None:
         check_labels(data.labels, [] if spec.events else normal or [], source, notes)

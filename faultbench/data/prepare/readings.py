@@ -151,9 +151,9 @@ def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -
     return kept & ~summary
 
 
-def note_missing_cells(file: WholeFile, readings: Readings, names: Collection[str], kept: Bools) -> None:
+def missing_cell_notes(file: WholeFile, readings: Readings, names: Collection[str], kept: Bools) -> list[str]:
     words: Counter[str] = Counter()
-    infinite, gappy = {}, {}
+    infinite, gappy, notes = {}, {}, []
     for name in names:
         values = readings.numbers.get(name, np.full(len(file), np.nan))
         if count := int(np.sum(kept & np.isinf(values))):
@@ -171,14 +171,15 @@ def note_missing_cells(file: WholeFile, readings: Readings, names: Collection[st
             if words
             else ""
         )
-        file.table.notes.append(
+        notes.append(
             f"{file.source}: {counted(sum(gappy.values()), 'missing cell')} in {quoted(gappy, 4)}{spelled}."
         )
     if infinite:
-        file.table.notes.append(
+        notes.append(
             f"{file.source}: {counted(sum(infinite.values()), 'infinite value')} in {quoted(infinite, 4)}, "
             "read as missing."
         )
+    return notes
 
 
 def _require_one_decimal_mark(file: WholeFile, readings: Readings, name: str) -> None:

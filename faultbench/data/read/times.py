@@ -87,14 +87,17 @@ class TimeReader:
         """One time for each text cell."""
         spec, self.offsets = self._spec, None
         self._is("dates", bool(spec.time_format))
-        if spec.time_format and spec.time_format not in _COUNTED_FROM:
+        pattern = "" if spec.time_format in _COUNTED_FROM else spec.time_format or ""
+        if re.search("%[HIMXcz]", pattern):
             texts, codes = distinct_texts(column)
-            seconds, offsets = np.reshape(
-                [_parse(text.strip(), [spec.time_format]) for text in texts], (-1, 2)
-            )[codes].T
+            seconds, offsets = np.reshape([_parse(text.strip(), [pattern]) for text in texts], (-1, 2))[
+                codes
+            ].T
             return _moments(seconds - self._shift(offsets))
         sample = sample_of(column, 50)
-        if spec.time_format or self._is("numbers", 2 * sum(map(is_number, sample)) >= len(sample) > 0):
+        if spec.time_format in _COUNTED_FROM or self._is(
+            "numbers", 2 * sum(map(is_number, sample)) >= len(sample) > 0
+        ):
             decimal = spec.decimal or ("," if any("," in cell for cell in sample) else ".")
             [numbers] = Numerals("", decimal).read([column])
             numbers = np.where(np.isfinite(numbers), numbers, np.nan)
@@ -104,7 +107,7 @@ class TimeReader:
             return numbers
         with suppress(pa.ArrowInvalid):  # ISO 8601 without an offset, which Arrow reads 30 times faster
             microseconds = floats_of(column.cast(pa.timestamp("us")).cast(pa.int64()))
-            if self._is("dates", bool(sample)):
+            if self._is("dates", bool(sample)) and not pattern:
                 return _moments(microseconds / 1e6)
 
         lowered = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFKC")))
@@ -121,7 +124,9 @@ class TimeReader:
             self._last_clock = unwrapped[-1:].tolist()
             return clock
         self._is("dates", bool(sample))
-        return _moments(self._midnights(dates)[codes] + clock)
+        # A pattern for the date alone may be followed by any time of day.
+        days = np.array([_seconds(date, [pattern]) for date in dates]) if pattern else self._midnights(dates)
+        return _moments(days[codes] + clock)
 
     def _is(self, form: str, looks_so: bool) -> bool:
         """The first batch that shows a form settles it, so that all times are of one type."""
