@@ -9,6 +9,7 @@ from faultbench.arrays import Bools, Floats, Ints, by_sequence
 from faultbench.features.windows import trailing_sum
 
 MAX_MEMORY = 200_000  # rows
+State = dict[str, np.ndarray]  # all that a model keeps of a stream's earlier rows; {} before the first
 UNKNOWN = "unknown"  # the name of a fault unlike any in training
 
 
@@ -54,7 +55,10 @@ class AlarmResult:
 
 
 class Monitor(Protocol):
-    """A model that judges rows. A verdict depends only on its row and the `memory` rows before it."""
+    """A model that judges rows. A verdict depends only on its row and the `memory` rows before it.
+
+    Or it has `advance(state, values, starts, times) -> (AlarmResult, State)`, with times in seconds or None.
+    """
 
     @property
     def names(self) -> tuple[str, ...]: ...

@@ -1,18 +1,22 @@
 """What `monitor` and `predict` share: a saved model and a source of rows in, a results folder out."""
 
+import hashlib
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from faultbench.config.kinds import KINDS
+from faultbench.config.loader import dataset_from_options
 from faultbench.data.read.sources import source_name
 from faultbench.data.read.table import Table
 from faultbench.data.rows import Rows, open_rows
 from faultbench.data.spec import DatasetSpec
+from faultbench.errors import InputError
 from faultbench.kinds.experiment import Outcome
 from faultbench.report.document import Report
 from faultbench.report.files import PAGE, write_report
-from faultbench.storage.model_file import SavedModel
+from faultbench.storage.model_file import SavedModel, load_model
 from faultbench.storage.results_folder import Manifest, ResultsFolder, digest_of
 
 
@@ -25,6 +29,8 @@ class Request:
     out: Path
     replace: bool = False
     follow: bool = False
+    resume: bool = False
+    chose_out: bool = True  # or else the folder is named after the source
     plan: Path | None = None
     part: Table | None = None  # of the source: the rows of one value of dataset.by
     started: float = field(default_factory=time.perf_counter)
@@ -33,11 +39,12 @@ class Request:
     def source_name(self) -> str:
         return source_name(self.source)
 
-    def rows(self) -> Rows:
+    def rows(self, growing: bool = False) -> Rows:
         return open_rows(
             self.source,
             self.spec,
             follow=self.follow,
+            growing=growing,
             layouts=self.saved.layouts,
             conventions=self.saved.conventions,
             part=self.part,
@@ -45,17 +52,43 @@ class Request:
 
     def folder(self, *files: str) -> ResultsFolder:
         manifest = Manifest(command=KINDS[self.saved.kind].command, name="", fingerprint=str(time.time_ns()))
-        return ResultsFolder(self.out, manifest, [*files, PAGE], self.replace)
+        return ResultsFolder(self.out, manifest, [*files, PAGE], self.replace, appended=files)
 
-    def publish(self, folder: ResultsFolder, outcome: Outcome, lines: str) -> Report:
-        """`lines` is the file with a line for each row. Return the report as the user should see it."""
+    def publish(self, folder: ResultsFolder, outcome: Outcome, lines: str | None = None) -> Report:
+        """`lines` is the staged file with a line for each row. Returns the report as the user sees it."""
         cautions = [f"When this model was trained: {self.saved.caution}"] if self.saved.caution else []
         report = replace(
             outcome.report,
             title=f"{outcome.report.title}: {Path(self.source_name).name}, with {self.model_path}",
             notes=[*cautions, *outcome.report.notes],
         )
-        write_report(folder.staging, report, outcome.summary | {"model": str(self.model_path)}, self.started)
-        # The same lines again are not worth a second copy.
-        folder.commit(None if self.follow else digest_of(folder.staging / lines))
+        summary = write_report(
+            folder.staging, report, outcome.summary | {"model": str(self.model_path)}, self.started
+        )
+        # Only the very same results are not worth a second copy.
+        content = [report.title, summary | {"timing": None}, lines and digest_of(folder.staging / lines)]
+        folder.commit(hashlib.sha256(repr(content).encode()).hexdigest())
         return replace(report, notes=[*report.notes, *folder.notes])
+
+
+def request_for(
+    command: str,
+    model: Path,
+    data: Path,
+    out: Path | None,
+    given: dict[str, Any],
+    settings: list[str] | None,
+    **others: Any,
+) -> Request:
+    """New rows are read as the training rows were, with the `given` dataset keys and --set on top."""
+    saved = load_model(model)
+    if (right := KINDS[saved.kind].command) != command:
+        raise InputError(f"{model} holds a model of kind {saved.kind}. Apply it with `faultbench {right}`.")
+    remembered = saved.dataset.model_dump(exclude_defaults=True)
+    asked = dataset_from_options(given, settings or ()).model_dump(exclude_unset=True)
+    if asked.keys() & (labellers := {"label", "label_columns", "faults_from_row", "events"}):
+        remembered = {key: value for key, value in remembered.items() if key not in labellers}
+    source = None if str(data) == "-" else data
+    others["chose_out"] = out is not None
+    out = out or Path("results", f"{command}_{source.name.partition('.')[0] if source else 'stdin'}")
+    return Request(model, saved, source, dataset_from_options(remembered | asked, ()), out, **others)

@@ -22,6 +22,7 @@ COMMANDS = (  # each as module:function
     "run:compare",
     "apply:monitor",
     "apply:predict",
+    "run:retrain",
     "init:schema",
     "simulate:simulate",
 )
@@ -56,6 +57,9 @@ def _options(
 def main() -> None:
     # A scheduler's SIGTERM unwinds like Ctrl-C, so workers are stopped and finished tasks are kept.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # So does a closed terminal, unless nohup says to go on.
+    if (hangup := getattr(signal, "SIGHUP", None)) and signal.getsignal(hangup) == signal.SIG_DFL:
+        signal.signal(hangup, signal.default_int_handler)
     # Tasks run side by side with one BLAS thread each, so a pool of them would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):

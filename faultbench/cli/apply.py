@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import nullcontext
 from dataclasses import replace as changed
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +16,12 @@ from faultbench.errors import InputError
 if TYPE_CHECKING:
     from faultbench.storage.model_file import SavedModel
 
-_ALARM_STATUS = 3
+_STATUS = {"alarm": 3, "blind": 4, "stale": 5, "ok": 0}
+
+
+_Fail = Annotated[
+    bool, typer.Option("--fail-on-alarm", help="Exit with 3 on an alarm, else 4 if blind, else 5 if stale.")
+]
 
 
 def monitor(
@@ -33,32 +39,51 @@ def monitor(
     rule: Annotated[
         str | None, typer.Option(metavar="K/N", help="Alarm when K of the last N rows do.")
     ] = None,
-    fail_on_alarm: Annotated[bool, typer.Option("--fail-on-alarm", help="Exit with 3 on any alarm.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the last row judged into that folder.")
+    ] = False,
+    on_event: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="Run it for each event, with JSON on its input.")
+    ] = None,
+    stall: Annotated[
+        str | None, typer.Option(metavar="SPAN", help="Blind after so long without a row, such as 30min.")
+    ] = None,
+    fail_on_alarm: _Fail = False,
     settings: options.DatasetKeys = None,
     replace: options.Replace = False,
 ) -> None:
     """Apply a detection or isolation model to new rows."""
     started = time.perf_counter()
     from faultbench.apply.monitor import session
+    from faultbench.apply.request import request_for
     from faultbench.cli.live_chart import LiveChart
-    from faultbench.cli.saved_model import request_for
+    from faultbench.data.spec import seconds_in
 
     given = {"label": label, "normal": normal, "faults_from_row": faults_from_row}
     request = request_for(
-        "monitor", model, data, out, given, settings, follow=follow, replace=replace, started=started
+        "monitor",
+        model,
+        data,
+        out,
+        given,
+        settings,
+        follow=follow,
+        resume=resume,
+        replace=replace,
+        started=started,
     )
     request = changed(request, saved=_with_rule(request.saved, rule))
     if label and not request.spec.normal and request.saved.model.has_normal:
         raise InputError("--label needs --normal, the label of the normal rows.")
-    if follow:
-        with LiveChart() as chart:
-            report, alarms = session.monitor(request, label, chart.show)
-        show_report(report, request.out, chart.notes_said)
-    else:
-        report, alarms = session.monitor(request, label)
-        show_report(report, request.out)
-    if alarms and fail_on_alarm:
-        raise typer.Exit(_ALARM_STATUS)
+    try:
+        seconds = None if stall is None else seconds_in(stall)
+    except ValueError as error:
+        raise InputError(f"--stall: {error}.") from None
+    with LiveChart() if follow else nullcontext() as chart:
+        report, alarms = session.monitor(request, session.Options(label, on_event, seconds, chart))
+    show_report(report, request.out, chart.notes_said if chart else ())
+    if fail_on_alarm and report.health:
+        raise typer.Exit(_STATUS["alarm" if alarms else report.health.status])
 
 
 def _with_rule(saved: "SavedModel", rule: str | None) -> "SavedModel":
@@ -69,7 +94,10 @@ def _with_rule(saved: "SavedModel", rule: str | None) -> "SavedModel":
     parts = re.fullmatch(r"(\d{1,5})\s*(?:/|-?of-?)\s*(\d{1,5})", rule.strip())
     if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
         raise InputError(f"--rule {rule}: write K/N with K from 1 to N, such as 3/5.")
-    return changed(saved, model=changed(saved.model, rule=AlarmRule(int(parts[1]), int(parts[2]))))
+    ruled = {
+        by: changed(model, rule=AlarmRule(int(parts[1]), int(parts[2]))) for by, model in saved.models.items()
+    }
+    return saved.with_model(ruled if saved.by else ruled[""])
 
 
 def predict(
@@ -85,15 +113,19 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE", help="For a forecast: times and the inputs known in advance."),
     ] = None,
+    fail_on_alarm: _Fail = False,
     settings: options.DatasetKeys = None,
     replace: options.Replace = False,
 ) -> None:
     """Apply a regression or forecast model to new rows."""
     started = time.perf_counter()
     from faultbench.apply.predict import predict as apply_model
-    from faultbench.cli.saved_model import request_for
+    from faultbench.apply.request import request_for
 
     request = request_for(
         "predict", model, data, out, {}, settings, plan=plan, replace=replace, started=started
     )
-    show_report(apply_model(request), request.out)
+    report = apply_model(request)
+    show_report(report, request.out)
+    if fail_on_alarm and report.health:
+        raise typer.Exit(_STATUS[report.health.status])

@@ -1,6 +1,8 @@
 """Where the command line prints: results to stdout, progress and notes to stderr."""
 
 import re
+import shlex
+import sys
 from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,9 +35,16 @@ def say_error(text: str) -> None:
     say(f"Error: {text}", "red", err)
 
 
-def say_next(command: str) -> None:
-    """Never broken, so that it can be pasted."""
+def say_next(*words: object) -> None:
+    """Quoted for this system's shell and never broken, so that it can be pasted."""
+    command = " ".join(map(_quoted, map(str, words)))
     out.print(f"Next: faultbench {printable(command)}", soft_wrap=True)
+
+
+def _quoted(word: str) -> str:
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w.:/\\-]+", word) else f'"{word}"'  # cmd knows no single quotes
 
 
 def show(table: RenderableType) -> None:
@@ -56,8 +65,13 @@ def show_report(report: "Report", folder: Path, already_said: Container[str] = (
     for note in report.notes:
         if note not in already_said:
             say_note(note)
+    unwell = report.health and report.health.status != "ok"
+    if report.health and unwell:
+        say(report.health.text, "bold red")
     for index, sentence in enumerate(report.answer):
         say(sentence, "" if index else "bold")
+    if report.health and not unwell:
+        say(report.health.text)
     for table in report.tables("terminal"):
         _show_table(table)
     say(f"\nThe report is {folder / PAGE}")

@@ -1,9 +1,6 @@
 """faultbench init and schema: the commands that help to write a config."""
 
-import os
-import shlex
 from pathlib import Path
-from subprocess import list2cmdline
 from typing import Annotated
 
 import typer
@@ -63,8 +60,7 @@ def init(
     for note in notes:
         say_note(note)
     say(f"Wrote {config}" + (f", of kind {kind}." if kind else "."))
-    typed = list2cmdline([str(config)]) if os.name == "nt" else shlex.quote(str(config))
-    say_next(f"{'run' if is_experiment(files[config].decode()) else 'compare'} {typed}")
+    say_next("run" if is_experiment(files[config].decode()) else "compare", config)
 
 
 def _config_path(destination: Path | None, stem: str) -> Path:

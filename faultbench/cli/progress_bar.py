@@ -38,7 +38,7 @@ class ProgressBar(Observer):
         say_note(text)
 
     def started(self, tasks: int) -> None:
-        self._tasks = tasks
+        self._tasks, self._shares = tasks, {}
         self._bar.update(self._line, total=tasks)
 
     def advanced(self, task: str, share: float, status: str) -> None:

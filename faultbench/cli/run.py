@@ -1,6 +1,5 @@
-"""faultbench run and compare: the commands that run experiments."""
+"""faultbench run, retrain and compare: the commands that run experiments."""
 
-import shlex
 import signal
 import time
 from pathlib import Path
@@ -39,7 +38,7 @@ def run(
     with ProgressBar() as bar:
         finished = runner.run(settings, config, runner.Options(out, jobs, scheduler, replace, bar, started))
     show_report(finished.report, finished.folder)
-    say_next(f"{KINDS[settings.kind].command} {shlex.quote(str(finished.folder))} NEW_ROWS.csv")
+    say_next(KINDS[settings.kind].command, finished.folder, "NEW_ROWS.csv")
 
 
 def _wrap_up(*_: object) -> None:
@@ -47,6 +46,33 @@ def _wrap_up(*_: object) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     progress.wrap_up.set()
     say_note("Interrupted: finishing with the best found so far. Ctrl-C again stops at once.")
+
+
+def retrain(
+    model: options.Model,
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="Rows to add; without labels, they are normal.")
+    ],
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="The first time to add.")
+    ] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="TIME", help="The end, exclusive.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default MODEL_retrained.")] = None,
+    jobs: options.Jobs = None,
+    overrides: options.Overrides = None,
+    replace: options.Replace = False,
+) -> None:
+    """Run a model's config again with more rows, and compare new with old."""
+    started = time.perf_counter()
+    from faultbench.cli.progress_bar import ProgressBar
+    from faultbench.run import runner
+    from faultbench.run.retrain import retrain as train_again
+
+    with ProgressBar() as bar:
+        settings = runner.Options(out, jobs, None, replace, bar, started)
+        finished = train_again(model, data, {"from": start, "to": end}, overrides or (), settings)
+    show_report(finished.report, finished.folder)
+    say_next(KINDS[finished.summary["kind"]].command, finished.folder, "NEW_ROWS.csv")
 
 
 def compare(

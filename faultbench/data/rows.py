@@ -27,7 +27,7 @@ from faultbench.data.prepare.time_order import put_in_order, untimed_rows
 from faultbench.data.read import totals
 from faultbench.data.read.cells import Column, Texts, texts_of
 from faultbench.data.read.delimited import Batch
-from faultbench.data.read.sources import opened, source_name, wait_for
+from faultbench.data.read.sources import opened, source_name
 from faultbench.data.read.table import Table, read_table
 from faultbench.data.read.times import TimeReader, time_cells, time_columns
 from faultbench.data.spec import DatasetSpec
@@ -50,7 +50,6 @@ class Rows:
         spec: DatasetSpec,
         *,
         follow: bool = False,
-        reopen: bool = True,
         growing: bool = False,
         layouts: Layouts = (),
         conventions: Conventions | None = None,
@@ -58,11 +57,11 @@ class Rows:
     ) -> None:
         """The rows of a file, or for None of standard input, read as a training file with those conventions.
 
-        A followed file that is emptied or replaced is read again, or without `reopen` ends there. A file that
+        A followed file that is emptied or replaced ends there. A file that
         is `growing` has no last line until that ends. `part` is one of `split`, in place of the whole source.
         """
         conventions = conventions or Conventions()
-        self._reopen, self._growing = reopen, growing
+        self.growing = growing
         self.source, self.spec, self.conventions = source_name(source), spec, conventions
         self.notes: list[str] = []
         self.disorder = ""  # what is wrong with the file's own order, once the first block is read
@@ -379,25 +378,13 @@ class Rows:
             table = stacked(files, tags_in(files, spec, usual.variables), spec.time or "")
             yield self._with_joins(pivoted(table, spec, TAG_FILES, TimeReader(spec, usual)))
             return
-        while True:
-            with opened(source) as file:
-                is_file = source is not None and source.is_file()
-                table = read_table(
-                    file,
-                    source,
-                    spec,
-                    self.notes,
-                    follow=self._follow,
-                    limited=False,
-                    fractions=usual.fractions,
-                )
-                yield self._wide(
-                    replace(table, batches=self._whole_lines(table.batches)) if self._growing else table
-                )
-            if not (self._follow and self._reopen and source and is_file):
-                return
-            self.notes.append(f"{source} was emptied or replaced; reading it from its start.")
-            wait_for(source)
+        with opened(source) as file:
+            table = read_table(
+                file, source, spec, self.notes, follow=self._follow, limited=False, fractions=usual.fractions
+            )
+            yield self._wide(
+                replace(table, batches=self._whole_lines(table.batches)) if self.growing else table
+            )
 
     def _whole_lines(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from faultbench.arrays import Bools, Floats
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -38,6 +40,7 @@ class Chart:
     caption: str = ""
     height: float = 3.0  # inches
     png: bool = True
+    places: tuple[Place, ...] = ("page",)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,45 @@ class Bars:
     full: float | None = None  # the value of a full bar; by default the largest
 
 
-Part = Table | Chart | Bars
+@dataclass(frozen=True)
+class Panel:
+    name: str
+    actual: Floats
+    expected: Floats | None = None
+    expected_is: str = "expected"
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Panels over one axis, which the reader can zoom."""
+
+    title: str
+    caption: str
+    x: Floats  # ascending; seconds since 1970 if `is_time`
+    is_time: bool
+    panels: list[Panel]
+    alarm: Bools
+    fault: Bools  # as labelled
+
+
+Part = Table | Chart | Bars | Trend
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The health of a model on new rows."""
+
+    status: Literal["ok", "stale", "blind"]
+    reasons: list[str]
+
+    @property
+    def text(self) -> str:
+        advice = (
+            ["If the process has changed for good, use `faultbench retrain`."]
+            if self.status == "stale"
+            else []
+        )
+        return " ".join([f"Health: {self.status}.", *self.reasons, *advice])
 
 
 @dataclass(frozen=True)
@@ -59,6 +100,7 @@ class Report:
     figures: dict[str, str] = field(default_factory=dict)  # a few headline figures
     sections: list[Part] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    health: Verdict | None = None  # it comes before the answer
 
     def tables(self, place: Place) -> list[Table]:
         return [part for part in self.sections if isinstance(part, Table) and place in part.places]

@@ -67,6 +67,8 @@ def render_chart(chart: Chart, folder: Path) -> str:
         chart.draw(figure)
         if chart.png:
             figure.savefig(folder / f"{chart.name}.png", dpi=120, pil_kwargs={"compress_level": 1})
+        if "page" not in chart.places:
+            return ""
         drawing = io.StringIO()
         figure.savefig(drawing, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return _for_page(drawing.getvalue())
@@ -99,10 +101,25 @@ def whole_numbers(axes: "Axes") -> None:
 
 
 def control_chart(
-    figure: "Figure", rows: Floats, score: Floats, limit: float, marks: Mapping[str, Bools], faults: Bools
+    figure: "Figure",
+    rows: Floats,
+    score: Floats,
+    limit: float,
+    marks: Mapping[str, Bools],
+    faults: Bools,
+    is_time: bool = False,
 ) -> None:
-    """`marks` holds the rows that the detector and that only the guard alarms on, under their labels."""
+    """`marks` holds the rows that the detector and that only the guard alarms on, under their labels.
+
+    With `is_time`, `rows` are seconds since 1970.
+    """
     axes = figure.subplots()
+    if is_time:
+        from matplotlib.dates import ConciseDateFormatter
+
+        rows = rows / 86_400
+        axes.xaxis_date()
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
     if faults.any():
         half = np.diff(rows).min() / 2 if len(rows) > 1 else 0.5
         runs = [(rows[r.start], rows[r.stop - 1]) for r in stretches(faults, len(faults)) if faults[r.start]]
@@ -124,6 +141,6 @@ def control_chart(
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(limit)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.set_ylim(bottom=0)
-    axes.set(xlabel="row", ylabel="score")
+    axes.set(xlabel="" if is_time else "row", ylabel="score")
     axes.margins(x=0.01)
     legend(figure, axes)

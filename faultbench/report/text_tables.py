@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +48,13 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
             cells = pa.array(frame.iloc[:, position].astype("string"))
             safe.isetitem(position, defused(cells).to_numpy(zero_copy_only=False))
     header = defused(pa.array(map(str, frame.columns), pa.string())).to_pylist()
-    safe.to_csv(path, index=False, header=header, lineterminator="\n")
+    text = safe.to_csv(index=False, header=header, lineterminator="\n")
+    path.write_bytes(text.encode(_encoding([text])))
+
+
+def _encoding(texts: Iterable[str]) -> str:
+    """Excel takes a file for UTF-8 only if it has a byte-order mark. Plain ASCII needs none."""
+    return "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
 
 
 def time_heading(name: str | None, taken: Sequence[str]) -> list[str]:
@@ -56,18 +62,18 @@ def time_heading(name: str | None, taken: Sequence[str]) -> list[str]:
     return [f"{name} (time)" if name in taken else name] if name else []
 
 
-def start_file(path: Path, header: Sequence[str]) -> None:
+def csv_header(header: Sequence[str], texts: Iterable[str]) -> bytes:
+    """The first line of a file whose rows are yet to come, and may hold these texts."""
     line = io.StringIO()
     csv.writer(line, lineterminator="\n").writerow(defused(pa.array(header)).to_pylist())
-    path.write_bytes(line.getvalue().encode())
+    return line.getvalue().encode(_encoding([*header, *texts]))
 
 
-def append_lines(path: Path, columns: list[pa.Array]) -> None:
+def csv_lines(columns: Sequence[pa.Array]) -> bytes:
     table = pa.table(columns, names=[str(position) for position in range(len(columns))])
     lines = pa.BufferOutputStream()
     arrow_csv.write_csv(table, lines, arrow_csv.WriteOptions(include_header=False))
-    with path.open("ab") as handle:  # in one write, as others may read while it grows
-        handle.write(lines.getvalue())
+    return lines.getvalue().to_pybytes()
 
 
 def text_cells(cells: Sequence[str] | np.ndarray) -> pa.Array:

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,19 +11,21 @@ from typing import Any
 from faultbench import __version__, progress
 from faultbench.config.common import BaseConfig
 from faultbench.config.loader import dump_config, load_config
+from faultbench.data.dataset import Dataset
 from faultbench.data.load import load_dataset
+from faultbench.evaluation.baseline import Baseline
 from faultbench.kinds.by_value import experiment_by_value
-from faultbench.kinds.experiment import Work
+from faultbench.kinds.experiment import Outcome, Work
 from faultbench.report.curves import curve_charts
-from faultbench.report.document import Chart, Report
+from faultbench.report.document import Report
 from faultbench.report.files import PAGE, write_report
 from faultbench.run.dispatch import finished_tasks
 from faultbench.storage.archive import TaskStore
 from faultbench.storage.model_file import MODEL_FILE, SavedModel, save_model
-from faultbench.storage.results_folder import Manifest, ResultsFolder
+from faultbench.storage.results_folder import Manifest, ResultsFolder, default_folder, origin_of
 from faultbench.wording import counted
 
-_CONFIG_FILE = "config.yaml"
+CONFIG_FILE = "config.yaml"
 
 
 class Observer:
@@ -47,6 +49,7 @@ class Options:
     replace: bool = False
     observer: Observer = field(default_factory=Observer)
     started: float = field(default_factory=time.perf_counter)
+    origin: str = ""  # as in Manifest
 
 
 @dataclass(frozen=True)
@@ -71,22 +74,62 @@ def run_config(
 
 
 def run(config: BaseConfig, path: Path, options: Options) -> Finished:
-    began = time.perf_counter()
-    data = load_dataset(config.dataset)
-    read = {"read_s": time.perf_counter() - began}
     # A results folder's own config.yaml stands for the experiment that it was copied from.
-    own = options.out and path.resolve() == options.out.resolve() / _CONFIG_FILE
-    name = path.resolve().parent.name if own else path.stem
-    options = replace(options, out=options.out or Path("results", name), replace=options.replace or bool(own))
-    work = experiment_by_value(config, data)
+    if options.out and path.resolve() == options.out.resolve() / CONFIG_FILE:
+        return train(config, path.resolve().parent.name, replace(options, replace=True))
+    out = options.out or default_folder(path.stem, path)
+    if not options.out and out.name != path.stem:
+        options.observer.note(
+            f"{out.with_name(path.stem)} belongs to another {path.name}, so this goes to {out}."
+        )
+    return train(config, path.stem, replace(options, out=out, origin=origin_of(path, out)))
+
+
+def training_rows(config: BaseConfig) -> Dataset:
+    return load_dataset(config.dataset)
+
+
+def train(
+    config: BaseConfig,
+    name: str,
+    options: Options,
+    data: Dataset | None = None,
+    amend: Callable[[Outcome], Outcome] | None = None,
+) -> Finished:
+    """On the config's rows, or on `data`. `amend` may add to the results before they are written."""
+    began = time.perf_counter()
+    rows = data or training_rows(config)
+    read = {"read_s": time.perf_counter() - began}
+    work = experiment_by_value(config, rows)
+
+    def complete(outcome: Outcome) -> Outcome:
+        faulty = (
+            dict(zip(rows.names, rows.values[rows.is_fault].T, strict=True))
+            if rows.conventions.curves
+            else {}
+        )
+        sections = [*curve_charts(rows.conventions, faulty, "faulty batches"), *outcome.report.sections]
+        outcome = replace(outcome, report=replace(outcome.report, sections=sections))
+        outcome = amend(outcome) if amend else outcome
+        return replace(outcome, model=outcome.model and _saved(config, rows, outcome))
+
+    return execute(work, "run", name, dump_config(work.config), [rows.sha256], options, read, complete)
+
+
+def _saved(config: BaseConfig, data: Dataset, outcome: Outcome) -> SavedModel:
     # New rows must be put in time order as these were, also when the reader found that column by itself.
     spec = (data.spec or config.dataset).model_copy(
         update={"time": config.dataset.time or data.reading["time"]}
     )
-    saved = SavedModel(config.kind, None, spec, data.layouts, conventions=data.conventions)
-    faulty = dict(zip(data.names, data.values[data.is_fault].T, strict=True)) if spec.batch else {}
-    charts = curve_charts(data.conventions, faulty, "faulty batches")
-    return execute(work, "run", name, dump_config(work.config), [data.sha256], options, read, saved, charts)
+    saved = SavedModel(config.kind, None, spec, data.layouts, outcome.caution, data.conventions).with_model(
+        outcome.model
+    )
+    summaries = outcome.summary["values"] if saved.by else {"": outcome.summary}
+    baselines = {
+        by: Baseline.of(data.of_value(by) if by else data, summaries[by].get("held_out"))
+        for by in saved.models
+    }
+    return replace(saved, baselines=baselines)
 
 
 def execute(
@@ -97,30 +140,23 @@ def execute(
     inputs: Sequence[str],
     options: Options,
     timing: dict[str, float],
-    saved: SavedModel | None = None,
-    charts: Sequence[Chart] = (),
+    complete: Callable[[Outcome], Outcome] = lambda outcome: outcome,
 ) -> Finished:
     """`inputs` are whatever else the results depend on, such as the data's hash."""
     out = options.out or Path("results", name)
     fingerprint = hashlib.sha256("\0".join([__version__, config_text, *inputs]).encode()).hexdigest()
-    manifest = Manifest(command=command, name=name, fingerprint=fingerprint)
-    with ResultsFolder(out, manifest, [_CONFIG_FILE, PAGE], options.replace) as folder:
+    manifest = Manifest(command=command, name=name, fingerprint=fingerprint, origin=options.origin)
+    with ResultsFolder(out, manifest, [CONFIG_FILE, PAGE], options.replace) as folder:
         began = time.perf_counter()
         work.prepare(options.observer.note)
         prepared = time.perf_counter()
         results = _results(work, TaskStore(folder.tasks), options)
         timing = timing | {"load_code_s": prepared - began, "all_tasks_s": time.perf_counter() - prepared}
-        outcome = work.summarise(results)
-        (folder.staging / _CONFIG_FILE).write_text(config_text, encoding="utf-8")
-        if saved and outcome.model is not None:
-            save_model(
-                folder.staging / MODEL_FILE, replace(saved.with_model(outcome.model), caution=outcome.caution)
-            )
-        report = replace(
-            outcome.report,
-            title=f"{outcome.report.title}: {name}",
-            sections=[*charts, *outcome.report.sections],
-        )
+        outcome = complete(work.summarise(results))
+        (folder.staging / CONFIG_FILE).write_text(config_text, encoding="utf-8")
+        if outcome.model:
+            save_model(folder.staging / MODEL_FILE, outcome.model)
+        report = replace(outcome.report, title=f"{outcome.report.title}: {name}")
         summary = outcome.summary | {"timing": timing | outcome.summary.get("timing", {})}
         summary = write_report(folder.staging, report, summary, options.started, config_text)
         # Results that were cut short are other results.

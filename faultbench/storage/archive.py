@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import zipfile
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -79,24 +80,37 @@ def _adapter(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(list[shape], config=ConfigDict(arbitrary_types_allowed=True))
 
 
+def save_archive(path: Path, content: Any, durable: bool = False) -> None:
+    """Replace the file in one step. If `durable`, it also survives a power cut."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        write_archive(partial, _DOCUMENT, content)
+        if durable:
+            with partial.open("rb+") as handle:
+                os.fsync(handle.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load_archive(path: Path, shape: Any) -> Any:
+    """What save_archive wrote. Raises UnreadableArchive or ValueError."""
+    return rebuild(shape, read_archive(path, _DOCUMENT))
+
+
 class TaskStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def save(self, name: str, result: Any) -> None:
-        partial = self._file(name).with_suffix(".partial")
-        try:
-            write_archive(partial, _DOCUMENT, result)
-            partial.replace(self._file(name))
-        finally:
-            partial.unlink(missing_ok=True)
+        save_archive(self._file(name), result)
 
     def load(self, name: str, shape: Any) -> Any | None:
         """None when the task has to run: it never finished, or its file was damaged."""
         if not self._file(name).exists():
             return None
         try:
-            return rebuild(shape, read_archive(self._file(name), _DOCUMENT))
+            return load_archive(self._file(name), shape)
         except (UnreadableArchive, ValueError):
             return None
 

@@ -12,6 +12,7 @@ from faultbench.config.kinds import KINDS
 from faultbench.data.dataset import Conventions
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
+from faultbench.evaluation.baseline import Baseline
 from faultbench.storage.archive import UnreadableArchive, read_archive, rebuild, write_archive
 from faultbench.storage.migrations import migrated
 
@@ -42,14 +43,22 @@ class SavedModel:
     layouts: tuple[tuple[str, ...], ...] = ()  # as in Dataset
     caution: str | None = None  # why the run said not to rely on the model
     conventions: Conventions = field(default_factory=Conventions)
-    by: dict[str, Any] = field(
-        default_factory=dict
-    )  # a model for each value of dataset.by; `model` is the first
+    by: dict[str, Any] = field(default_factory=dict)  # a model for each value of dataset.by; `model` is one
+    baselines: dict[str, Baseline] = field(default_factory=dict)  # under the keys of `models`
+
+    @property
+    def models(self) -> dict[str, Any]:
+        return self.by or {"": self.model}
 
     def with_model(self, model: Any) -> "SavedModel":
         """One model, or a dict with one for each value."""
         by = model if isinstance(model, dict) else {}
         return replace(self, model=next(iter(by.values()), model), by=by)
+
+
+def model_file(path: Path) -> Path:
+    """From a results folder, or the file itself."""
+    return path / MODEL_FILE if path.is_dir() else path
 
 
 def save_model(path: Path, saved: SavedModel) -> None:
@@ -60,7 +69,7 @@ def save_model(path: Path, saved: SavedModel) -> None:
 
 def load_model(path: Path) -> SavedModel:
     """From a results folder or its model.zip."""
-    path = path / MODEL_FILE if path.is_dir() else path
+    path = model_file(path)
     if not path.is_file():
         raise InputError(
             f"{path}: no such model. Give a folder that `faultbench run` wrote, or its model.zip."

@@ -9,7 +9,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -21,6 +21,8 @@ from faultbench.errors import InputError
 MANIFEST = ".faultbench.json"
 SUMMARY = "result.json"
 EARLIER = "earlier"
+# In place of a digest: a file that is being appended to, and the name of one that may be later.
+_LIVE, _RESERVED = "live", "reserved"
 
 
 class Manifest(BaseModel):
@@ -29,20 +31,29 @@ class Manifest(BaseModel):
     command: str
     name: str
     fingerprint: str
+    origin: str = ""  # the config, as a path from the folder, so that a project can be moved
     files: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")], str] = {}  # name -> SHA-256
 
 
 class ResultsFolder:
     def __init__(
-        self, path: Path, manifest: Manifest, expected: Iterable[str], replace: bool = False
+        self,
+        path: Path,
+        manifest: Manifest,
+        expected: Iterable[str],
+        replace: bool = False,
+        appended: Iterable[str] = (),
     ) -> None:
-        """`expected` names files that the run will write, so that a clash is found before the work."""
+        """`expected` names files that the run will write, so that a clash is found before the work.
+
+        `appended` names those that it may go on with, which need not be replaced.
+        """
         self.path, self._shown = path.resolve(), path
         self._manifest, self._expected, self._replace = manifest, [SUMMARY, *expected], replace
         self._work = _work_folder(self.path)
         self._lock = FileLock(self._work / "lock")
         self._ready = self._work / "ready"
-        self._live: list[str] = []
+        self._appended, self._live, self._kept = list(appended), list[str](), False
         self.staging = self._work / "staging"
         self.tasks = self._work / f"tasks-{manifest.fingerprint[:16]}"
         self.notes: list[str] = []
@@ -65,6 +76,7 @@ class ResultsFolder:
             if self._ready.exists():
                 self._publish()
             self._refuse_clashes(self._expected)
+            self._refuse_open_files(self._expected, but=self._appended)
             for stale in {self.staging, *self._work.glob("tasks-*")} - {self.tasks}:
                 shutil.rmtree(stale, ignore_errors=True)
             self.staging.mkdir()
@@ -76,7 +88,8 @@ class ResultsFolder:
 
     def __exit__(self, *_: object) -> None:
         if self._ready.exists():  # Ctrl-C came while publishing
-            self._publish()
+            with suppress(PermissionError):  # the next run finishes it
+                self._publish()
         shutil.rmtree(self.staging, ignore_errors=True)
         with suppress(OSError):
             self.tasks.rmdir()  # finished tasks stay, to be resumed
@@ -89,31 +102,36 @@ class ResultsFolder:
         self._manifest.fingerprint = fingerprint or self._manifest.fingerprint
         staged = sorted(self.staging.iterdir())
         self._refuse_clashes(file.name for file in staged)
-        files = {file.name: digest_of(file) for file in [*staged, *(self.path / name for name in self._live)]}
+        self._refuse_open_files((file.name for file in staged), but=self._live)
+        files = dict.fromkeys(self._appended, _LIVE if self._live else _RESERVED) | {
+            file.name: digest_of(file) for file in staged
+        }
         manifest = self._manifest.model_copy(update={"files": files})
         (self.staging / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
         for file in self.staging.iterdir():
             with file.open("rb+") as handle:
                 os.fsync(handle.fileno())
-        if not self._live:
+        if not self._kept:  # after that, it replaces only its own work
             self._keep_earlier()
+        self._kept = True
         self.staging.rename(self._ready)
         self._publish()
+        self.staging.mkdir()
         shutil.rmtree(self.tasks, ignore_errors=True)
 
     def go_live(self) -> None:
-        """Publish the staged files now, for a command that goes on appending to them."""
-        names = [file.name for file in self.staging.iterdir()]
-        self.commit()
-        self._live = names
-        self.staging.mkdir()
+        """For a command that appends in place. Any staged files are published first, as a new start."""
+        if any(self.staging.iterdir()):
+            self.commit()
+        self._live = self._appended
 
     def _refuse_clashes(self, names: Iterable[str]) -> None:
         old, new = _read_manifest(self.path), self._manifest
-        if old and (old.command, old.name) != (new.command, new.name) and not self._replace:
+        rival = _other_origin(self.path, new.origin)
+        if old and (rival or (old.command, old.name) != (new.command, new.name)) and not self._replace:
             raise InputError(
-                f"{self._shown} holds the results of another experiment ({old.command} {old.name}). Use "
-                f"another --out, or --replace to move them to {self._shown / EARLIER}."
+                f"{self._shown} holds the results of another experiment ({old.command} {rival or old.name}). "
+                f"Use another --out, or --replace to move them to {self._shown / EARLIER}."
             )
         for name in names:
             if os.path.lexists(self.path / name) and not (old and name in old.files):
@@ -122,12 +140,25 @@ class ResultsFolder:
                     "Move it, or use another --out."
                 )
 
+    def _refuse_open_files(self, names: Iterable[str], but: Iterable[str]) -> None:
+        """Windows cannot replace a file that is open. Find that out while the old results are still whole."""
+        old = _read_manifest(self.path)
+        for name in sorted({*names, *(old.files if old else ())} - set(but)):
+            try:
+                with suppress(FileNotFoundError):
+                    (self.path / name).replace(self.path / name)
+            except PermissionError:
+                raise InputError(
+                    f"{self._shown / name} is open in another program, or cannot be written. Close it and "
+                    "run this again; the earlier results are as they were."
+                ) from None
+
     def _keep_earlier(self) -> None:
         """Copy aside what this run could not make again: other results, or files edited since."""
         old = _read_manifest(self.path)
         if old is None:
             return
-        present = [name for name in old.files if (self.path / name).is_file()]
+        present = [name for name in old.files if name not in self._live and (self.path / name).is_file()]
         if old.fingerprint == self._manifest.fingerprint:
             present = [name for name in present if digest_of(self.path / name) != old.files[name]]
         if not present:
@@ -148,7 +179,10 @@ class ResultsFolder:
             return
         # result.json leaves first and comes last, so a folder that has one is whole.
         if (new := _read_manifest(self._ready)) and (old := _read_manifest(self.path)):
-            for name in [SUMMARY, *old.files.keys() - new.files.keys()]:
+            for name in [
+                SUMMARY,
+                *(name for name in old.files if new.files.get(name, _RESERVED) == _RESERVED),
+            ]:
                 if name in old.files:
                     (self.path / name).unlink(missing_ok=True)
         for file in sorted(self._ready.iterdir(), key=lambda f: (f.name == SUMMARY, f.name == MANIFEST)):
@@ -156,10 +190,35 @@ class ResultsFolder:
         self._ready.rmdir()
 
 
+def origin_of(config: Path, folder: Path) -> str:
+    """For a Manifest."""
+    try:
+        return os.path.relpath(config.resolve(), folder.resolve())
+    except ValueError:  # on another drive
+        return str(config.resolve())
+
+
+def default_folder(name: str, config: Path) -> Path:
+    """results/NAME, unless that belongs to a config of the same name in another folder."""
+    longer = f"{config.resolve().parent.name}_{name}"
+    names = chain([name, longer], (f"{longer}_{number}" for number in count(2)))
+    folders = (Path("results", name) for name in names)
+    return next(folder for folder in folders if not _other_origin(folder, origin_of(config, folder)))
+
+
+def _other_origin(folder: Path, origin: str) -> str:
+    """The config that the folder belongs to, if it still exists and is not this one."""
+    old = _read_manifest(folder)
+    if not (old and old.origin and origin):
+        return ""
+    theirs, ours = ((folder.resolve() / path).resolve() for path in (old.origin, origin))
+    return str(theirs) if theirs != ours and theirs.exists() else ""
+
+
 def _work_folder(path: Path) -> Path:
     """Beside the results, unless that is outside the working directory's or the user's reach."""
     inside = path.is_dir() and (
-        Path.cwd().is_relative_to(path) or path.is_mount() or not os.access(path.parent, os.W_OK)
+        Path.cwd().is_relative_to(path) or os.path.ismount(path) or not os.access(path.parent, os.W_OK)
     )
     return path / ".faultbench-partial" if inside else path.with_name(f".{path.name}.faultbench-partial")
 

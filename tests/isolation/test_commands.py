@@ -18,7 +18,7 @@ def test_run_then_monitor(cli, write_config, plant, tmp_path, monkeypatch):
     new = plant(1)
     new.iloc[5, 0] = np.nan
     new.assign(quality=new.quality.str.upper()).to_csv("new.csv", index=False)
-    monkeypatch.setattr("faultbench.apply.monitor.stream._BLOCK_CELLS", 1)
+    monkeypatch.setattr("faultbench.apply.monitor.feed._BLOCK_CELLS", 1)
     naming = cli("monitor", "out", "new.csv", "--out", "seen").result("seen")["naming"]
     named = pd.read_csv("seen/alarms.csv")["fault"]
     whole = load_model(tmp_path / "out").model.score(new.drop(columns="quality").to_numpy()).fault

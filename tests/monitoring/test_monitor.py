@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.monitoring import model_for, normal_rows
-from faultbench.apply.monitor import stream
+from faultbench.apply.monitor import feed
 from faultbench.data.dataset import Dataset
 from tests.support import QUICK, planted, table_of, wait_until
 
@@ -131,11 +131,11 @@ def test_a_score_is_the_same_whole_cut_short_or_in_small_blocks(dynamic_model, w
     assert card["episodes_detected"] == 1
     pd.testing.assert_frame_equal(watch(table[:230], *options)[1], whole[:230], rtol=1e-9, check_dtype=False)
 
-    def line_by_line(self):
-        for block in self._rows.blocks(self._model.names):
+    def line_by_line(self, rows, _):
+        for block in rows.blocks(NAMES):
             yield from (block.take(slice(row, row + 1)) for row in range(len(block)))
 
-    monkeypatch.setattr(stream.ScoredStream, "_pieces", line_by_line)
+    monkeypatch.setattr(feed.Feed, "_whole_rows", line_by_line)
     ran, single = watch(table, *options)
     pd.testing.assert_frame_equal(single, whole, rtol=1e-9)
     pd.testing.assert_frame_equal(pd.read_csv("out/episodes.csv"), episodes)
@@ -241,8 +241,8 @@ def test_the_guard_rarely_fires_on_normal_rows():
 
 def test_ctrl_c_in_the_middle_of_a_block_loses_none_of_its_episodes(labelled_model, watch, tmp_path):
     program = (
-        "import os, signal; from faultbench.apply.monitor.tally import LineFiles as F; write = F.add_rows; "
-        "F.add_rows = lambda *a: (write(*a), os.kill(os.getpid(), signal.SIGINT)); "
+        "import os, signal; from faultbench.apply.monitor.tally import Headings as F; write = F.row_lines; "
+        "F.row_lines = lambda *a: (write(*a), os.kill(os.getpid(), signal.SIGINT))[0]; "
         "from faultbench.cli import main; main()"
     )
     watch(quiet().assign(v1=7))
@@ -263,7 +263,7 @@ def test_run_and_monitor_agree_on_the_miss_rate_when_fault_rows_are_blank(cli, w
 
 @pytest.mark.parametrize("cells", [1, 2**19])
 def test_a_blank_does_not_split_an_episode(labelled_model, watch, monkeypatch, cells):
-    monkeypatch.setattr(stream, "_BLOCK_CELLS", cells)
+    monkeypatch.setattr(feed, "_BLOCK_CELLS", cells)
     table = quiet()
     table.loc[3:9, "v1"] = [7, 7, np.nan, np.nan, 7, np.nan, 0]
     table.loc[18:, "v1"] = [7, np.nan]

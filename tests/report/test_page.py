@@ -60,7 +60,8 @@ def test_each_page_works_offline_in_both_themes_in_print_and_on_a_phone(folders)
                 page.on(event, lambda seen, events=events: events.append(getattr(seen, "url", seen)))
             page.goto((folder / "report.html").as_uri())
             assert events == [(folder / "report.html").as_uri()]
-            assert page.locator("img, script").count() == 0
+            assert page.locator("img").count() == 0
+            assert page.locator("canvas").count() >= (2 if folder.name == "monitor" else 0)
             assert HOSTILE["v1"] in page.inner_text("main")
             assert page.locator("main > section").first.get_attribute("id") == "answer"
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

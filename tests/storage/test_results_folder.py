@@ -109,3 +109,30 @@ def test_a_kill_at_any_step_of_publishing_loses_nothing_and_is_mended(tmp_path):
         if not killed:
             break
     assert step > 5
+
+
+def test_a_file_that_is_open_elsewhere_leaves_the_earlier_results_whole(tmp_path, monkeypatch):
+    write(tmp_path / "out", OLD)
+    before, real = files_in(tmp_path), os.replace
+
+    def as_on_windows(source, target):
+        if Path(target) == tmp_path / "out/a.csv":
+            raise PermissionError(errno.EACCES, "in use")
+        real(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    with pytest.raises(InputError, match=r"a\.csv is open in another program"):
+        write(tmp_path / "out", NEW, fingerprint="2")
+    assert files_in(tmp_path) == before
+
+
+def test_configs_of_one_name_in_two_folders_never_share_results(cli, tmp_path):
+    for line in "ab":
+        Path(line).mkdir()
+        Path(line, "plant.yaml").write_text(
+            "dataset: {builtin: iris}\noptimizer: none\nvalidation: {outer_folds: 0}"
+        )
+    assert [cli("run", f"{line}/plant.yaml", "--jobs", 1).status for line in "abb"] == [0, 0, 0]
+    assert sorted(path.name for path in Path("results").iterdir()) == ["b_plant", "plant"]
+    assert not list(Path("results").glob("*/earlier"))
+    assert "another experiment" in cli("run", "b/plant.yaml", "--out", "results/plant").err

@@ -1,82 +1,99 @@
 """Runs of alarms, across the blocks that they arrive in. A row that was not judged does not end one."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from faultbench.alarms.causes import causes
-from faultbench.apply.monitor.stream import ScoredBlock
-from faultbench.arrays import Floats
+from faultbench.apply.monitor.stream import Scored
+from faultbench.arrays import Floats, Ints
 from faultbench.evaluation.alarms import alarm_onsets
 
-
-@dataclass(frozen=True)
-class _Open:
-    line: pa.Table
-    sums: Floats
-    faults: Counter[str]
-    first: int  # how many rows came before it
+# A line of episodes.csv. Also `begin`, which counts the stream's rows before it.
+Episode = dict[str, Any]
 
 
+def peaks(height: Floats, cuts: Ints) -> Ints:
+    """The first highest row of each stretch that begins at a cut."""
+    highest = np.repeat(np.maximum.reduceat(height, cuts), np.diff(cuts, append=len(height)))
+    found = np.flatnonzero(height == highest)
+    return found[np.searchsorted(found, cuts)]
+
+
+@dataclass
 class Episodes:
-    """An episode is a line of a table: start, time if known, length, novel, cause, and fault if named."""
+    """Of one stream."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
-        self._open: _Open | None = None
-        self._seen = 0
+    rows: int = 0
+    open: Episode | None = None
+    # Of the open one: its flagged rows and contributions, the row at its peak, and the faults named.
+    sums: Floats | None = None
+    actual: Floats | None = None
+    expected: Floats | None = None
+    faults: dict[str, int] = field(default_factory=dict)
 
-    @property
-    def open(self) -> pa.Table | None:
-        return self._open.line if self._open else None
-
-    def add(self, block: ScoredBlock) -> tuple[pa.Table, pa.Table]:
-        """The episodes that began in this block, and those that have ended."""
-        verdicts, earlier = block.verdicts, self._open
-        onsets, still_open = alarm_onsets(verdicts.alarm, verdicts.judged, block.starts, earlier is not None)
-        at = np.flatnonzero(verdicts.alarm)
+    def add(self, scored: Scored) -> tuple[Ints, list[tuple[int, Episode]]]:
+        """The rows on which an episode begins, and those on which one is seen to have ended, with it."""
+        result, starts, earlier = scored.result, scored.rows.starts, self.open
+        onsets, still_open = alarm_onsets(result.alarm, result.judged, starts, earlier is not None)
+        at = np.flatnonzero(result.alarm)
         goes_on = bool(len(at) and not onsets[at[0]])
-        cuts = np.flatnonzero(onsets[at] | (at == at[:1]))
-        firsts, lasts = at[cuts], at[np.append(cuts, len(at))[1:] - 1]
-        begins, ends = self._seen + firsts, self._seen + lasts + 1
-        self._seen += len(block.rows)
-        # For each episode: the rows that the detector flagged, and its contributions.
-        by_row = np.column_stack([~verdicts.novel[at], verdicts.contributions])
-        sums = np.add.reduceat(by_row, cuts) if len(at) else by_row
-        named = [] if verdicts.fault is None else np.split(verdicts.fault[at], cuts)[1:]
+        episodes = (
+            self._summed_up(scored, at, np.flatnonzero(onsets[at] | (at == at[:1])), goes_on)
+            if len(at)
+            else []
+        )
+        if earlier and not goes_on:
+            episodes.insert(0, earlier)
+        self.open = episodes.pop() if still_open else None
+        closers = np.flatnonzero((result.judged & ~result.alarm) | starts)
+        ends = [episode["begin"] + episode["length"] - self.rows for episode in episodes]
+        self.rows += len(starts)
+        return np.flatnonzero(onsets), list(
+            zip(closers[np.searchsorted(closers, ends)].tolist(), episodes, strict=True)
+        )
+
+    def _summed_up(self, scored: Scored, at: Ints, cuts: Ints, goes_on: bool) -> list[Episode]:
+        """`at` are the rows in alarm, and `cuts` the places among them where another episode starts."""
+        result, rows, earlier = scored.result, scored.rows, self.open if goes_on else None
+        firsts, lasts = at[cuts], at[np.append(cuts[1:], len(at)) - 1]
+        sums = np.add.reduceat(np.column_stack([~result.novel[at], result.contributions]), cuts)
+        height = np.where(np.isnan(result.score[at]), -np.inf, result.score[at])
+        tops = peaks(height, cuts)
+        peak, actual, expected = height[tops], rows.values[at[tops]], scored.expected(at[tops]).copy()
+        begins = self.rows + firsts
+        named = [] if result.fault is None else np.split(result.fault[at], cuts[1:])
         faults = [Counter(names.tolist()) for names in named]
-        columns = {"start": block.rows[firsts]} | (
-            {} if block.times is None else {"time": block.times[firsts].astype(object)}
-        )
-
-        if earlier and goes_on:
-            sums[0] += earlier.sums
-            begins[0] = earlier.first
-            faults[:1] = [earlier.faults + first for first in faults[:1]]
-            for name, column in columns.items():
-                column[0] = earlier.line[name][0].as_py()
-        lines = pa.table(
-            {
-                **{
-                    name: pa.array(c, pa.string() if name == "time" else pa.int64())
-                    for name, c in columns.items()
-                },
-                "length": ends - begins,
-                "novel": (sums[:, 0] == 0).astype(np.int8),
-                "cause": causes(sums[:, 1:], self._names),
-            }
-        )
-        if verdicts.fault is not None:
-            lines = lines.append_column(
-                "fault", pa.array([count.most_common(1)[0][0] for count in faults], pa.string())
-            )
-
-        known = pa.concat_tables([earlier.line, lines]) if earlier and not goes_on else lines
-        if not still_open:
-            self._open = None
-        elif len(at):
-            self._open = _Open(lines[-1:], sums[-1], faults[-1] if faults else Counter(), int(begins[-1]))
-        return lines[int(goes_on) :], known[:-1] if still_open else known
+        if earlier:
+            sums[0] += self.sums
+            begins[0], faults[:1] = earlier["begin"], [Counter(self.faults) + first for first in faults[:1]]
+            if earlier["peak"] >= peak[0]:
+                peak[0], actual[0], expected[0] = earlier["peak"], self.actual, self.expected
+        first_cause = np.arange(len(cuts)), sums[:, 1:].argmax(axis=1)
+        times = np.full(len(rows), "") if rows.time_texts is None else rows.time_texts
+        columns = {
+            "start": rows.rows[firsts],
+            "time": times[firsts],
+            "length": self.rows + lasts + 1 - begins,
+            "novel": (sums[:, 0] == 0).astype(int),
+            "cause": causes(sums[:, 1:], scored.model.names),
+            "fault": np.array([count.most_common(1)[0][0] for count in faults] or [""] * len(cuts)),
+            "end": rows.rows[lasts],
+            "end_time": times[lasts],
+            "by": np.full(len(cuts), scored.by),
+            "peak": peak,
+            "actual": actual[first_cause],
+            "expected": expected[first_cause],
+            "begin": begins,
+        }
+        episodes = [
+            dict(zip(columns, line, strict=True))
+            for line in zip(*(c.tolist() for c in columns.values()), strict=True)
+        ]
+        if earlier:
+            episodes[0] |= {key: earlier[key] for key in ("start", "time")}
+        self.sums, self.actual, self.expected = sums[-1], actual[-1], expected[-1]
+        self.faults = dict(faults[-1]) if faults else {}
+        return episodes

@@ -1,147 +1,144 @@
-"""From rows as they are read to rows with verdicts."""
+"""From rows as they are read to rows with verdicts, each machine's by its own model."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import compress, repeat, takewhile
-from typing import TypeVar
+from functools import cached_property, partial
+from itertools import repeat, takewhile
+from typing import Any, TypeVar
 
 import numpy as np
 
-from faultbench.alarms.result import AlarmResult, Monitor
+from faultbench.alarms.result import AlarmResult, Monitor, State
+from faultbench.apply.monitor.feed import Position, streams_in
 from faultbench.apply.request import Request
 from faultbench.arrays import Bools, Floats, Ints
-from faultbench.data.names import match_columns, require_columns
-from faultbench.data.rows import Block, Rows
-from faultbench.wording import counted, listed
+from faultbench.data.dataset import Block
+from faultbench.data.read.times import seconds_of
+from faultbench.evaluation.baseline import Baseline
 
 Item = TypeVar("Item")
 
 _MOST_THREADS = 4  # beyond this, reading is what they all wait for
-_BLOCK_CELLS = 2**19  # small enough that each pass over a block stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One stream's rows in a block, in time order."""
+
+    by: str
+    at: Ints  # their places in the block
+    model: Monitor
+    baseline: Baseline | None
+    rows: Block  # with the model's columns
+    result: AlarmResult
+    state: State  # the model's, after these rows
+
+    @property
+    def active(self) -> Bools:
+        return np.ones(len(self.rows), bool) if self.rows.idle is None else ~self.rows.idle
+
+    @cached_property
+    def dead(self) -> Bools:
+        """Rows x columns: the values that the model wanted and did not get."""
+        dead = self.result.dead
+        if dead is None:
+            dead = np.isnan(self.rows.values) & np.isin(self.model.names, self.model.required)
+        return dead if self.rows.idle is None else dead & self.active[:, None]
+
+    def expected(self, rows: Ints) -> Floats:
+        """What the model expected of these rows, or else the mean of the normal rows in training."""
+        if self.result.expected is not None:
+            return self.result.expected[rows]
+        usual = (
+            dict(zip(self.baseline.names, self.baseline.mean.tolist(), strict=True)) if self.baseline else {}
+        )
+        means = np.array([usual.get(name, np.nan) for name in self.model.names])
+        return np.broadcast_to(means, (len(rows), len(means)))
 
 
 @dataclass(frozen=True)
 class ScoredBlock:
-    """Consecutive rows, in time order."""
-
-    rows: Ints  # their numbers in the input, from 1
-    verdicts: AlarmResult
-    starts: Bools  # a new sequence begins here
-    times: np.ndarray | None  # as written
-    labels: np.ndarray | None
-    is_fault: Bools
-    has_label: Bools
+    block: Block
+    streams: list[Scored]
+    position: Position  # of the feed, after it
 
 
-class ScoredStream:
-    def __init__(self, request: Request, rows: Rows) -> None:
-        model: Monitor = request.saved.model
-        spec, source = request.spec, request.source_name
-        # A finished file never makes its reader wait, so reading and judging can run ahead in threads.
-        self._finished = bool(request.source and request.source.is_file() and not request.follow)
-        self._model, self._spec, self._rows, self._source = model, spec, rows, source
-        self._own_notes: list[str] = []
-        require_columns(model.required, rows.columns, source)
-        self._numbers = match_columns(model.names, rows.columns)
-        self.has_every_column = len(self._numbers) == len(model.names)
-        if not self.has_every_column:
-            lacking = listed(name for name in model.names if name not in self._numbers)
-            self._own_notes.append(
-                f"{source} lacks {lacking}, so the guard against new kinds of fault is off for that. It "
-                "still checks each of the other columns."
+def names_of(request: Request) -> list[str]:
+    return list(dict.fromkeys(name for model in request.saved.models.values() for name in model.names))
+
+
+def scored_blocks(
+    request: Request, blocks: Iterable[tuple[Block, Position]], states: dict[str, State]
+) -> Iterator[ScoredBlock]:
+    """`states` holds each stream's model state after the rows that came before."""
+    models, names, states = request.saved.models, names_of(request), dict(states)
+    stateful = any(hasattr(model, "advance") for model in models.values())
+
+    def job(by: str, at: Ints, block: Block) -> Callable[[], Scored]:
+        model = models.get(by, request.saved.model)
+        rows = block if len(at) == len(block) else block.take(at)
+        if list(model.names) != names:
+            rows = replace(rows, values=rows.values[:, [names.index(name) for name in model.names]])
+        scored = partial(Scored, by, at, model, request.saved.baselines.get(by), rows)
+        if by not in models:
+            return lambda: scored(_unjudged(model, len(rows)), {})
+        if hasattr(model, "advance"):
+            return lambda: scored(*_advance(model, rows, states, by))
+        # The model's memory is finite, so the rows before a block are all the state there is.
+        past = states.get(by) or {"values": rows.values[:0], "starts": rows.starts[:0]}
+        window = np.vstack([past["values"], rows.values]) if len(past["values"]) else rows.values
+        starts, kept = np.append(past["starts"], rows.starts), slice(max(len(window) - model.memory, 0), None)
+        state = states[by] = {"values": window[kept].copy(), "starts": starts[kept]}
+        return lambda: scored(_score(model, window, starts, len(window) - len(rows)), state)
+
+    def jobs(blocks: Iterable[tuple[Block, Position]]) -> Iterator[Callable[[], ScoredBlock]]:
+        for block, position in blocks:
+            parts = [job(by, at, block) for by, at in streams_in(block, request).items()]
+            yield partial(
+                lambda block, parts, position: ScoredBlock(block, [part() for part in parts], position),
+                block,
+                parts,
+                position,
             )
-        for key, name in (("time", spec.time), ("sequence", spec.sequence)):
-            if name and not rows.column(name) and model.memory:
-                self._own_notes.append(
-                    f"{source} has no column '{name}', so its rows are judged as one stream, in the file's "
-                    f"order. If that column has another name, use --set {key}=NAME."
-                )
-        self._never_read = np.array([name in self._numbers for name in model.names])
-        self._lacks_normal = bool(rows.label_columns and spec.normal)
-        self._optional = [column for column in model.optional if model.names[column] in model.required]
-        self._blanks = np.zeros(len(self._optional), np.int64)
 
-    @property
-    def reordered(self) -> bool:
-        return bool(self._rows.disorder)
-
-    @property
-    def notes(self) -> list[str]:
-        reordered = f"{self._source} {self._rows.disorder}; it was judged in time order."
-        return [*self._own_notes, *[reordered] * self.reordered, *self._rows.notes]
-
-    def closing_notes(self) -> list[str]:
-        """What is known only after the last row."""
-        notes = []
-        if self._never_read.any():
-            blank = listed(compress(self._model.names, self._never_read))
-            notes.append(
-                f"{self._source} has no number in {blank}, so no fault can show there, and the guard checks "
-                "the other columns one by one."
-            )
-        if self._blanks.any():
-            counts = zip(self._optional, self._blanks.tolist(), strict=True)
-            lacking = listed(f"{self._model.names[c]} ({counted(rows, 'row')})" for c, rows in counts if rows)
-            notes.append(f"Judged without {lacking}. A fault that shows only there is missed in those rows.")
-        if self._lacks_normal:
-            notes.append(
-                f"No row of {self._source} is labelled {listed(self._spec.normal or [])}, so all count as "
-                "faults. If normal rows have another label there, give it with --normal."
-            )
-        return notes
-
-    def __iter__(self) -> Iterator[ScoredBlock]:
-        jobs = self._jobs()
-        return _side_by_side(jobs) if self._finished else (job() for job in jobs)
-
-    def _jobs(self) -> Iterator[Callable[[], ScoredBlock]]:
-        model = self._model
-        past, past_sequences = np.empty((0, len(model.names))), np.empty(0, np.int64)
-        for block in self._pieces():
-            if self._never_read.any():
-                self._never_read &= np.isnan(block.values).all(axis=0)
-            self._blanks += np.isnan(block.values[:, self._optional]).sum(axis=0)
-            self._lacks_normal &= not (block.has_label & ~block.is_fault).any()
-            # Every filter has a finite memory, so the rows before a block are all the state there is.
-            window = np.vstack([past, block.values]) if len(past) else block.values
-            codes = block.starts.cumsum() + (past_sequences[-1] if len(past_sequences) else 0)
-            sequences = np.concatenate([past_sequences, codes])
-            yield partial(_judge, model, window, sequences, block)
-            kept = slice(max(len(window) - model.memory, 0), None)
-            past, past_sequences = window[kept], sequences[kept]
-
-    def _pieces(self) -> Iterator[Block]:
-        blocks = self._rows.blocks(self._model.names)
-        step = max(_BLOCK_CELLS // len(self._model.names), 8 * self._model.memory, 1)
-        for block in _ahead(blocks) if self._finished else blocks:
-            for at in range(0, len(block), step):
-                yield block.take(slice(at, at + step))
+    # A finished file never makes its reader wait, so reading and scoring can run ahead in threads.
+    if request.follow or not (request.source and request.source.is_file()):
+        return (job() for job in jobs(blocks))
+    return _side_by_side(jobs(_ahead(iter(blocks))), threads=1 if stateful else None)
 
 
-def _judge(model: Monitor, window: Floats, sequences: Ints, block: Block) -> ScoredBlock:
-    verdicts = _from_row(model.score(window, sequences), len(window) - len(block))
-    return ScoredBlock(
-        block.rows, verdicts, block.starts, block.time_texts, block.labels, block.is_fault, block.has_label
+def _advance(model: Any, rows: Block, states: dict[str, State], by: str) -> tuple[AlarmResult, State]:
+    times = None if rows.time is None else seconds_of(rows.time)
+    result, states[by] = model.advance(states.get(by, {}), rows.values, rows.starts, times)
+    return result, states[by]
+
+
+def _score(model: Monitor, window: Floats, starts: Bools, first: int) -> AlarmResult:
+    """From row `first` on, and with no verdict that rests on a filled-in value."""
+    result = model.score(window, starts.cumsum())
+    alarm = result.raised
+    alarm[:first] = False
+    judged = result.answered[first:]
+    optional = {name: getattr(result, name) for name in ("expected", "dead", "stuck", "drift")}
+    return replace(
+        result,
+        score=np.where(result.judged, result.score, np.nan)[first:],
+        judged=judged,
+        alarm=alarm[first:],
+        novel=result.novel[first:],
+        contributions=result.contributions[alarm[result.alarm]],
+        fault=None if result.fault is None else np.where(judged, result.fault[first:], ""),
+        **{name: column[first:] for name, column in optional.items() if column is not None},
     )
 
 
-def _from_row(verdicts: AlarmResult, first: int) -> AlarmResult:
-    """Without the earlier rows, and with no verdict that rests on a filled-in value."""
-    alarm = verdicts.raised
-    alarm[:first] = False
-    judged = verdicts.answered[first:]
-    return replace(
-        verdicts,
-        score=np.where(verdicts.judged, verdicts.score, np.nan)[first:],
-        judged=judged,
-        alarm=alarm[first:],
-        novel=verdicts.novel[first:],
-        contributions=verdicts.contributions[alarm[verdicts.alarm]],
-        fault=None if verdicts.fault is None else np.where(judged, verdicts.fault[first:], ""),
+def _unjudged(model: Monitor, rows: int) -> AlarmResult:
+    never, fault = np.zeros(rows, bool), np.full(rows, "") if model.labels else None
+    return AlarmResult(
+        np.full(rows, np.nan), np.nan, never, never, never, np.empty((0, len(model.names))), fault
     )
 
 

@@ -1,171 +1,319 @@
-"""What is kept of a stream of scored rows: alarms.csv and episodes.csv as they come, and the totals."""
+"""What a stream of verdicts adds up to, and the lines and events that it gives. All of it can be saved."""
 
+import heapq
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from faultbench.alarms.causes import SEPARATOR, causes
-from faultbench.alarms.result import Monitor
-from faultbench.apply.monitor.episodes import Episodes
-from faultbench.apply.monitor.stream import ScoredBlock
-from faultbench.arrays import Floats
+from faultbench.alarms.result import State
+from faultbench.apply.health import Change, Health, dead_for
+from faultbench.apply.monitor.episodes import Episode, Episodes
+from faultbench.apply.monitor.feed import Position
+from faultbench.apply.monitor.stream import Scored, ScoredBlock
+from faultbench.arrays import Bools, Floats, Ints
+from faultbench.data.labels import positions_among
 from faultbench.evaluation.alarms import AlarmScorer, NamingScorer
-from faultbench.report.plots import MAX_POINTS
-from faultbench.report.text_tables import append_lines, defused, start_file, text_cells, time_heading
+from faultbench.report.text_tables import csv_lines, defused, text_cells, time_heading
 
-_EPISODES_SHOWN, _VARIABLES_SHOWN = 20, 10
-ALARMS, EPISODES = "alarms.csv", "episodes.csv"
-_VERDICT_COLUMNS = ("score", "limit", "alarm", "novel", "cause")
+Event = dict[str, Any]  # a line of events.jsonl
 
-
-class LineFiles:
-    def __init__(
-        self, folder: Path, names: Sequence[str], time_column: str | None, names_faults: bool
-    ) -> None:
-        self.folder, self._names = folder, names
-        time = time_heading(time_column, ("row", "start", "length", "fault", *_VERDICT_COLUMNS))
-        fault = ["fault"] if names_faults else []
-        self.episode_columns = ["start", *time, "length", "novel", "cause", *fault]
-        for file, header in (
-            (ALARMS, ["row", *time, *_VERDICT_COLUMNS, *fault]),
-            (EPISODES, self.episode_columns),
-        ):
-            start_file(folder / file, header)
-
-    def add_rows(self, block: ScoredBlock) -> None:
-        append_lines(self.folder / ALARMS, self._row_columns(block))
-
-    def add_reordered_rows(self, blocks: list[ScoredBlock]) -> None:
-        """All rows of a file that was judged in another order than its own."""
-        order = np.argsort(np.concatenate([block.rows for block in blocks]))
-        columns = zip(*map(self._row_columns, blocks), strict=True)
-        append_lines(self.folder / ALARMS, [pa.concat_arrays(parts).take(order) for parts in columns])
-
-    def _row_columns(self, block: ScoredBlock) -> list[pa.Array]:
-        verdicts, unjudged = block.verdicts, ~block.verdicts.judged
-        cause_at = pa.array(verdicts.alarm.cumsum() - 1, mask=~verdicts.alarm)
-        return [
-            pa.array(block.rows),
-            *([] if block.times is None else [text_cells(block.times)]),
-            pa.array(verdicts.score, from_pandas=True),
-            pa.repeat(verdicts.limit, len(block.rows)),
-            pa.array(verdicts.alarm.astype(np.int8), mask=unjudged),
-            pa.array(verdicts.novel.astype(np.int8), mask=unjudged),
-            defused(causes(verdicts.contributions, self._names)).take(cause_at),
-            *([] if verdicts.fault is None else [text_cells(verdicts.fault)]),
-        ]
-
-    def add_episodes(self, episodes: pa.Table) -> None:
-        columns = [column.combine_chunks() for column in episodes.columns]
-        append_lines(self.folder / EPISODES, [defused(c) if c.type == pa.string() else c for c in columns])
+_LONGEST = 20  # episodes that are kept for the report
+_ROW_COLUMNS = ("row", "time", "score", "limit", "alarm", "novel", "cause", "fault", "by")
+_EXPECTED_COLUMNS = ("actual", "expected", "dead")
+_EPISODE_COLUMNS = (
+    *("start", "time", "length", "novel", "cause", "fault"),
+    *("end", "end_time", "by", "peak", "actual", "expected"),
+)
 
 
-class Trace:
-    """The control chart's points: a stream of any length, thinned without losing a peak or an alarm."""
+@dataclass(frozen=True)
+class Headings:
+    """The columns of alarms.csv and episodes.csv, which the first file of DATA settles."""
 
-    def __init__(self) -> None:
-        # A point is a row number, then the largest of: score, alarm, novel, labelled fault.
-        self.points: Floats = np.empty((0, 5))
-        self.rows_per_point = 1
+    time: str | None = None
+    by: str | None = None
+    fault: bool = False
+    expected: bool = False  # the model knows each row's expected values, and judges it in spite of dead tags
 
-    def add(self, block: ScoredBlock) -> None:
-        verdicts = block.verdicts
-        new = np.column_stack(
-            [block.rows, verdicts.score, verdicts.alarm & ~verdicts.novel, verdicts.novel, block.is_fault]
-        )
-        points = np.vstack([self.points, new])
-        while np.ptp(points[:, 0]) >= MAX_POINTS * self.rows_per_point:
-            self.rows_per_point *= 2
-        points[:, 0] -= (points[:, 0] - 1) % self.rows_per_point
-        self.points = np.fmax.reduceat(points, np.flatnonzero(np.diff(points[:, 0], prepend=0)))
+    @property
+    def rows(self) -> dict[str, str]:
+        return self._of([*_ROW_COLUMNS, *(_EXPECTED_COLUMNS if self.expected else ())])
+
+    @property
+    def episodes(self) -> dict[str, str]:
+        return self._of(_EPISODE_COLUMNS)
+
+    def _of(self, keys: Sequence[str]) -> dict[str, str]:
+        ours = {*_ROW_COLUMNS, *_EXPECTED_COLUMNS, *_EPISODE_COLUMNS} - {"time", "by"}
+        own = {
+            "time": next(iter(time_heading(self.time, list(ours))), None),
+            "end_time": self.time and "end_time",
+            "by": f"{self.by} (by)" if self.by in ours else self.by,
+            "fault": "fault" if self.fault else None,
+        }
+        return {key: heading for key in keys if (heading := own.get(key, key))}
+
+    def row_lines(self, streams: Sequence[Scored], in_file_order: bool = False) -> bytes:
+        """Of one block's streams; or of all blocks, if a file was judged in another order than its own."""
+        columns = [_row_columns(scored, list(self.rows)) for scored in streams]
+        if len(streams) == 1 and not in_file_order:
+            return csv_lines(columns[0])
+        order = np.argsort(np.concatenate([one.rows.rows if in_file_order else one.at for one in streams]))
+        return csv_lines([pa.concat_arrays(parts).take(order) for parts in zip(*columns, strict=True)])
+
+    def episode_lines(self, episodes: Sequence[Episode]) -> bytes:
+        if not episodes:
+            return b""
+        columns = ([episode[key] for episode in episodes] for key in self.episodes)
+        return csv_lines([text_cells(c) if isinstance(c[0], str) else _numbers(np.array(c)) for c in columns])
 
 
+@dataclass
+class Stream:
+    """One machine, or all rows if there is no `by`."""
+
+    names: tuple[str, ...]
+    contributions: Floats
+    blanks: Ints  # rows, for each variable
+    dead: Ints  # the rows in a row, up to the last, that it has been dead for
+    limit: float = np.nan
+    counts: dict[str, int] = field(default_factory=dict)
+    model_state: State = field(default_factory=dict)
+    episodes: Episodes = field(default_factory=Episodes)
+    health: Health = field(default_factory=Health)
+
+
+@dataclass
 class Tally:
-    def __init__(
-        self, model: Monitor, files: LineFiles, scorer: AlarmScorer | None, naming: NamingScorer | None
-    ) -> None:
-        self.model, self._files, self.scorer, self.naming = model, files, scorer, naming
-        self.named: Counter[str] = Counter()
-        self.trace = Trace()
-        self._longest: list[pa.Table] = []  # one table, once there is an episode
-        self._contributions = np.zeros(len(model.names))
-        self.episodes = Episodes(model.names)
-        self.rows = self.not_judged = self.alarms = self.novel = self.episode_count = 0
-        self.limit = np.nan
+    model: str  # its path
+    fingerprint: str  # of the model and its alarm rule
+    headings: Headings = field(default_factory=Headings)
+    position: Position = field(default_factory=Position)
+    streams: dict[str, Stream] = field(default_factory=dict)
+    scorer: AlarmScorer | None = None
+    naming: NamingScorer | None = None
+    named: dict[str, int] = field(default_factory=dict)
+    longest: list[Episode] = field(default_factory=list)  # of those that have ended
+    unreported: dict[str, int] = field(default_factory=dict)  # the counts since a run last finished
+    events: int = 0
+    last_time: str = ""
+    last_arrival: float = 0.0  # on the wall clock
+    stalled: str = ""  # why the feed is blind, while it is
+    is_dated: bool = False
+    zone: float | None = None  # as in Conventions
 
-    def add(self, block: ScoredBlock) -> pa.Table:
-        """Return the episodes that began in this block."""
-        verdicts = block.verdicts
-        self.rows += len(block.rows)
-        self.not_judged += int((~verdicts.judged).sum())
-        self.alarms += int(verdicts.alarm.sum())
-        self.novel += int(verdicts.novel.sum())
-        self.limit = verdicts.limit
-        self._contributions += verdicts.contributions.sum(axis=0)
-        self.trace.add(block)
+    def total(self, key: str) -> int:
+        return sum(stream.counts.get(key, 0) for stream in self.streams.values())
+
+    @property
+    def open_episodes(self) -> list[Episode]:
+        found = (stream.episodes.open for stream in self.streams.values())
+        return sorted(filter(None, found), key=lambda episode: episode["start"])
+
+    @property
+    def main_episodes(self) -> list[Episode]:
+        return _longest([*self.longest, *self.open_episodes])
+
+    def add(self, scored: ScoredBlock) -> tuple[list[Episode], list[Event]]:
+        """The episodes that ended in this block, and its events, both in the order of their rows."""
+        block, ended, events = scored.block, [], []
+        if self.stalled:
+            self.stalled = ""
+            events.append((-1, _event("sighted", scored.streams[0], 0) | {"causes": [], "reason": ""}))
+        for one in scored.streams:
+            stream = self._count(one)
+            onsets, closed = stream.episodes.add(one)
+            _add(stream.counts, {"episodes": len(onsets)})
+            places = one.at.tolist()
+            ended += [(places[row], episode) for row, episode in closed]
+            events += [(places[row], _event("clear", one, row) | cleared(episode)) for row, episode in closed]
+            events += [
+                (
+                    places[change.at],
+                    _event(change.event, one, change.at) | {"causes": change.causes, "reason": change.reason},
+                )
+                for change in _health_changes(stream.health, one, self.headings.by)
+            ]
+            events += zip(one.at[onsets].tolist(), _alarm_events(one, onsets), strict=True)
+        self.position = scored.position
+        self.last_time = "" if block.time_texts is None else str(block.time_texts[-1])
+        self.is_dated = block.time is not None and block.time.dtype.kind == "M"
+        episodes = [episode for _, episode in sorted(ended, key=lambda pair: pair[0])]
+        self.longest = _longest([*self.longest, *episodes])
+        return episodes, [event for _, event in sorted(events, key=lambda pair: pair[0])]
+
+    def event_now(self, event: str, **details: Any) -> Event:
+        """One that no row raises. It bears the last row that was judged."""
+        return {
+            "event": event,
+            "row": self.position.row,
+            "time": self.last_time or None,
+            "causes": [],
+            **details,
+        }
+
+    def _count(self, scored: Scored) -> Stream:
+        result, rows, names, active = scored.result, scored.rows, scored.model.names, scored.active
+        if scored.by not in self.streams:
+            self.streams[scored.by] = Stream(
+                names, np.zeros(len(names)), *np.zeros((2, len(names)), np.int64)
+            )
+        stream = self.streams[scored.by]
+        flags = {
+            "idle": ~active,
+            "not_judged": active & ~result.judged,
+            "alarms": result.alarm,
+            "novel": result.novel,
+        }
+        flags |= {} if result.stuck is None else {"stuck": result.stuck}
+        counts = {"rows": len(rows)} | {key: int(flag.sum()) for key, flag in flags.items()}
+        _add(stream.counts, counts)
+        _add(self.unreported, counts)
+        stream.limit, stream.model_state = result.limit, scored.state
+        stream.contributions = stream.contributions + result.contributions.sum(axis=0)
+        if (blank := np.isnan(rows.values)).any():
+            stream.blanks = stream.blanks + blank[active].sum(axis=0)
+        stream.dead = dead_for(stream.dead, scored.dead[active])
+        labelled = rows.has_label & active
         if self.scorer:
             self.scorer.add(
-                verdicts.alarm, verdicts.judged, block.is_fault, block.starts, block.has_label, verdicts.novel
+                result.alarm, result.judged, rows.is_fault, rows.starts, labelled, result.novel, scored.by
             )
-        if verdicts.fault is not None:
-            self.named.update(verdicts.fault[verdicts.alarm].tolist())
-            if self.naming and block.labels is not None:
-                labels = np.where(block.has_label, block.labels, "")
-                self.naming.add(labels, verdicts.fault, verdicts.alarm, block.starts)
-        begun, ended = self.episodes.add(block)
-        self.episode_count += len(begun)
-        self._record(ended)
-        return begun
+        if result.fault is not None:
+            _add(self.named, Counter(result.fault[result.alarm].tolist()))
+            if self.naming and rows.labels is not None:
+                self.naming.add(
+                    np.where(labelled, rows.labels, ""), result.fault, result.alarm, rows.starts, scored.by
+                )
+        return stream
 
-    def close(self) -> None:
-        if self.episodes.open is not None:
-            self._record(self.episodes.open)
 
-    def summary(self) -> dict[str, Any]:
-        counts = {
-            "rows": self.rows,
-            "not_judged": self.not_judged,
-            "alarms": self.alarms,
-            "novel": self.novel,
-        }
-        return {
-            "kind": "monitor",
-            **counts,
-            "episodes": self.episode_count,
-            "limit": self.limit,
-            "contributions": self.leading_shares(),
-            "against_labels": self.scorer and self.scorer.summary(),
-            **({"faults_named": dict(self.named.most_common())} if self.named else {}),
-            **({"naming": self.naming.summary()} if self.naming else {}),
-        }
+def cleared(episode: Episode) -> Event:
+    """What a `clear` event says of its episode."""
+    kept = {key: episode[key] for key in ("start", "end", "length", "peak", "actual", "expected")}
+    own = {key: episode[key] for key in ("by", "fault") if episode[key]}
+    return {"causes": episode["cause"].split(SEPARATOR), **kept, **own}
 
-    @property
-    def judged(self) -> int:
-        return self.rows - self.not_judged
 
-    @property
-    def leading_causes(self) -> list[str]:
-        return causes(self._contributions[None], self.model.names)[0].as_py().split(SEPARATOR)
+def _event(event: str, scored: Scored, row: int) -> Event:
+    rows = scored.rows
+    time = None if rows.time_texts is None else str(rows.time_texts[row])
+    by = {} if rows.by is None else {"by": str(rows.by[row])}
+    return {"event": event, "row": int(rows.rows[row]), "time": time, **by}
 
-    def longest_episodes(self) -> pa.Table:
-        return self._longest[0].sort_by("start").rename_columns(self._files.episode_columns)
 
-    def _record(self, ended: pa.Table) -> None:
-        if len(ended):
-            self._files.add_episodes(ended)
-            known = pa.concat_tables([*self._longest, ended])
-            self._longest = [
-                known.take(np.argsort(-known["length"].to_numpy(), kind="stable")[:_EPISODES_SHOWN])
-            ]
+def _alarm_events(scored: Scored, onsets: Ints) -> list[Event]:
+    """Each says only what was known on its first row."""
+    result = scored.result
+    columns = {"score": result.score[onsets], "novel": result.novel[onsets]}
+    columns |= {} if result.fault is None else {"fault": result.fault[onsets]}
+    cause, columns["actual"], columns["expected"] = _explained(scored, onsets)
+    lines = zip(
+        onsets.tolist(), cause.tolist(), *(column.tolist() for column in columns.values()), strict=True
+    )
+    return [
+        _event("alarm", scored, row)
+        | {"causes": names.split(SEPARATOR), "limit": result.limit}
+        | dict(zip(columns, rest, strict=True))
+        for row, names, *rest in lines
+    ]
 
-    def leading_shares(self) -> dict[str, float]:
-        leading = np.argsort(-self._contributions, kind="stable")[:_VARIABLES_SHOWN]
-        return {
-            self.model.names[j]: self._contributions[j] / self.alarms
-            for j in leading
-            if self._contributions[j] > 0
-        }
+
+def _explained(scored: Scored, rows: Ints) -> tuple[pa.Array, Floats, Floats]:
+    """For rows in alarm: their causes, and the first cause's actual and expected value."""
+    shares = scored.result.contributions[scored.result.alarm.cumsum()[rows] - 1]
+    first = shares.argmax(axis=1)
+    return (
+        causes(shares, scored.model.names),
+        scored.rows.values[rows, first],
+        scored.expected(rows)[np.arange(len(rows)), first],
+    )
+
+
+def _health_changes(health: Health, scored: Scored, by: str | None) -> list[Change]:
+    result, rows, model, baseline = scored.result, scored.rows, scored.model, scored.baseline
+
+    def lacking(row: int) -> list[str]:
+        if by and not scored.by and rows.by is not None:
+            return [f"a model for {by} '{rows.by[row]}'"]
+        return list(compress(model.names, dead[row]))
+
+    dead = scored.dead
+    changes = health.sight(result.judged, scored.active, lacking)
+    if hasattr(model, "advance"):
+        changes += health.drift(model.names, result.drift, result.judged)
+    if baseline and model.has_normal:
+        read = np.isin(model.names, model.required)
+        quiet = result.judged & ~result.alarm & ~rows.is_fault
+        changes += health.inputs(baseline, list(compress(model.names, read)), rows.values[:, read], quiet)
+    if baseline and rows.labels is not None:
+        promised, labelled = baseline.promised, rows.has_label & result.judged
+        if model.has_normal:
+            changes += health.rate(
+                "miss_rate", promised.get("miss_rate"), ~result.alarm, labelled & rows.is_fault
+            )
+            changes += health.rate(
+                "false_alarm_rate", promised.get("false_alarm_rate"), result.alarm, labelled & ~rows.is_fault
+            )
+        if result.fault is not None:
+            # Several labels may mean normal, so a normal row is right if it raises no alarm.
+            misnamed = positions_among(rows.labels, model.labels) != positions_among(
+                result.fault, model.labels
+            )
+            wrong = np.where(rows.is_fault | (not model.has_normal), misnamed, result.alarm)
+            changes += health.rate("error", promised.get("error"), wrong, labelled)
+    return changes
+
+
+def _row_columns(scored: Scored, keys: list[str]) -> list[pa.Array]:
+    result, rows = scored.result, scored.rows
+    unjudged, of_alarms = ~result.judged, pa.array(result.alarm.cumsum() - 1, mask=~result.alarm)
+    cause, actual, expected = _explained(scored, np.flatnonzero(result.alarm))
+    columns = {
+        "row": pa.array(rows.rows),
+        "score": pa.array(result.score, from_pandas=True),
+        "limit": pa.repeat(pa.array([result.limit], from_pandas=True).cast(pa.float64())[0], len(rows)),
+        "alarm": pa.array(result.alarm.astype(np.int8), mask=unjudged),
+        "novel": pa.array(result.novel.astype(np.int8), mask=unjudged),
+        "cause": defused(cause).take(of_alarms),
+    }
+    if "expected" in keys:
+        columns["actual"], columns["expected"] = (_numbers(one).take(of_alarms) for one in (actual, expected))
+        columns["dead"] = _names_where(scored.dead, scored.model.names)
+    for key, texts in (("time", rows.time_texts), ("fault", result.fault), ("by", rows.by)):
+        if key in keys:
+            columns[key] = pa.nulls(len(rows), pa.string()) if texts is None else text_cells(texts)
+    return [columns[key] for key in keys]
+
+
+def _names_where(flags: Bools, names: Sequence[str]) -> pa.Array:
+    """For each row of rows x columns, the names of its flagged columns."""
+    if not flags.any():
+        return pa.nulls(len(flags), pa.string())
+    rows, columns = np.nonzero(flags)
+    lists = pa.ListArray.from_arrays(
+        np.searchsorted(rows, np.arange(len(flags) + 1)), pa.array(names).take(columns)
+    )
+    return defused(pc.binary_join(lists, SEPARATOR)).take(
+        pa.array(np.arange(len(flags)), mask=~flags.any(axis=1))
+    )
+
+
+def _numbers(values: np.ndarray) -> pa.Array:
+    return pa.array(values, mask=~np.isfinite(values))
+
+
+def _longest(episodes: list[Episode]) -> list[Episode]:
+    return heapq.nsmallest(_LONGEST, episodes, key=lambda episode: (-episode["length"], episode["start"]))
+
+
+def _add(counts: dict[str, int], more: dict[str, int]) -> None:
+    for key, count in more.items():
+        counts[key] = counts.get(key, 0) + count

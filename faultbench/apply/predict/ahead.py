@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from faultbench.apply.health import Health, verdict
 from faultbench.apply.predict import PREDICTIONS
 from faultbench.apply.request import Request
 from faultbench.arrays import Floats, Ints
 from faultbench.config.tariff import Tariff
 from faultbench.data.labels import UNSEEN
 from faultbench.errors import InputError
+from faultbench.evaluation.baseline import Baseline
 from faultbench.evaluation.regression import covered, mae, rmse
 from faultbench.features.encoding import Variable
 from faultbench.kinds.experiment import Outcome
@@ -24,11 +26,12 @@ from faultbench.kinds.forecast.meter import read_meter
 from faultbench.kinds.forecast.model import Ensemble, ForecastModel, Forecasts
 from faultbench.kinds.forecast.rows import read_dated, read_plan
 from faultbench.kinds.forecast.series import Series
-from faultbench.report.document import Chart, Part, Report, Table, as_text
+from faultbench.report.document import Chart, Part, Report, Table, Verdict, as_text
 from faultbench.wording import counted, listed
 
 _COLUMNS = ("prediction", "lower", "upper", "expected", "last_week")
 _MOST_SCORED = 50_000  # rows; the latest are kept
+_HEALTH_DAYS = 28
 _WHICH_COLUMN = "prediction is the best guess for one row. For a total, add up the column expected."
 
 
@@ -96,7 +99,18 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
         table = _bills(model, series, places, expected, found.peak[0, leads])
         sections.insert(1, bill_table("bills", "Bills so far, with the forecast", table))
         summary["bills"] = table.to_dict("records")
-    return Outcome(summary, Report("Forecast", answer, figures, sections, notes))
+    health = _health(request.saved.baselines.get(""), model, series, scored)
+    return Outcome(summary, Report("Forecast", answer, figures, sections, notes, health))
+
+
+def _health(baseline: Baseline | None, model: ForecastModel, series: Series, scored: pd.DataFrame) -> Verdict:
+    health, day, week = Health(), max(model.clock.day, 1), model.clock.week
+    if baseline and len(scored):
+        errors = (scored["actual"] - scored["prediction"]).to_numpy()
+        health.errors(baseline.promised.get("mae"), errors[-_HEALTH_DAYS * day :], day, "day")
+    read = len(np.unique(series.places[(series.places >= len(series) - week) & ~np.isnan(series.readings)]))
+    blind = [f"The last week has only {read:,} of its {week:,} readings."] if read < week / 2 else []
+    return verdict(blind, list(health.stale.values()))
 
 
 def backtest(model: ForecastModel, series: Series) -> pd.DataFrame:

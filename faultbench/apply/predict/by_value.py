@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from faultbench.apply.health import verdict
 from faultbench.apply.request import Request
 from faultbench.data.rows import open_rows
 from faultbench.data.spec import DatasetSpec
@@ -40,7 +41,12 @@ def predict_by_value(predictor: Callable[[Request, Path], Outcome], request: Req
                 continue
             own = replace(
                 request,
-                saved=replace(request.saved, model=models[value], by={}),
+                saved=replace(
+                    request.saved,
+                    model=models[value],
+                    by={},
+                    baselines={"": request.saved.baselines[value]},
+                ),
                 part=part,
                 plan=plans(value),
             )
@@ -61,8 +67,22 @@ def predict_by_value(predictor: Callable[[Request, Path], Outcome], request: Req
         counts = listed(f"'{value}' ({counted(count, 'row')})" for value, count in unseen.items())
         problems.append(f"Not predicted, as training had no such {column}: {counts}.")
     whole = side_by_side(column, outcomes)
+    healths = {value: one.report.health for value, one in outcomes.items() if one.report.health}
+    blind, stale = (
+        [
+            f"{value}: {why}"
+            for value, health in healths.items()
+            if health.status == status
+            for why in health.reasons
+        ]
+        for status in ("blind", "stale")
+    )
+    blind += ["Some rows were not predicted."] if problems else []
     report = replace(
-        whole.report, answer=[*whole.report.answer, *problems], notes=[*rows.notes, *whole.report.notes]
+        whole.report,
+        answer=[*whole.report.answer, *problems],
+        notes=[*rows.notes, *whole.report.notes],
+        health=verdict(blind, stale),
     )
     return replace(whole, summary=whole.summary | {"unseen": unseen}, report=report)
 

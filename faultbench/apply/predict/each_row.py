@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +10,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from faultbench.apply.health import BLIND_ROWS, Health, dead_for, unjudged_reasons, verdict
 from faultbench.apply.predict import PREDICTIONS
 from faultbench.apply.request import Request
 from faultbench.arrays import Floats
 from faultbench.data.names import require_columns
 from faultbench.errors import InputError
+from faultbench.evaluation.baseline import Baseline
 from faultbench.features.cleaning import error_codes
 from faultbench.kinds.experiment import Outcome
 from faultbench.kinds.regression import charts
 from faultbench.kinds.regression.model import Predictions, RegressionModel
 from faultbench.report.document import PAGE_AND_TERMINAL, Bars, Chart, Part, Report, Table, as_text
 from faultbench.report.plots import MAX_POINTS
-from faultbench.report.text_tables import append_lines, start_file, text_cells, time_heading
+from faultbench.report.text_tables import csv_header, csv_lines, text_cells, time_heading
 from faultbench.wording import counted, listed
 
 _COLUMNS = ("prediction", "lower", "upper", "outside", "cause", "missing")
 _ROWS_SHOWN = 10
+_OUTSIDE = (0.0, 0.5)  # it is stale when clearly over half of the rows are outside the training data
 _COMBINATION = "a new combination of values"
 
 
@@ -33,8 +37,9 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
     rows, target = request.rows(), model.blend.target.variable.name
     require_columns(model.names, rows.columns, request.source_name)
     headed = time_heading(rows.time_column, ("row", *_COLUMNS))
-    start_file(folder / PREDICTIONS, ["row", *headed, *_COLUMNS])
-    tally, causes = Tally(model), np.array([*model.names, _COMBINATION, ""])
+    lines = folder / PREDICTIONS
+    lines.write_bytes(csv_header(["row", *headed, *_COLUMNS], model.names))
+    tally, causes = Tally(model, request.saved.baselines.get("")), np.array([*model.names, _COMBINATION, ""])
     levels = {variable.name: variable.levels for variable in model.blend.inputs.variables}
     for block in rows.in_file_order([*levels, target], levels):
         cells = np.where(np.isinf(block.values), np.nan, block.values)
@@ -44,8 +49,7 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
         cause = np.column_stack([found.beyond_range, found.far & ~blank, np.ones(len(block), bool)]).argmax(
             axis=1
         )
-        append_lines(
-            folder / PREDICTIONS,
+        written = csv_lines(
             [
                 pa.array(block.rows),
                 *([] if block.time_texts is None else [text_cells(block.time_texts)]),
@@ -55,7 +59,10 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
                 pa.array(np.isnan(values).sum(axis=1)),
             ],
         )
+        with lines.open("ab") as file:
+            file.write(written)
         tally.add(values, actual, found, causes[cause[found.outside & ~blank]])
+        tally.idle += 0 if block.idle is None else int(block.idle.sum())
     if not tally.rows:
         raise InputError(f"{request.source_name} has no rows of data.")
     return Outcome(tally.summary(), tally.report(target, rows.notes))
@@ -64,12 +71,13 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
 class Tally:
     """What a stream of predictions adds up to, and its report."""
 
-    def __init__(self, model: RegressionModel) -> None:
-        self._model = model
-        self.rows = self._blank = self._incomplete = self._scored = self._covered = 0
-        self._squares = self._absolutes = 0.0
+    def __init__(self, model: RegressionModel, baseline: Baseline | None) -> None:
+        self._model, self._baseline, self._health = model, baseline, Health()
+        self.rows = self.idle = self._blank = self._incomplete = self._scored = self._covered = 0
+        self._squares = self._absolutes = self._errors = 0.0
         self._causes: Counter[str] = Counter()
         self._gappy = np.zeros(len(model.names), bool)
+        self._dead = np.zeros(len(model.names), np.int64)
         self._points: list[Floats] = []
         self._first: Floats = np.empty((0, 3))
 
@@ -90,6 +98,15 @@ class Tally:
         self._covered += int(np.sum((found.lower <= actual) & (actual <= found.upper)))
         self._squares += float(np.sum(errors[scored] ** 2))
         self._absolutes += float(np.sum(np.abs(errors[scored])))
+        self._errors += float(np.sum(errors[scored]))
+        # The median stands in for a blank, so a dead input would otherwise pass in silence.
+        read = np.asarray(~missing.all(axis=1))
+        if read.any():
+            self._dead = dead_for(self._dead, missing[read])
+        self._health.rate("outside", _OUTSIDE, found.outside, read)
+        if self._baseline:
+            self._health.inputs(self._baseline, self._model.names, values, read)
+            self._health.errors(self._baseline.promised.get("mae"), -errors)
 
     def summary(self) -> dict[str, Any]:
         count = self._scored
@@ -97,6 +114,7 @@ class Tally:
             "rows": count,
             "rmse": (self._squares / count) ** 0.5,
             "mae": self._absolutes / count,
+            "bias": self._errors / count,
             "coverage": self._covered / count,
         }
         return {
@@ -135,4 +153,8 @@ class Tally:
                 f"{listed(np.array(self._model.names)[self._gappy].tolist())}. Their intervals are "
                 "widened for that."
             )
-        return Report("Predictions", answer, figures, sections, notes)
+        blind = unjudged_reasons(self._blank - self.idle, self.rows - self.idle, "predicted")
+        if dead := list(compress(self._model.names, self._dead >= BLIND_ROWS)):
+            blind.append(f"The latest rows lack {listed(dead)}, so their predictions rest on a guess.")
+        health = verdict(blind, list(self._health.stale.values()))
+        return Report("Predictions", answer, figures, sections, notes, health)

@@ -96,11 +96,6 @@ def arriving_chunks(file: io.BufferedReader, path: Path | None) -> Iterator[byte
             time.sleep(POLL_SECONDS)
 
 
-def wait_for(path: Path) -> None:
-    while not path.exists():
-        time.sleep(POLL_SECONDS)
-
-
 def _next_chunk(path: Path, position: int, last_read: bytes) -> bytes | None:
     """None if the file now holds something else.
 

@@ -1,0 +1,330 @@
+"""Run a model's config again with more rows, and set the new model beside the old one.
+
+A model would look good on rows that it has learnt from. So the comparison is made with a trial model, which
+is trained without the last third of the added rows. The model that is saved learns from all of them.
+"""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import chain, count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from faultbench.apply.monitor import session
+from faultbench.apply.predict import predict
+from faultbench.apply.request import Request
+from faultbench.arrays import Bools
+from faultbench.config.common import BaseConfig
+from faultbench.config.kinds import KINDS
+from faultbench.config.loader import dataset_from_options, load_config
+from faultbench.data.dataset import Dataset
+from faultbench.data.prepare.files import data_files
+from faultbench.data.prepare.row_labels import NORMAL
+from faultbench.data.rows import open_rows
+from faultbench.data.spec import DataFile, DatasetSpec
+from faultbench.errors import InputError
+from faultbench.evaluation.baseline import end_of
+from faultbench.kinds.experiment import Outcome
+from faultbench.report.document import PAGE_AND_TERMINAL, Table, as_text
+from faultbench.run import runner
+from faultbench.storage.model_file import SavedModel, load_model, model_file
+from faultbench.storage.results_folder import SUMMARY, digest_of
+from faultbench.wording import counted
+
+_HELD_OUT, _EARLIER = "added, held out", "earlier"
+_FIGURES = {  # where each is in the result.json of monitor or predict
+    "against_labels": ("false_alarm_rate", "miss_rate"),
+    "naming": ("accuracy",),
+    "errors": ("mae", "rmse", "bias", "coverage"),
+}
+
+
+def retrain(
+    model: Path,
+    source: Path,
+    period: dict[str, str | None],
+    overrides: Sequence[str],
+    options: runner.Options,
+) -> runner.Finished:
+    """`period` holds the `from` and `to` of the rows of `source` to add."""
+    old, folder = load_model(model), model_file(model).parent
+    if not (folder / runner.CONFIG_FILE).is_file():
+        raise InputError(
+            f"{folder} has no {runner.CONFIG_FILE}. Give the results folder that `faultbench run` wrote."
+        )
+    config = load_config(folder / runner.CONFIG_FILE, overrides)
+    if config.dataset.builtin:
+        raise InputError(f"{model} was trained on a built-in set, to which no rows can be added.")
+    if not source.is_file():
+        raise InputError(f"{source}: no such file. Give the path of a data file.")
+    out = options.out or _next_folder(folder)
+    options = replace(options, out=out, replace=options.replace or out.resolve() == folder.resolve())
+    notes: list[str] = []
+    config, known = _as_trained(config, old, folder, notes)
+    entry = _entry(source, period, config.dataset, old, notes)
+    with _kept_in(out, source) as copy:
+        config, data, added = _with_rows_added(config, known, entry.model_copy(update={"path": copy}), notes)
+
+    held = np.zeros(len(data), bool)
+    for value in [None] if data.by is None else np.unique(data.by):
+        own = np.flatnonzero(added if value is None else added & (data.by == value))
+        held[own[len(own) - len(own) // 3 :]] = True
+    lines = _side_by_side(config, old, data, held, ~added, source, options, notes) if held.any() else []
+
+    def with_comparison(outcome: Outcome) -> Outcome:
+        frame = pd.DataFrame(lines).dropna(axis=1, how="all").rename(columns={"part": "on"})
+        caption = (
+            "New is the same config, trained without the held-out third of the added rows. Both models have "
+            "learnt from the earlier rows, which only show whether anything was lost."
+        )
+        table = Table(
+            "old_and_new", "Old and new, on the same rows", frame, caption, (*PAGE_AND_TERMINAL, "csv")
+        )
+        answer = [f"Added {counted(int(added.sum()), 'row')} from {source.name}.", *_verdict(lines)]
+        kept = "in earlier/" if out.resolve() == folder.resolve() else f"in {folder}"
+        report = replace(
+            outcome.report,
+            answer=[*answer, f"The old model is kept {kept}.", *outcome.report.answer],
+            sections=[table, *outcome.report.sections] if lines else outcome.report.sections,
+            notes=[*notes, *outcome.report.notes],
+        )
+        summary = {"old_model": str(model), "added_rows": int(added.sum()), "old_and_new": lines}
+        return replace(outcome, summary=outcome.summary | {"retrain": summary}, report=report)
+
+    return runner.train(config, out.resolve().name, options, data, with_comparison)
+
+
+@contextmanager
+def _kept_in(out: Path, source: Path) -> Iterator[Path]:
+    """A copy, so that the config gives this model again after tonight's export has replaced the file."""
+    copy = (out / "added" / digest_of(source)[:12] / source.name).absolute()
+    if copy.exists():
+        yield copy
+        return
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        shutil.copyfile(source, partial := copy.with_name(".partial"))
+        yield partial.replace(copy)
+    except InputError:
+        copy.unlink()
+        with suppress(OSError):
+            for folder in copy.parents[:3]:
+                folder.rmdir()
+        raise
+
+
+def _next_folder(folder: Path) -> Path:
+    folder = folder if folder.name not in ("", "..") else folder.resolve()
+    name = re.sub(r"_retrained(_\d+)?$", "", folder.name) + "_retrained"
+    folders = map(folder.with_name, chain([name], (f"{name}_{number}" for number in count(2))))
+    return next(path for path in folders if not model_file(path).is_file())
+
+
+def _with_files(config: BaseConfig, files: list[DataFile], **keys: None) -> BaseConfig:
+    return config.model_copy(update={"dataset": config.dataset.model_copy(update={"path": files, **keys})})
+
+
+def _as_trained(
+    config: BaseConfig, old: SavedModel, folder: Path, notes: list[str]
+) -> tuple[BaseConfig, Dataset]:
+    """The config with each file's period on its own entry, and the rows that the model knows."""
+    spec, keys = config.dataset, ("from_", "to", "faults_from_row")
+    files = [
+        entry.model_copy(update={key: getattr(entry, key) or getattr(spec, key) for key in keys})
+        for entry in data_files(spec)
+    ]
+    config = _with_files(config, files, **dict.fromkeys(keys))
+    data = runner.training_rows(config)
+    trained = json.loads((folder / SUMMARY).read_bytes())["data"] if (folder / SUMMARY).is_file() else {}
+    if trained.get("rows", len(data)) >= len(data):
+        return config, data
+    # A log has grown since. Its later rows, faults and all, must not slip in unasked.
+    if end := max((baseline.end for baseline in old.baselines.values()), default=""):
+        config = _with_files(config, [entry.model_copy(update={"to": entry.to or end}) for entry in files])
+        return config, runner.training_rows(config)
+    notes.append(f"{data.source} has grown since the model was trained, and all of its rows are learnt from.")
+    return config, data.take(np.arange(trained["rows"]))
+
+
+def _entry(
+    source: Path, period: dict[str, str | None], spec: DatasetSpec, old: SavedModel, notes: list[str]
+) -> DataFile:
+    entry = DataFile.model_validate({"path": source.absolute(), **period})
+    is_labelled = (
+        spec.label or spec.label_columns or any(one.label or one.faults_from_row for one in data_files(spec))
+    )
+    if (
+        not is_labelled
+        or open_rows(source, old.dataset, layouts=old.layouts, conventions=old.conventions).label_columns
+    ):
+        return entry
+    if not old.model.has_normal:
+        raise InputError(f"{source} has no labels, and this model has no normal class to add its rows to.")
+    notes.append(f"{source} has no labels, so its rows are taken for normal.")
+    return entry.model_copy(update={"label": (spec.normal or [NORMAL])[0]})
+
+
+def _with_rows_added(
+    config: BaseConfig, known: Dataset, entry: DataFile, notes: list[str]
+) -> tuple[BaseConfig, Dataset, Bools]:
+    """Also which rows are new. One that came twice could be on both sides of a fold."""
+    files = data_files(config.dataset)
+
+    def tried(files: list[DataFile]) -> tuple[BaseConfig, Dataset, Bools]:
+        data = runner.training_rows(longer := _with_files(config, files))
+        names = [name for name in data.names if name in known.names]
+        hashes = (
+            pd.util.hash_pandas_object(
+                _table(rows, "t", "b")[[*names, *["t"] * (rows.time is not None)]], index=False
+            )
+            for rows in (data, known)
+        )
+        return longer, data, ~np.isin(*hashes)
+
+    longer, data, added = tried([*files, entry])
+    if not added.any():
+        raise InputError(
+            f"{entry.path.name} adds no rows that the model has not learnt from. Check --from and --to."
+        )
+    if (repeated := len(data) - int(added.sum()) - len(known)) <= 0:
+        return longer, data, added
+    if (
+        data.time is not None
+        and data.time.dtype.kind == "M"
+        and data.time[added].min() >= data.time[~added].max()
+    ):
+        return tried([*files, entry.model_copy(update={"from_": end_of(known)})])
+    if repeated >= len(known) and not entry.label:
+        return tried([entry])
+    notes.append(
+        f"{entry.path.name} repeats {counted(repeated, 'row')} of the earlier data, which count twice."
+    )
+    return longer, data, added
+
+
+def _table(data: Dataset, time: str, by: str) -> pd.DataFrame:
+    """The rows as a plain wide table."""
+    table = pd.DataFrame(data.values, columns=data.names)
+    for name, levels in data.levels.items():
+        table[name] = table[name].map(dict(enumerate(levels)))
+    return table.assign(
+        **{name: column for name, column in ((time, data.time), (by, data.by)) if column is not None}
+    )
+
+
+def _side_by_side(
+    config: Any,
+    old: SavedModel,
+    data: Dataset,
+    held: Bools,
+    earlier: Bools,
+    source: Path,
+    options: runner.Options,
+    notes: list[str],
+) -> list[dict[str, Any]]:
+    """A line of figures for each set of rows and each model."""
+    if hasattr(config.validation, "outer_folds"):
+        config = config.model_copy(
+            update={"validation": config.validation.model_copy(update={"outer_folds": 0})}
+        )
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        try:
+            trial = runner.train(config, "trial", replace(options, out=scratch / "trial"), data.take(~held))
+            models = {"old": old, "new": load_model(trial.folder)}
+            if hasattr(
+                old.model, "learnt_until"
+            ):  # a forecast is scored on its history, from where training ended
+                ends = {by: one.learnt_until for by, one in models["new"].models.items()}
+                same = {by: replace(one, learnt_until=ends.get(by)) for by, one in old.models.items()}
+                models["old"] = old.with_model(same.get("") or same)
+                parts = {
+                    _HELD_OUT: (source, old.dataset.model_copy(update={"to": config.dataset.path[-1].to}))
+                }
+            else:
+                parts = {
+                    part: _written(data.take(rows), old, scratch / f"{part}.parquet")
+                    for part, rows in ((_HELD_OUT, held), (_EARLIER, earlier))
+                }
+            return [
+                {"part": part, "model": which} | figures
+                for part, (path, spec) in parts.items()
+                for which, saved in models.items()
+                for figures in _figures(Request(trial.folder, saved, path, spec, scratch / f"{part} {which}"))
+            ]
+        except InputError as error:
+            notes.append(f"The two models could not be compared: {error}")
+            return []
+
+
+def _written(data: Dataset, old: SavedModel, path: Path) -> tuple[Path, DatasetSpec]:
+    """Rows that have passed every step of reading, in a file that needs none."""
+    spec = old.dataset
+    table = _table(data, spec.time or "(time)", spec.by or "(by)")
+    columns = {
+        "label": ("(label)", data.labels),
+        "sequence": ("(sequence)", data.sequences),
+        "target": (spec.target, data.target),
+    }
+    keys: dict[str, Any] = {
+        "time": spec.time if data.time is not None else None,
+        "by": spec.by,
+        "normal": spec.normal,
+    }
+    for key, (name, column) in columns.items():
+        if column is not None:
+            table[name], keys[key] = column, name
+    table.to_parquet(path)
+    return path, dataset_from_options(
+        keys | {"normal": spec.normal or ([NORMAL] if data.is_fault.any() else None)}, ()
+    )
+
+
+def _figures(request: Request) -> list[dict[str, Any]]:
+    if KINDS[request.saved.kind].predictor:
+        predict(request)
+    else:
+        session.monitor(request, session.Options())
+    whole, lines = json.loads((request.out / SUMMARY).read_bytes()), []
+    for value, result in whole.get("values", {None: whole}).items():
+        line = {"by": value, "rows": (result.get("errors") or result)["rows"]}
+        if "alarms" in result and not result["against_labels"] and request.saved.model.has_normal:
+            line["false_alarm_rate"] = result["alarms"] / max(result["rows"] - result["not_judged"], 1)
+        lines.append(
+            line
+            | {
+                key: block[key]
+                for name, keys in _FIGURES.items()
+                if (block := result.get(name))
+                for key in keys
+            }
+        )
+    return lines
+
+
+def _verdict(lines: list[dict[str, Any]]) -> list[str]:
+    pair = [line for line in lines if line["part"] == _HELD_OUT]
+    if len(pair) != 2:
+        return []
+    old, new = pair
+    words = {"false_alarm_rate": "false alarms", "miss_rate": "misses", "accuracy": "accuracy", "mae": "MAE"}
+    changes = [
+        f"{word} {as_text(old[key])} to {as_text(new[key])}"
+        if key == "mae"
+        else f"{word} {old[key]:.1%} to {new[key]:.1%}"
+        for key, word in words.items()
+        if old.get(key) is not None and new.get(key) is not None
+    ]
+    return (
+        [f"From old to new, on {counted(new['rows'], 'added row')} held out: {'; '.join(changes)}."]
+        if changes
+        else []
+    )
