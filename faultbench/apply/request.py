@@ -1,6 +1,7 @@
 """What `monitor` and `predict` share: a saved model and a source of rows in, a results folder out."""
 
 import hashlib
+import re
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -90,5 +91,6 @@ def request_for(
         remembered = {key: value for key, value in remembered.items() if key not in labellers}
     source = None if str(data) == "-" else data
     others["chose_out"] = out is not None
-    out = out or Path("results", f"{command}_{source.name.partition('.')[0] if source else 'stdin'}")
+    stem = re.sub(r"[*?]", "", source.name.partition(".")[0]) if source else "stdin"  # DATA may be a pattern
+    out = out or Path("results", f"{command}_{stem}")
     return Request(model, saved, source, dataset_from_options(remembered | asked, ()), out, **others)

@@ -7,6 +7,7 @@ import typer
 
 from faultbench.cli import options
 from faultbench.cli.console import printable, say, say_note, show
+from faultbench.config.kinds import KINDS
 from faultbench.wording import listed
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def inspect(
         )
     else:
         spec = options.dataset_for(data, settings, **given)
-    dataset = load_dataset(spec)
+    dataset = load_dataset(spec, KINDS["detection"].takes_text)
     most = None if everything else _MOST_LISTED
     _show_files(dataset)
     _show_rows(dataset)

@@ -8,6 +8,7 @@ class Kind(NamedTuple):
     experiment: str
     model: str
     predictor: str = ""  # the function behind `predict`; without one, the model is a Monitor for `monitor`
+    takes_text: bool = False  # with labels, text columns are candidates; with a target they always are
 
     @property
     def command(self) -> str:

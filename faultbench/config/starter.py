@@ -81,7 +81,7 @@ def fit_to_data(spec: DatasetSpec, kind: str | None, horizon: int | None) -> Sta
         )
     if (kind == "forecast") != bool(horizon):
         raise InputError("A forecast needs --horizon, in rows, and no other kind takes it.")
-    spec, data, notes = _with_time(spec, {"ordered": True} if horizon else {})
+    spec, data, notes = _with_time(spec, {"ordered": True} if horizon else {}, KINDS[kind].takes_text)
     if horizon and not spec.time:
         problem = notes[len(data.notes) :] or ["Name it with --set time=COLUMN."]
         raise InputError(" ".join(["A forecast needs a column of times.", *problem]))
@@ -120,13 +120,15 @@ def starter_files(starter: Starter, config: Path) -> dict[Path, bytes]:
     return {config: f"{SCHEMA_LINE}{text}\n\n{_OPTIONAL}\n{blocks}".encode()} | schema_beside(config)
 
 
-def _with_time(spec: DatasetSpec, implied: dict[str, Any]) -> tuple[DatasetSpec, Dataset, list[str]]:
+def _with_time(
+    spec: DatasetSpec, implied: dict[str, Any], text: bool
+) -> tuple[DatasetSpec, Dataset, list[str]]:
     """The spec with the time column and the other keys that the data shows."""
-    data, problems = load_dataset(spec.model_copy(update=implied)), []
+    data, problems = load_dataset(spec.model_copy(update=implied), text), []
     time = data.reading["time"] or likely_time_column(data.reading["not_variables"])
     if time and not (spec.time or spec.ordered is False or "time" in data.found):
         try:
-            data = load_dataset(spec.model_copy(update=implied | {"time": time}))
+            data = load_dataset(spec.model_copy(update=implied | {"time": time}), text)
             spec = spec.model_copy(update={"time": time})
         except InputError as error:
             problems = [f"'{time}' is not set as dataset.time, because of this: {error}"]
@@ -143,7 +145,9 @@ def _advice(kind: str, spec: DatasetSpec, data: Dataset) -> list[str]:
         return [ahead] if kind == "regression" and spec.time else []
     notes = ["Without --label, every row is taken to be normal."] if data.labels is None else []
     if coded := [
-        name for name, column in zip(data.names, data.values.T, strict=True) if _looks_coded(column)
+        name
+        for name, column in zip(data.names, data.values.T, strict=True)
+        if name not in data.levels and _looks_coded(column)
     ]:
         notes.append(
             f"Used as variables, though they hold only a few whole numbers: {quoted(coded)}. If one is a "

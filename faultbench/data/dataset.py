@@ -85,7 +85,7 @@ class Dataset:
     groups: Ints | None = None  # rows with one code are never split by validation
     sequences: Ints | None = None  # windows and filters start afresh where the code changes
     target: Floats | None = None
-    # With a target, a variable may be text: `values` then holds positions among its levels.
+    # A variable may be text: `values` then holds positions among its levels.
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     by: Texts | None = None  # each value's rows stand together, and get a model of their own
     utc_offsets: Floats | None = None  # as in Block

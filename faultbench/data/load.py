@@ -15,12 +15,13 @@ _BUILTIN_LABELS = {
 }
 
 
-def load_dataset(spec: DatasetSpec) -> Dataset:
+def load_dataset(spec: DatasetSpec, text: bool = False) -> Dataset:
+    """With a target, or with `text` and labels, a column of a few repeated texts is a variable too."""
     if spec.builtin == "wind_turbine":
         return _load_wind_turbine(spec)
     if spec.builtin:
         return _load_builtin(spec, spec.builtin, Path(__file__).parent / "builtin" / f"{spec.builtin}.csv")
-    return dataset_from_files(spec)
+    return dataset_from_files(spec, text)
 
 
 def _load_wind_turbine(spec: DatasetSpec) -> Dataset:

@@ -10,6 +10,7 @@ from typing import Any
 
 from faultbench import __version__, progress
 from faultbench.config.common import BaseConfig
+from faultbench.config.kinds import KINDS
 from faultbench.config.loader import dump_config, load_config
 from faultbench.data.dataset import Dataset
 from faultbench.data.load import load_dataset
@@ -86,7 +87,7 @@ def run(config: BaseConfig, path: Path, options: Options) -> Finished:
 
 
 def training_rows(config: BaseConfig) -> Dataset:
-    return load_dataset(config.dataset)
+    return load_dataset(config.dataset, KINDS[config.kind].takes_text)
 
 
 def train(

@@ -71,6 +71,13 @@ def test_variables_can_force_a_column_in(load):
         load(text, ignore="flwo")
 
 
+def test_text_is_a_candidate_where_it_is_asked_for_and_there_are_labels(write):
+    path = write(table(flow=NOISE, cavity=["A", "B"] * 30, q=["ok", "ok", "bad"] * 20))
+    labelled = DatasetSpec(path=path, label="q", normal="ok", variables=["flow", "cavity"])
+    assert load_dataset(labelled, text=True).levels == {"cavity": ("A", "B")}
+    assert load_dataset(DatasetSpec(path=path), text=True).names == ("flow",)
+
+
 def test_label_values(load):
     text = "a,q\n5,3\n2,3.0\n7, 1\n4,\n9,n/a\n"
     data = load(text, label="q", normal=3)

@@ -33,7 +33,7 @@ from faultbench.section import as_list
 from faultbench.wording import counted, quoted
 
 
-def dataset_from_files(spec: DatasetSpec) -> Dataset:
+def dataset_from_files(spec: DatasetSpec, text: bool = False) -> Dataset:
     notes: list[str] = []
     files, shaper = read_files(spec, notes), Shaper(spec)
     source = files[0].source + (f" and {len(files) - 1} more" if len(files) > 1 else "")
@@ -41,14 +41,18 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
     guesses = [(file.source, len(file), file.table) for file in files]
     files = shaper.wide(files)
     shaper.spec = spec = _with_patterns_expanded(shaper.spec, files)
+    normal = normal_values(files, spec)
+    text = bool(spec.target or (text and normal))
     roles = _roles(files, spec)
     candidates = candidate_columns(files, roles, spec)
-    readings = [read_numbers(file, names, spec) for file, names in zip(files, candidates, strict=True)]
+    readings = [
+        read_numbers(file, names, forced=bool(spec.variables) and not text)
+        for file, names in zip(files, candidates, strict=True)
+    ]
     kept = [rows_with_readings(file, numbers, spec) for file, numbers in zip(files, readings, strict=True)]
 
     times = FileTimes.read(files, spec, spec.time) if spec.time else None
     by = _select(files, kept, spec, times)
-    normal = normal_values(files, spec)
     label_parts = _labels(files, spec, normal, times, by)
     target_parts = _targets(files, spec.target) if spec.target else []
     if not (spec.every or spec.batch or spec.long or spec.tag_files):  # or a row may join one with an answer
@@ -59,7 +63,7 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
             rows &= np.isfinite(target)
     if not any(rows.any() for rows in kept):
         raise InputError(f"{source} has no usable rows. {' '.join(notes)}")
-    variables, excluded = choose_variables(files, readings, kept, spec)
+    variables, excluded = choose_variables(files, readings, kept, spec, text)
     if not variables and not target_parts:
         reasons = "; ".join(f"'{name}' is {reason}" for name, reason in list((excluded | roles).items())[:8])
         raise InputError(f"{source} has no column of readings: {reasons}. Run `faultbench inspect` on it.")
@@ -67,7 +71,7 @@ def dataset_from_files(spec: DatasetSpec) -> Dataset:
     for file, numbers, rows in zip(files, readings, kept, strict=True):
         gaps += missing_cell_notes(file, numbers, variables, rows)
     notes += gaps
-    levels = _add_categories(files, candidates, kept, variables, excluded) if spec.target else {}
+    levels = _add_categories(files, candidates, kept, variables, excluded) if text else {}
 
     likely = files[0].likely_time if files[0].likely_time in excluded else likely_time_column(excluded)
     if not times and spec.ordered is not False and likely and all(likely in own for own in candidates):

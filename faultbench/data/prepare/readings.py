@@ -35,8 +35,8 @@ class Readings:
     own_names: dict[str, str]
 
 
-def read_numbers(file: WholeFile, own_names: dict[str, str], spec: DatasetSpec) -> Readings:
-    forced = spec.variables and not spec.target
+def read_numbers(file: WholeFile, own_names: dict[str, str], forced: bool) -> Readings:
+    """`forced` reads every column as numbers, whatever it looks like."""
     reasons = {} if forced else {name: file.kinds[own] for name, own in own_names.items()}
     for name, own in own_names.items():
         if (
@@ -74,7 +74,7 @@ def candidate_columns(
 
 
 def choose_variables(
-    files: list[WholeFile], readings: list[Readings], kept: list[Bools], spec: DatasetSpec
+    files: list[WholeFile], readings: list[Readings], kept: list[Bools], spec: DatasetSpec, text: bool
 ) -> tuple[dict[str, Floats], dict[str, str]]:
     """The kept rows of each variable, and the reason for each column that is not one."""
     variables, excluded = {}, {}
@@ -92,11 +92,7 @@ def choose_variables(
             for file, one in zip(files, readings, strict=True):
                 _require_one_decimal_mark(file, one, name)
             reason: str | None = wordy[0] if wordy else EMPTY
-            if (
-                spec.variables
-                and not (wordy and spec.target)
-                and (shown := sample_of(files[0].columns[name], 1))
-            ):
+            if spec.variables and not (wordy and text) and (shown := sample_of(files[0].columns[name], 1)):
                 raise InputError(
                     f"{files[0].source}: column '{name}' holds text such as {quoted(shown)}, not numbers. "
                     "Remove it from dataset.variables."

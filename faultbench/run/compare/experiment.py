@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from faultbench.config.kinds import KINDS
 from faultbench.data.dataset import Dataset
 from faultbench.data.load import load_dataset
 from faultbench.kinds.by_value import experiment_by_value
@@ -22,7 +23,7 @@ class Comparison:
         for entry in entries:
             spec = entry.config.dataset.model_dump_json()
             if spec not in loaded:
-                loaded[spec] = load_dataset(entry.config.dataset)
+                loaded[spec] = load_dataset(entry.config.dataset, KINDS[entry.config.kind].takes_text)
             self._experiments.append(experiment_by_value(entry.config, loaded[spec], brief=True))
         self._notes = list(dict.fromkeys(note for data in loaded.values() for note in data.notes))
         self.inputs = [
