@@ -163,7 +163,7 @@ def _looks_coded(column: Floats) -> bool:
 
 def _dataset_lines(starter: Starter, folder: Path) -> list[str]:
     given, lines = _with_paths_from(folder, starter.spec.model_dump(exclude_unset=True)), []
-    for key, value in given.items():
+    for key, value in sorted(given.items(), key=lambda item: item[0] != "path"):
         comment = (
             _label_counts(starter.data)
             if key in ("label", "events")

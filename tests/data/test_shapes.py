@@ -241,6 +241,10 @@ def test_a_batch_becomes_the_means_of_its_parts(save, monkeypatch):
     for found in (data, block):
         np.testing.assert_allclose(found.values, expected, atol=1e-7)
     assert block.time_texts.tolist() == [str(shot) for shot in range(1, 31)]
+    long = long_form(table.assign(screw=1.5), ["shot", "t_ms", "quality"])
+    np.testing.assert_array_equal(
+        read(save(long), batch="shot", label="quality").values[:, :10], data.values[:, :10]
+    )
 
 
 def test_counters_angles_and_patterns(save, monkeypatch):

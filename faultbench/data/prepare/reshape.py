@@ -158,7 +158,9 @@ def _rows_of(seconds: Floats, streams: list[Ints], tag_of: Ints, tags: int) -> I
     else:
         row_of = np.unique(seconds, return_inverse=True)[1]
     for codes in streams:
-        row_of = np.unique(row_of * (codes.max() + 1) + codes, return_inverse=True)[1]
+        # Where time starts again for each batch or machine, its rows stay together.
+        major, minor = (row_of, codes) if _in_order(seconds) else (codes, row_of)
+        row_of = np.unique(major * (minor.max() + 1) + minor, return_inverse=True)[1]
     slots = row_of * tags + tag_of
     if (np.diff(np.sort(slots)) > 0).all():
         return row_of
