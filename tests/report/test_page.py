@@ -49,7 +49,10 @@ def test_each_page_works_offline_in_both_themes_in_print_and_on_a_phone(folders)
 
     def is_dark():
         # The charts' lettering must turn with the page.
-        assert (brightness("html", "backgroundColor") < 128) == (brightness("svg text", "fill") > 128)
+        ink = (
+            brightness("svg text", "fill") if page.locator("svg").count() else brightness(".u-label", "color")
+        )
+        assert (brightness("html", "backgroundColor") < 128) == (ink > 128)
         return brightness("html", "backgroundColor") < 128
 
     with sync_playwright() as playwright:

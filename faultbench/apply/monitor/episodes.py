@@ -34,8 +34,8 @@ class Episodes:
     expected: Floats | None = None
     faults: dict[str, int] = field(default_factory=dict)
 
-    def add(self, scored: Scored) -> tuple[Ints, list[tuple[int, Episode]]]:
-        """The rows on which an episode begins, and those on which one is seen to have ended, with it."""
+    def add(self, scored: Scored) -> tuple[Ints, list[int], list[Episode]]:
+        """The rows on which an episode begins, those on which one is seen to have ended, and the latter."""
         result, starts, earlier = scored.result, scored.rows.starts, self.open
         onsets, still_open = alarm_onsets(result.alarm, result.judged, starts, earlier is not None)
         at = np.flatnonzero(result.alarm)
@@ -51,9 +51,7 @@ class Episodes:
         closers = np.flatnonzero((result.judged & ~result.alarm) | starts)
         ends = [episode["begin"] + episode["length"] - self.rows for episode in episodes]
         self.rows += len(starts)
-        return np.flatnonzero(onsets), list(
-            zip(closers[np.searchsorted(closers, ends)].tolist(), episodes, strict=True)
-        )
+        return np.flatnonzero(onsets), closers[np.searchsorted(closers, ends)].tolist(), episodes
 
     def _summed_up(self, scored: Scored, at: Ints, cuts: Ints, goes_on: bool) -> list[Episode]:
         """`at` are the rows in alarm, and `cuts` the places among them where another episode starts."""

@@ -313,7 +313,7 @@ def _sections(tally: Tally, trends: Trends, summary: dict[str, Any]) -> list[Par
     for start, episode in {episode["start"]: episode for episode in main}.items():
         if start in trends.episodes:
             sections.append(_episode(tally, episode, trends.episodes[start]))
-    return [*sections, _contributions(summary["contributions"])]
+    return [*sections, *_contributions(summary["contributions"])]
 
 
 def _episodes(tally: Tally, count: int) -> list[Table]:
@@ -403,7 +403,7 @@ def _trend(title: str, caption: str, tally: Tally, by: str, trace: Trace, names:
 
 def _control_chart(tally: Tally, by: str, trace: Trace) -> Chart:
     """As a picture, for a mail or a slide."""
-    few = Trace(trace.points[:0])
+    few = Trace([trace.points[:0]])
     few.add(
         np.arange(len(trace.points)),
         trace.points[:, at.PLACE],
@@ -425,7 +425,7 @@ def _control_chart(tally: Tally, by: str, trace: Trace) -> Chart:
     return Chart("control_chart", "Control chart", draw, places=())
 
 
-def _contributions(shares: dict[str, float]) -> Chart:
+def _contributions(shares: dict[str, float]) -> list[Part]:
     def draw(figure: "Figure") -> None:
         axes = figure.subplots(gridspec_kw={"left": 0.3})
         axes.barh(range(len(shares)), [100 * share for share in shares.values()], 0.65, color=style.FAULT)
@@ -434,4 +434,5 @@ def _contributions(shares: dict[str, float]) -> Chart:
         axes.grid(axis="y", visible=False)
 
     caption = "Where the alarms show. The root cause may lie upstream of these variables."
-    return Chart("contributions", "Contributions to the alarms", draw, caption, 1.1 + 0.25 * len(shares))
+    picture = Chart("contributions", "", draw, height=1.1 + 0.25 * len(shares), places=())
+    return [Bars("Contributions to the alarms", shares, caption=caption), picture] if shares else []

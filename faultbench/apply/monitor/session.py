@@ -28,7 +28,7 @@ from faultbench.errors import InputError, RunError
 from faultbench.evaluation.alarms import AlarmScorer, NamingScorer
 from faultbench.report.document import Chart, Part, Report
 from faultbench.report.text_tables import csv_header
-from faultbench.storage.archive import UnreadableArchive, load_archive, save_archive
+from faultbench.storage.archive import UnreadableArchive, load_archive
 from faultbench.storage.journal import CHECKPOINT, Journal
 from faultbench.storage.model_file import model_file
 from faultbench.storage.results_folder import ResultsFolder, digest_of
@@ -155,9 +155,12 @@ class _Session:
         journal.flush()
         self._tally.position, self._tally.events = earlier.position, earlier.events
         self._tally.last_time = earlier.last_time
+        columns = cleared(earlier.open_episodes, earlier.headings)
         ends = [
-            earlier.event_now("clear", reason="The model has changed.") | cleared(one)
-            for one in earlier.open_episodes
+            earlier.event_now(
+                "clear", reason="The model has changed.", **dict(zip(columns, line, strict=True))
+            )
+            for line in zip(*columns.values(), strict=True)
         ]
         self._carried_over = [*(line.encode() for line in unsent(self._folder.path)), self._numbered(ends)]
         self._notes[
@@ -247,11 +250,9 @@ class _Session:
             self.sender.wake()
 
     def _numbered(self, events: list[Event]) -> bytes:
-        first, self._tally.events = self._tally.events + 1, self._tally.events + len(events)
-        return b"".join(
-            to_json(event | {"id": number}, inf_nan_mode="null") + b"\n"
-            for number, event in enumerate(events, first)
-        )
+        for event in events:
+            self._tally.events = event["id"] = self._tally.events + 1
+        return b"".join([to_json(event, inf_nan_mode="null") + b"\n" for event in events])
 
     def _show(self, events: list[Event], latest: Scored | None = None) -> None:
         if self._options.screen:
@@ -323,7 +324,7 @@ class _Session:
         self._check_feed()
         if self._changed and time.monotonic() > self._refreshed + _REFRESH:
             self._changed, self._refreshed = False, time.monotonic()
-            save_archive(self.journal.folder / _TRENDS, self._trends)
+            self._trends.save(self.journal.folder / _TRENDS)
             outcome = build_outcome(
                 self._request, self._tally, self._trends, self._all_notes(), self._has_every_column
             )
@@ -337,7 +338,7 @@ class _Session:
         request, tally = self._request, self._tally
         if request.resume and not tally.unreported:
             self._check_feed()
-        save_archive(self.journal.folder / _TRENDS, self._trends)
+        self._trends.save(self.journal.folder / _TRENDS)
         self.journal.commit(tally)
         outcome = build_outcome(request, tally, self._trends, self._all_notes(), self._has_every_column)
         provisional = {EPISODES: tally.headings.episode_lines(tally.open_episodes)}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -123,31 +124,33 @@ class Tally:
 
     def add(self, scored: ScoredBlock) -> tuple[list[Episode], list[Event]]:
         """The episodes that ended in this block, and its events, both in the order of their rows."""
-        block, ended, events = scored.block, [], []
+        block = scored.block
+        ended: list[Episode] = []
+        events: list[Event] = []
+        ended_at: list[int] = []  # places in the block
+        events_at: list[int] = []
         if self.stalled:
-            self.stalled = ""
-            events.append((-1, _event("sighted", scored.streams[0], 0) | {"causes": [], "reason": ""}))
+            self.stalled, events_at = "", [-1]
+            events = _events(scored.streams[0], [0], event=["sighted"], causes=[[]], reason=[""])
         for one in scored.streams:
             stream = self._count(one)
-            onsets, closed = stream.episodes.add(one)
+            onsets, ends, episodes = stream.episodes.add(one)
             _add(stream.counts, {"episodes": len(onsets)})
-            places = one.at.tolist()
-            ended += [(places[row], episode) for row, episode in closed]
-            events += [(places[row], _event("clear", one, row) | cleared(episode)) for row, episode in closed]
-            events += [
-                (
-                    places[change.at],
-                    _event(change.event, one, change.at) | {"causes": change.causes, "reason": change.reason},
-                )
-                for change in _health_changes(stream.health, one, self.headings.by)
-            ]
-            events += zip(one.at[onsets].tolist(), _alarm_events(one, onsets), strict=True)
+            changes = _health_changes(stream.health, one, self.headings.by)
+            changed = [change.at for change in changes]
+            details = {
+                key: [getattr(change, key) for change in changes] for key in ("event", "causes", "reason")
+            }
+            ended += episodes
+            ended_at += one.at[ends].tolist()
+            events += _events(one, ends, event=["clear"] * len(ends), **cleared(episodes, self.headings))
+            events += [*_events(one, changed, **details), *_alarm_events(one, onsets)]
+            events_at += one.at[[*ends, *changed, *onsets.tolist()]].tolist()
         self.position = scored.position
         self.last_time = "" if block.time_texts is None else str(block.time_texts[-1])
         self.is_dated = block.time is not None and block.time.dtype.kind == "M"
-        episodes = [episode for _, episode in sorted(ended, key=lambda pair: pair[0])]
-        self.longest = _longest([*self.longest, *episodes])
-        return episodes, [event for _, event in sorted(events, key=lambda pair: pair[0])]
+        self.longest = _longest([*self.longest, *ended])
+        return _in_order(ended, ended_at), _in_order(events, events_at)
 
     def event_now(self, event: str, **details: Any) -> Event:
         """One that no row raises. It bears the last row that was judged."""
@@ -195,35 +198,39 @@ class Tally:
         return stream
 
 
-def cleared(episode: Episode) -> Event:
-    """What a `clear` event says of its episode."""
-    kept = {key: episode[key] for key in ("start", "end", "length", "peak", "actual", "expected")}
-    own = {key: episode[key] for key in ("by", "fault") if episode[key]}
-    return {"causes": episode["cause"].split(SEPARATOR), **kept, **own}
+def cleared(episodes: list[Episode], headings: Headings) -> dict[str, list[Any]]:
+    """What `clear` events say of their episodes, as columns."""
+    keys = ("by", "start", "end", "length", "peak", "actual", "expected", "fault")
+    columns = {key: [episode[key] for episode in episodes] for key in keys if key in headings.episodes}
+    return {"causes": [episode["cause"].split(SEPARATOR) for episode in episodes], **columns}
 
 
-def _event(event: str, scored: Scored, row: int) -> Event:
-    rows = scored.rows
-    time = None if rows.time_texts is None else str(rows.time_texts[row])
-    by = {} if rows.by is None else {"by": str(rows.by[row])}
-    return {"event": event, "row": int(rows.rows[row]), "time": time, **by}
+def _events(scored: Scored, rows: list[int], event: list[str], **details: list[Any]) -> list[Event]:
+    """One for each of these rows, from columns."""
+    block = scored.rows
+    times = [None] * len(rows) if block.time_texts is None else block.time_texts[rows].tolist()
+    by = {} if block.by is None else {"by": block.by[rows].tolist()}
+    columns = {"event": event, "row": block.rows[rows].tolist(), "time": times, **by, **details}
+    return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
 
 
 def _alarm_events(scored: Scored, onsets: Ints) -> list[Event]:
     """Each says only what was known on its first row."""
-    result = scored.result
-    columns = {"score": result.score[onsets], "novel": result.novel[onsets]}
+    result, (cause, actual, expected) = scored.result, _explained(scored, onsets)
+    columns = {
+        "score": result.score[onsets],
+        "limit": np.full(len(onsets), result.limit),
+        "novel": result.novel[onsets],
+    }
+    columns |= {"actual": actual, "expected": expected}
     columns |= {} if result.fault is None else {"fault": result.fault[onsets]}
-    cause, columns["actual"], columns["expected"] = _explained(scored, onsets)
-    lines = zip(
-        onsets.tolist(), cause.tolist(), *(column.tolist() for column in columns.values()), strict=True
-    )
-    return [
-        _event("alarm", scored, row)
-        | {"causes": names.split(SEPARATOR), "limit": result.limit}
-        | dict(zip(columns, rest, strict=True))
-        for row, names, *rest in lines
-    ]
+    details = {key: column.tolist() for key, column in columns.items()}
+    names = [text.split(SEPARATOR) for text in cause.tolist()]
+    return _events(scored, onsets.tolist(), ["alarm"] * len(onsets), causes=names, **details)
+
+
+def _in_order(items: list[Any], places: list[int]) -> list[Any]:
+    return [items[at] for at in np.argsort(places, kind="stable").tolist()]
 
 
 def _explained(scored: Scored, rows: Ints) -> tuple[pa.Array, Floats, Floats]:
@@ -311,7 +318,7 @@ def _numbers(values: np.ndarray) -> pa.Array:
 
 
 def _longest(episodes: list[Episode]) -> list[Episode]:
-    return heapq.nsmallest(_LONGEST, episodes, key=lambda episode: (-episode["length"], episode["start"]))
+    return heapq.nlargest(_LONGEST, sorted(episodes, key=itemgetter("start")), key=itemgetter("length"))
 
 
 def _add(counts: dict[str, int], more: dict[str, int]) -> None:
