@@ -83,21 +83,23 @@ class PeerErrors:
         self._scores = mddm_scores if config.classifier.name == "mddm" else svdd_scores
 
     def identity(self, candidate):
-        return candidate
+        """Every C up to 1/n poses the same problem."""
+        values = self._grid.values(*candidate.setting[1:], len(candidate.variables))
+        return candidate.variables, values["s"], max(values["C"], 1 / (~self._is_fault).sum())
 
     def running(self, candidate, pause_at=0.0):
         is_fault, values = self._is_fault, self._grid.values(*candidate.setting[1:], len(candidate.variables))
         kernel = rbf(self._rows[:, candidate.variables], values["s"])
-        alarm, (a1, a2) = np.empty(len(is_fault), bool), self._weights
+        alarm, (a1, a2) = is_fault.copy(), self._weights  # a row is right until its fold is scored
         for fold in range(self._fold_of.max() + 1):
             held, train = self._fold_of == fold, np.flatnonzero(self._fold_of != fold)
             scores = self._scores(kernel, train, is_fault, values["C"])
             alarm[held] = scores[held] > best_cut(scores[train], is_fault[train], a1, a2)
-        yield a1 * alarm[~is_fault].mean() + a2 * (~alarm[is_fault]).mean()
+            yield a1 * alarm[~is_fault].mean() + a2 * (~alarm[is_fault]).mean()
 
 
 def peer_objective(data, config, selection):
-    """With the memo, and without the early stop."""
+    """With the same memo and early stop."""
     variables = len(data.names)
     errors = PeerErrors(data, config, selection.grid)
-    return Objective(errors, variables, config.weights.beta_for(variables), early_stop=False)
+    return Objective(errors, variables, config.weights.beta_for(variables))

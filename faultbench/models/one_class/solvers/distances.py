@@ -16,7 +16,7 @@ _SLACK = 8  # the unrolled loops read a little past a vector's end
 
 # Rows of `vectors`. RISE and FALL are 0 where a multiplier can move that way, and SHUT where it cannot.
 # The others are by member of the basis; PENDING is what its multiplier has moved since the reach was updated.
-LOW, HIGH, RISE, FALL, SLOPE, ALONG, STEP, CHANGE, PENDING, OVERLAP = range(10)
+LOW, HIGH, RISE, FALL, SLOPE, ALONG, STEP, PENDING, OVERLAP = range(9)
 # Rows of `ledger`. SLOT and PINNED are by row of data, OWNER by place in the cache, the rest by free row.
 SLOT, PINNED, OWNER, FREE, FREE_SLOT, SHORTLIST, COUNTERS = range(7)
 # Entries of ledger[COUNTERS]: rows computed so far, rows in the basis, and whether SMO has stalled.
@@ -32,7 +32,6 @@ class Workspace(NamedTuple):
     vectors: Floats
     ledger: Ints
     basis: Floats
-    block: Floats  # D among the members of the basis
 
 
 def workspace(rows: int) -> Workspace:
@@ -40,9 +39,8 @@ def workspace(rows: int) -> Workspace:
     free = min(_MAX_FREE, rows if places == rows else places // 2)
     return Workspace(
         aligned(places, rows),
-        aligned(10, rows + _SLACK),
+        aligned(9, rows + _SLACK),
         np.empty((7, rows + _SLACK), np.int64),
-        aligned(free, free),
         aligned(free, free),
     )
 
@@ -114,7 +112,6 @@ class Distances(NamedTuple):
     vectors: Floats
     ledger: Ints
     basis: Floats
-    block: Floats
 
 
 def distances(

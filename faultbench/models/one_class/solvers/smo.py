@@ -15,7 +15,6 @@ from faultbench.compiled import allocation_free, inlined
 from faultbench.models.one_class.solvers.distances import (
     ALONG,
     BASIS_SIZE,
-    CHANGE,
     COUNTERS,
     FALL,
     FREE,
@@ -152,7 +151,7 @@ def solve(
             for k in range(n):
                 free += rise[k] + fall[k] == 0
             # The active set takes over once SMO has spent what it would cost, so neither wastes much.
-            due = since + ((_PATIENCE + free**3 // (2 * n)) << failures)
+            due = since + ((_PATIENCE + free**3 // (8 * n)) << failures)
             if 0 < free < len(d.basis) and (steps >= due or counters[STALLED]):
                 counters[STALLED] = active_set(d, b, reach, allowed)
                 failures += 1 - counters[STALLED]
@@ -183,57 +182,29 @@ def _settle(d: Distances, reach: Floats) -> None:
             reach[j] += w0 * cache[s0, j] + w1 * cache[s1, j] + w2 * cache[s2, j] + w3 * cache[s3, j]
 
 
-@allocation_free
-def _step(d: Distances, size: int, b: Floats, just_joined: bool) -> int:
-    """Move to the members' optimum, or to the first bound on the way. Return the member there, or -1."""
-    vectors, free, block = d.vectors, d.ledger[FREE], d.block
-    slope, step, change = vectors[SLOPE], vectors[STEP], vectors[CHANGE]
-    low, high = vectors[LOW], vectors[HIGH]
-    if just_joined:  # the other directions are at their optimum already
-        step[0], sign = 0.0, 1.0 if slope[size - 1] > slope[0] else -1.0
-        for a in range(1, size):
-            step[a] = sign * d.basis[a, size - 2]
-            step[0] -= step[a]
-    else:
-        newton_step(d.basis, size, slope, vectors)
-    for a in range(size):
-        total = 0.0
-        for c in range(size):
-            total += block[a, c] * step[c]
-        change[a] = total
-    # An exact line search keeps every step an ascent, however inexact the basis has become.
-    gain = bend = 0.0
-    for a in range(size):
-        gain += step[a] * (slope[a] - slope[0])
-        bend -= step[a] * (change[a] - change[0])
-    if gain <= 0:
-        return -1
-    length, blocked = gain / max(bend, 1e-100 * gain), -1
-    for a in range(size):
-        room = high[free[a]] - b[free[a]] if step[a] > 0 else b[free[a]] - low[free[a]]
-        if room < length * abs(step[a]):
-            length, blocked = room / abs(step[a]), a
-    for a in range(size):
-        b[free[a]] = min(max(b[free[a]] + length * step[a], low[free[a]]), high[free[a]])
-    if blocked >= 0:
-        b[free[blocked]] = high[free[blocked]] if step[blocked] > 0 else low[free[blocked]]
-    for a in range(size):
-        slope[a] += length * change[a]
-        vectors[PENDING, a] += length * step[a]
-    return blocked
 
 
 @allocation_free
-def _descend(d: Distances, b: Floats, reach: Floats, just_joined: bool) -> None:
-    """Step to the members' optimum. Only their own reach is kept up, as they are far fewer than the rows."""
-    while d.ledger[COUNTERS, BASIS_SIZE] > 1:
-        blocked = _step(d, d.ledger[COUNTERS, BASIS_SIZE], b, just_joined)
+def _descend(d: Distances, b: Floats, reach: Floats) -> None:
+    """Take STEP, which leads to the members' optimum. One that meets a bound leaves, and the rest go on."""
+    vectors, free = d.vectors, d.ledger[FREE]
+    step, low, high = vectors[STEP], vectors[LOW], vectors[HIGH]
+    for size in range(d.ledger[COUNTERS, BASIS_SIZE], 1, -1):
+        length, blocked = 1.0, -1
+        for a in range(size):
+            room = high[free[a]] - b[free[a]] if step[a] > 0 else b[free[a]] - low[free[a]]
+            if room < length * abs(step[a]):
+                length, blocked = room / abs(step[a]), a
+        for a in range(size):
+            b[free[a]] = min(max(b[free[a]] + length * step[a], low[free[a]]), high[free[a]])
+            vectors[PENDING, a] += length * step[a]
+            vectors[ALONG, a] *= 1 - length
         if blocked < 0:
             return
-        add_row(d, d.ledger[FREE, blocked], d.vectors[PENDING, blocked], reach)
-        mark(d.vectors, b, d.ledger[FREE, blocked])
+        b[free[blocked]] = high[free[blocked]] if step[blocked] > 0 else low[free[blocked]]
+        add_row(d, free[blocked], vectors[PENDING, blocked], reach)
+        mark(vectors, b, free[blocked])
         leave(d, blocked)
-        just_joined = False
 
 
 @allocation_free
@@ -254,16 +225,19 @@ def _shortlist(d: Distances, reach: Floats, allowed: float, most: int) -> int:
 
 @allocation_free
 def _admit(d: Distances, i: int, b: Floats, reach: Floats, allowed: float) -> None:
-    """Let row i join and move, if it still violates the optimum after the pending moves."""
-    vectors, size, slot = d.vectors, d.ledger[COUNTERS, BASIS_SIZE], slot_of(d, i)
-    own = reach[i]
+    """Let row i join and move, if it still violates the members' optimum after their pending moves."""
+    vectors, free, size = d.vectors, d.ledger[FREE], d.ledger[COUNTERS, BASIS_SIZE]
+    slot, first, excess = slot_of(d, i), d.ledger[FREE_SLOT, 0], reach[i] - reach[free[0]]
     for a in range(size):
-        own += vectors[PENDING, a] * d.cache[slot, d.ledger[FREE, a]]
-    excess = own - vectors[SLOPE, 0]
+        excess += vectors[PENDING, a] * (d.cache[slot, free[a]] - d.cache[first, free[a]])
     if max(excess + vectors[RISE, i], vectors[FALL, i] - excess) > allowed / 4:
-        vectors[SLOPE, size], vectors[PENDING, size] = own, 0.0
-        vectors[RISE, i] = vectors[FALL, i] = 0.0
-        _descend(d, b, reach, join(d, i, 0.0))
+        vectors[RISE, i] = vectors[FALL, i] = vectors[PENDING, size] = 0.0
+        join(d, i, 0.0)
+        # The other directions are at their optimum already.
+        slope = excess * d.basis[size, size - 1]
+        for a in range(size + 1):
+            vectors[ALONG, a], vectors[STEP, a] = slope * (a == size - 1), slope * d.basis[a, size - 1]
+        _descend(d, b, reach)
 
 
 @allocation_free
@@ -285,7 +259,8 @@ def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
         for a in range(counters[BASIS_SIZE]):
             vectors[SLOPE, a], vectors[PENDING, a] = reach[ledger[FREE, a]], 0.0
         if not picks:
-            _descend(d, b, reach, picks > 0)  # False; for the literal, numba would compile a second version
+            newton_step(d.basis, counters[BASIS_SIZE], vectors[SLOPE], vectors)
+            _descend(d, b, reach)
         for pick in range(picks):
             if not ledger[PINNED, ledger[SHORTLIST, pick]] and counters[BASIS_SIZE] < most:
                 _admit(d, ledger[SHORTLIST, pick], b, reach, allowed)
@@ -328,14 +303,11 @@ def join(d: Distances, i: int, least_bend: float) -> bool:
     """Add row i, unless less than `least_bend` of its distance from the first member is new."""
     ledger, vectors, basis, cache = d.ledger, d.vectors, d.basis, d.cache
     size, slot = ledger[COUNTERS, BASIS_SIZE], slot_of(d, i)
-    block = d.block
-    block[size, size] = 0.0
     if size:
         for a in range(size):
-            block[size, a] = block[a, size] = cache[slot, ledger[FREE, a]]
-            vectors[OVERLAP, a] = block[0, a] - block[size, a]
+            vectors[OVERLAP, a] = cache[ledger[FREE_SLOT, 0], ledger[FREE, a]] - cache[slot, ledger[FREE, a]]
         newton_step(basis, size, vectors[OVERLAP], vectors)
-        bend = whole = 2 * block[size, 0]
+        bend = whole = 2 * cache[slot, ledger[FREE, 0]]
         for c in range(size - 1):
             bend -= vectors[ALONG, c] ** 2
         if least_bend > 0 and bend <= least_bend * whole:
@@ -353,33 +325,46 @@ def join(d: Distances, i: int, least_bend: float) -> bool:
 
 @allocation_free
 def leave(d: Distances, gone: int) -> None:
-    """Reflect the directions so that only the last moves this member (Householder), and drop that one."""
-    ledger, vectors, basis, block = d.ledger, d.vectors, d.basis, d.block
+    """Reflect the directions so that only the last moves this member (Householder), and drop that one.
+
+    ALONG is reflected with them, and STEP follows in the same pass, as passes over the basis are the cost.
+    """
+    ledger, vectors, basis = d.ledger, d.vectors, d.basis
+    mirror, along, step = vectors[OVERLAP], vectors[ALONG], vectors[STEP]
     size = ledger[COUNTERS, BASIS_SIZE] = ledger[COUNTERS, BASIS_SIZE] - 1
     ledger[PINNED, ledger[FREE, gone]] = 0
     ledger[FREE, gone], ledger[FREE_SLOT, gone] = ledger[FREE, size], ledger[FREE_SLOT, size]
-    vectors[SLOPE, gone], vectors[PENDING, gone] = vectors[SLOPE, size], vectors[PENDING, size]
-    for a in range(size):
-        block[gone, a] = block[a, gone] = block[size, a]
-    block[gone, gone] = 0.0
+    vectors[PENDING, gone] = vectors[PENDING, size]
     if size < 2:
         return
     norm = 0.0
     for c in range(size):
-        vectors[ALONG, c] = basis[gone, c]
-        norm += vectors[ALONG, c] ** 2
+        mirror[c] = basis[gone, c]
+        norm += mirror[c] ** 2
     for c in range(size):
         basis[gone, c] = basis[size, c]
-    norm = np.sqrt(norm) if vectors[ALONG, size - 1] >= 0 else -np.sqrt(norm)
-    vectors[ALONG, size - 1] += norm
-    inverse = 1 / (norm * vectors[ALONG, size - 1] + 1e-300)
+    norm = np.sqrt(norm) if mirror[size - 1] >= 0 else -np.sqrt(norm)
+    mirror[size - 1] += norm
+    inverse = 1 / (norm * mirror[size - 1] + 1e-300)
+    _reflect(along, mirror, inverse, size, along)
+    along[size - 1] = balance = 0.0
     for a in range(size):
-        total = 0.0
-        for c in range(size):
-            total += basis[a, c] * vectors[ALONG, c]
-        total *= inverse
-        for c in range(size):
-            basis[a, c] -= total * vectors[ALONG, c]
+        step[a] = _reflect(basis[a], mirror, inverse, size, along)
+        balance -= step[a]
+    step[0] += balance
+
+
+@inlined
+def _reflect(row: Floats, mirror: Floats, inverse: float, size: int, other: Floats) -> float:
+    """In place. Return the reflected row's product with `other`."""
+    total = product = 0.0
+    for c in range(size):
+        total += row[c] * mirror[c]
+    total *= inverse
+    for c in range(size):
+        row[c] -= total * mirror[c]
+        product += row[c] * other[c]
+    return product
 
 
 @allocation_free
