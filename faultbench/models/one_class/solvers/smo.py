@@ -151,7 +151,7 @@ def solve(
             for k in range(n):
                 free += rise[k] + fall[k] == 0
             # The active set takes over once SMO has spent what it would cost, so neither wastes much.
-            due = since + ((_PATIENCE + free**3 // (8 * n)) << failures)
+            due = since + ((_PATIENCE + free**3 // (16 * n)) << failures)
             if 0 < free < len(d.basis) and (steps >= due or counters[STALLED]):
                 counters[STALLED] = active_set(d, b, reach, allowed)
                 failures += 1 - counters[STALLED]
@@ -265,7 +265,7 @@ def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
             if not ledger[PINNED, ledger[SHORTLIST, pick]] and counters[BASIS_SIZE] < most:
                 _admit(d, ledger[SHORTLIST, pick], b, reach, allowed)
         _settle(d, reach)
-        picks = _shortlist(d, reach, allowed, 1 + min(counters[BASIS_SIZE] // _MEMBERS_PER_PICK, 24))
+        picks = _shortlist(d, reach, allowed, 1 + min(counters[BASIS_SIZE] // _MEMBERS_PER_PICK, 16))
         done = picks == 0
         # If a member is the worst, rounding has left them short of their optimum: step again.
         repeats = repeats + 1 if picks and ledger[PINNED, ledger[SHORTLIST, 0]] else 0
@@ -281,18 +281,20 @@ def active_set(d: Distances, b: Floats, reach: Floats, allowed: float) -> bool:
 
 @allocation_free
 def newton_step(basis: np.ndarray, size: int, slope: np.ndarray, vectors: np.ndarray) -> None:
-    """ALONG = Z slope, and STEP = Z' ALONG."""
-    for c in range(size - 1):
-        vectors[ALONG, c] = 0.0
-    for a in range(1, size):
-        x = slope[a] - slope[0]
-        for c in range(size - 1):
-            vectors[ALONG, c] += x * basis[a, c]
-    balance = 0.0
-    for a in range(1, size):
+    """ALONG = Z slope, and STEP = Z' ALONG. The second pass runs backward, to find the rows still cached."""
+    along, last, balance = vectors[ALONG], size - 1, 0.0
+    for c in range(last):
+        along[c] = 0.0
+    for a0 in range(1, size, 4):  # four rows a pass: the loop is bound by loads and stores
+        a1, a2, a3 = min(a0 + 1, last), min(a0 + 2, last), min(a0 + 3, last)
+        x0, x1 = slope[a0] - slope[0], (slope[a1] - slope[0]) * (a1 > a0)
+        x2, x3 = (slope[a2] - slope[0]) * (a2 > a1), (slope[a3] - slope[0]) * (a3 > a2)
+        for c in range(last):
+            along[c] += x0 * basis[a0, c] + x1 * basis[a1, c] + x2 * basis[a2, c] + x3 * basis[a3, c]
+    for a in range(last, 0, -1):
         total = 0.0
-        for c in range(size - 1):
-            total += basis[a, c] * vectors[ALONG, c]
+        for c in range(last):
+            total += basis[a, c] * along[c]
         vectors[STEP, a] = total
         balance -= total
     vectors[STEP, 0] = balance
