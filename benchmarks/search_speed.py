@@ -12,8 +12,8 @@ from faultbench import SVDD
 from faultbench.kinds.detection.selection import Selection
 from faultbench.selection.weighted_error import load_solver
 
-GRIDS = {"thesis": THESIS, "default": {}}
-_PEER_SECONDS = 12  # a peer that would take longer is timed on a sample of the same candidates
+GRIDS = {"thesis": THESIS, "relative": {"classifier": "svdd"}}
+_PEER_SECONDS = 12  # for timing single evaluations, on a sample of the candidates
 
 
 def seconds(work, repeats=1):
@@ -50,30 +50,20 @@ def peer_search(data, settings):
     return seconds(partial(selection.search, peer_objective(data, settings, selection)))
 
 
-def search_line(name, data, grid):
-    settings = config(optimizer="gbpso", **GRIDS[grid])
-    ours, selection, visited = searched(data, settings)
-    our_mean, peer_mean, timed = mean_evaluations(data, settings, selection, visited)
-    whole = timed == len(visited)
-    peer = peer_search(data, settings) if whole else peer_mean * len(visited)
-    return {
-        "data": f"{name}, {len(data)} x {len(data.names)}",
-        "grid": grid,
-        "search, s": ours,
-        "libsvm, s": peer,
-        "search ratio": peer / ours,
-        "evaluation, ms": 1e3 * our_mean,
-        "libsvm, ms": 1e3 * peer_mean,
-        "evaluation ratio": peer_mean / our_mean,
-        "libsvm timed on": "whole search" if whole else f"{timed} of {len(visited)}",
-    }
+def search_line(name, data, grid, iterations):
+    settings = config(optimizer={"name": "gbpso", "iterations": iterations}, **GRIDS[grid])
+    repeats = 3 if len(data) < 500 else 1
+    ours = min(searched(data, settings)[0] for _ in range(repeats))
+    peer = min(peer_search(data, settings) for _ in range(repeats))
+    line = {"data": f"{name}, {len(data)} x {len(data.names)}", "grid": grid, "iterations": iterations}
+    return line | {"search, s": ours, "libsvm, s": peer, "times faster": peer / ours}
 
 
 def search():
-    sets = [("simulated", simulated(218, 36)), ("simulated", simulated(2000, 50))]
-    show(
-        "GBPSO-SVDD, 50 x 80, against libsvm", [search_line(*named, grid) for named in sets for grid in GRIDS]
-    )
+    # A seed that no setting of the solver was tried on.
+    sets = [simulated(218, 36, seed=7), simulated(2000, 50, seed=7)]
+    lines = [search_line("simulated", data, grid, its) for data in sets for grid in GRIDS for its in (10, 80)]
+    show("GBPSO-SVDD with 50 particles, against libsvm with the same memo and early stop", lines)
 
 
 def search_real():
@@ -81,7 +71,7 @@ def search_real():
     names = [name for name in ("breast cancer", "road lenses", "SECOM", "Tennessee 11") if name in sets]
     show(
         "The same on published sets",
-        [search_line(name, sets[name], grid) for name in names for grid in GRIDS],
+        [search_line(name, sets[name], grid, 10) for name in names for grid in GRIDS],
     )
 
 

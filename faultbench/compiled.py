@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,6 +35,17 @@ def cache_folder(module: str) -> Path:
     return Path(root, "faultbench", hashlib.sha256(sources).hexdigest()[:16])
 
 
+class _SelfMendingCache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """A file that a crash or a full disk cut short is compiled again."""
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling damaged bytes may raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+
 def compiled(function: Function, **options: bool) -> Function:
     """Compile on first use. The code releases the GIL, and must be given no NaN or infinity."""
     settings: dict[str, Any] = {"nogil": True, **_ARITHMETIC, **options}
@@ -42,7 +54,7 @@ def compiled(function: Function, **options: bool) -> Function:
     numba.config.CACHE_DIR = str(cache_folder(function.__module__))  # type: ignore[attr-defined]
     # numba raises when no folder is writable; every run then compiles afresh.
     with suppress(RuntimeError):
-        dispatcher.enable_caching()
+        dispatcher._cache = _SelfMendingCache(function)  # as `enable_caching` does
     numba.config.CACHE_DIR = shared  # type: ignore[attr-defined]
     return dispatcher
 

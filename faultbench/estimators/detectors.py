@@ -13,6 +13,10 @@ from faultbench.config.detection import Classifier, FalseAlarm, Weights
 from faultbench.kinds.detection.grid import Grid
 
 _FOLDS = 10
+_LARGEST = 1e100  # in a normal training row, so that its square is finite
+_FURTHEST = (
+    1e6  # spreads of the normal rows. A cell further out counts as this far, or kernels would overflow
+)
 
 
 def _is_clean(X: Any) -> bool:
@@ -55,10 +59,11 @@ class _OneClass(OutlierMixin, BaseEstimator):
 
         # The solver expects rows of about unit size. One shift and one factor leave the problem as it was.
         normal = X[~is_fault]
+        if (largest := max(normal.max(), -normal.min())) > _LARGEST:
+            raise ValueError(f"A normal row of X holds {largest:g}. If that is an error code, drop the row.")
         self._origin = np.zeros(X.shape[1]) if self.kernel == "poly" else normal.mean(axis=0)
-        rows = X - self._origin
         self._unit = float(np.sqrt(np.square(normal - self._origin).mean())) or 1.0
-        rows /= self._unit
+        rows = self._scaled(X)
 
         rule = ("weighted" if is_fault.any() else 0.01) if self.limit is None else self.limit
         if rule == "weighted" and not is_fault.any():
@@ -96,7 +101,13 @@ class _OneClass(OutlierMixin, BaseEstimator):
         """Squared distance from the centre in feature space, as `monitor` scores: higher is worse."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        return self._scorer.score((X - self._origin) / self._unit) * self._score_unit
+        return self._scorer.score(self._scaled(X)) * self._score_unit
+
+    def _scaled(self, X: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            rows = X - self._origin
+            rows /= self._unit
+        return np.clip(rows, -_FURTHEST, _FURTHEST, out=rows)
 
     def score_samples(self, X: Any) -> Floats:
         """Higher is more normal, as for scikit-learn's outlier detectors."""
@@ -118,7 +129,7 @@ class _OneClass(OutlierMixin, BaseEstimator):
     def score(self, X: Any, y: Any) -> float:
         """1 - the weighted error, which with equal weights is the balanced accuracy."""
         alarm = self.distance(X) > self.limit_
-        is_fault = faults_in(y, self.normal_ if self._had_labels else normal_labels(np.ravel(y), self.normal))
+        is_fault = faults_in(y, self.normal_ if self._had_labels else self._normal_among(np.ravel(y)))
         classes = [
             (rows, weight) for rows, weight in ((~is_fault, self.a1), (is_fault, self.a2)) if rows.any()
         ]
@@ -126,6 +137,16 @@ class _OneClass(OutlierMixin, BaseEstimator):
         return float(
             right[0] if len(right) == 1 else np.average(right, weights=[weight for _, weight in classes])
         )
+
+    def _normal_among(self, y: np.ndarray) -> list[Any]:
+        """After a fit without labels. `y` may lack a class, so its smallest value need not be normal."""
+        if self.normal is not None:
+            return np.atleast_1d(self.normal).tolist()
+        if y.dtype.kind not in "biuf":
+            raise ValueError(f"y holds words; say which is normal, as in normal={y.tolist()[0]!r}.")
+        if len(labels := np.unique(y)) > 1:
+            return normal_labels(y, None)
+        return [1] if y.dtype.kind != "b" and abs(labels[0]) == 1 else [0]
 
 
 class SVDD(_OneClass):

@@ -1,14 +1,20 @@
-"""The one place that hands tasks to joblib: threads, worker processes or a Dask cluster."""
+"""The one place that hands out tasks: to threads, worker processes or a Dask cluster."""
 
+import logging
+import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import joblib
@@ -19,6 +25,7 @@ from faultbench.errors import InputError, RunError
 from faultbench.kinds.experiment import Task
 
 OnProgress = Callable[[str, float, str], None]  # a task's name, its share done, and a status
+_CONNECT_SECONDS = 10
 
 
 class _Abandoned(Exception):
@@ -26,7 +33,7 @@ class _Abandoned(Exception):
 
 
 def finished_tasks(
-    tasks: list[Task], jobs: int | None, use_threads: bool, scheduler: str | None, on_progress: OnProgress
+    tasks: list[Task], jobs: int | None, use_threads: bool, on_progress: OnProgress
 ) -> Generator[tuple[str, Any], None, None]:
     """Each task's name and result, as it finishes. Every task gets one BLAS thread, so results never vary."""
     jobs = min(jobs or joblib.cpu_count(), len(tasks))
@@ -39,9 +46,7 @@ def finished_tasks(
             raise _Abandoned
         on_progress(name, share, status)
 
-    if scheduler:
-        backend, calls = _cluster(scheduler), (joblib.delayed(_run_elsewhere)(task) for task in tasks)
-    elif use_threads or jobs == 1:
+    if use_threads or jobs == 1:
         backend, calls = (
             _threads(jobs),
             (joblib.delayed(_run)(task, partial(listen, task.name)) for task in tasks),
@@ -63,6 +68,51 @@ def finished_tasks(
         ) from error
     finally:
         abandoned.set()
+
+
+def finished_on_cluster(
+    tasks: list[Task], address: str, announce: Callable[[str], None]
+) -> Generator[tuple[str, Any], None, None]:
+    """The same on a Dask cluster. joblib would keep the work at home when the cluster has one thread."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            '--scheduler needs Dask. In the project\'s folder, run: pip install ".[cluster]"'
+        ) from error
+    for name in ("distributed", "distributed.client"):  # they log a lost scheduler as tracebacks
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address}: no Dask scheduler answers there ({error}).") from error
+    waiting, running, threads = deque(tasks), set[Any](), -1
+    done: SimpleQueue[Any] = SimpleQueue()
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Sending large graph"
+        )  # data sent apart would be lost with its worker
+        try:
+            while waiting or running:
+                before, threads = threads, sum(client.nthreads().values())
+                if before and not threads:
+                    state = "has no worker" if before < 0 else "has lost its last worker"
+                    announce(
+                        f"The cluster at {address} {state}. Waiting for one; Ctrl-C keeps finished tasks."
+                    )
+                # Each task carries its data, so only a few more are sent than can run.
+                while waiting and len(running) < 2 * threads + 2:
+                    running.add(future := client.submit(_run_elsewhere, waiting.popleft(), pure=False))
+                    future.add_done_callback(done.put)
+                with suppress(Empty):
+                    running.remove(future := done.get(timeout=1))
+                    yield future.result()
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError | ConnectionError):
+                raise  # the task's own
+            raise RunError(
+                f"The Dask scheduler at {address} was lost. Start it, and run the same command to resume."
+            ) from error
 
 
 def _run(task: Task, listener: Callable[[float, str], None] | None) -> tuple[str, Any]:
@@ -90,28 +140,15 @@ def _threads(jobs: int) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _cluster(address: str) -> Iterator[None]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError(
-            '--scheduler needs Dask. In the project\'s folder, run: pip install ".[cluster]"'
-        ) from error
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {address}: no Dask scheduler answers there ({error}).") from error
-    with client, joblib.parallel_config("dask", n_jobs=-1, client=client, wait_for_workers_timeout=3600):
-        yield
-
-
 def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        if sys.platform == "win32" and (process := multiprocessing.parent_process()):
+            process.join()  # there, an orphan keeps its parent's id
+        else:
+            while os.getppid() == parent:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

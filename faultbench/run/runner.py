@@ -20,7 +20,7 @@ from faultbench.kinds.experiment import Outcome, Work
 from faultbench.report.curves import curve_charts
 from faultbench.report.document import Report
 from faultbench.report.files import PAGE, write_report
-from faultbench.run.dispatch import finished_tasks
+from faultbench.run.dispatch import finished_on_cluster, finished_tasks
 from faultbench.storage.archive import TaskStore
 from faultbench.storage.model_file import MODEL_FILE, SavedModel, save_model
 from faultbench.storage.results_folder import Manifest, ResultsFolder, default_folder, origin_of
@@ -176,7 +176,10 @@ def _results(work: Work, store: TaskStore, options: Options) -> dict[str, Any]:
     for name in results:
         observer.advanced(name, 1.0, "")
     pending = [task for task in tasks if task.name not in results]
-    finishing = finished_tasks(pending, options.jobs, work.use_threads, options.scheduler, observer.advanced)
+    if options.scheduler:
+        finishing = finished_on_cluster(pending, options.scheduler, observer.note)
+    else:
+        finishing = finished_tasks(pending, options.jobs, work.use_threads, observer.advanced)
     with closing(finishing):
         for name, result in finishing:
             results[name] = result

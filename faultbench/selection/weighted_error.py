@@ -23,6 +23,7 @@ from faultbench.models.one_class.solvers.distances import (
     FoldScores,
     aligned,
     distances,
+    mean_distances,
     out_of_fold,
 )
 from faultbench.models.one_class.svdd import Svdd
@@ -143,13 +144,25 @@ def solve_folds(
             return error
 
 
+@compiled
+def equal_weight_error(d: Distances, scoring: Scoring, starts: Ints, reaches: Floats, counts: Ints) -> float:
+    """At C = 1/n there is nothing to solve, and all folds together cost less than one alone."""
+    mean_distances(d, starts, reaches)
+    error = 0.0
+    for reach in reaches:
+        error = count_fold(scoring, reach, 0.0, 0.0, counts)
+    return error
+
+
 def svdd_errors(
     svdd: Svdd, columns: Floats, plan: FoldPlan, scoring: Scoring, pause_at: float
 ) -> Iterator[float]:
     """As counting the errors of `fold_scores`, but silent until the weighted error reaches `pause_at`."""
     d, bounds = distances(svdd.kernel, columns, plan.space), np.maximum(svdd.C, plan.least_bounds)
     state, counts = plan.state, np.zeros(3, np.int64)
-    state.fill(0)
+    if plan.least_bounds.min() >= svdd.C:
+        yield equal_weight_error(d, scoring, plan.fold_starts, state[: plan.folds], counts)
+    state[:2] = 0
     while counts[FOLDS_DONE] < plan.folds:
         yield solve_folds(d, scoring, bounds, float(svdd.C2 or svdd.C), state, counts, pause_at)
 
@@ -166,5 +179,6 @@ def load_solver() -> None:
     plan = FoldPlan(rows < 4, rows % 2)
     columns = plan.columns(np.random.default_rng(0).normal(size=(48, 4)))
     scoring = Scoring(plan.roles, plan.fold_of, plan.normals, True, 0.5, 0.5, np.zeros(48, bool))
-    next(svdd_errors(Svdd(), columns, plan, scoring, 0.0))
+    for C in (0.1, 0.0):
+        next(svdd_errors(Svdd(C=C), columns, plan, scoring, 0.0))
     count_fold(scoring, *next(Mddm().fold_scores(columns, plan)), np.zeros(3, np.int64))

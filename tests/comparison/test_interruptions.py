@@ -1,5 +1,6 @@
 """Real processes and real signals: nothing is lost, nothing is left running, and a rerun resumes."""
 
+import json
 import os
 import signal
 import subprocess
@@ -119,43 +120,66 @@ def test_an_interrupted_exact_search_gives_its_best_so_far(cli, spawn, write_con
     assert "interrupted" in Path("out/.faultbench.json").read_text()  # so it never passes for a finished run
 
 
-def test_a_dask_cluster_gives_the_same_tables_though_a_worker_is_killed(cli, spawn, study, tmp_path):
-    distributed = pytest.importorskip("distributed")
+@pytest.fixture
+def dask(tmp_path):
+    """Starts a scheduler or a one-thread worker on loopback. Dask's own HTTP server is bound there too."""
+    pytest.importorskip("distributed")
+    started = []
+
+    def start(role, *arguments):
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *arguments, *local]
+        started.append(subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def test_a_dask_cluster_survives_its_last_worker_and_resumes_after_its_scheduler(cli, spawn, study, dask):
+    def cluster(name):
+        scheduler = dask("scheduler", "--port", "0", "--scheduler-file", name)
+        wait_until(lambda: Path(name).exists() and Path(name).read_text().endswith("}"))
+        return scheduler, json.loads(Path(name).read_text())["address"]
+
+    def worker():
+        return dask("worker", address, "--nthreads", "1", "--no-nanny")
+
+    def said(process, words):
+        return any(words in line for line in process.stderr)
+
     assert cli(*study, "--out", "local", "--jobs", 1).status == 0
-    # Dask's own HTTP server stays on even without a dashboard, so it is bound to loopback too.
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with distributed.LocalCluster(n_workers=0, processes=True, **local) as cluster:
-        command = [
-            sys.executable,
-            "-m",
-            "distributed.cli.dask_worker",
-            cluster.scheduler_address,
-            "--nthreads",
-            "1",
-        ]
-        command += [
-            "--no-nanny",
-            "--no-dashboard",
-            "--host",
-            "127.0.0.1",
-            "--dashboard-address",
-            "127.0.0.1:0",
-        ]
-        workers = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)]
-        try:
-            wait_until(lambda: len(cluster.scheduler.workers) == 2)
-            process = spawn(*study, "--out", "out", "--scheduler", cluster.scheduler_address)
-            wait_until(lambda: finished_tasks() >= 3 or process.poll() is not None)
-            workers[0].kill()
-            assert not Path("out").exists()
-            err = process.communicate(timeout=120)[1]
-            assert (process.returncode, len(cluster.scheduler.workers)) == (0, 1), err
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
+    scheduler, address = cluster("first.json")
+    process = spawn(*study, "--out", "out", "--scheduler", address)
+    assert said(process, "has no worker")
+    only = worker()
+    wait_until(lambda: finished_tasks() >= 2)
+    only.kill()
+    assert said(process, "lost its last worker")
+    scheduler.kill()
+    err = process.stderr.read()
+    assert (process.wait(), err.count("\n"), "scheduler" in err and "was lost" in err) == (1, 1, True), err
+
+    _, address = cluster("second.json")
+    worker()
+    resumed = cli(*study, "--out", "out", "--scheduler", address)
+    assert (resumed.status, "Resuming" in resumed.err) == (0, True)
     assert tables("out") == tables("local")
+
+
+def test_a_damaged_compile_cache_is_rebuilt(tmp_path):
+    program = "from faultbench.alarms.limits import own_limit; print(own_limit(1.0, 0.5, 9.0))"
+
+    def run():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.run(
+            [sys.executable, "-c", program], env=environment, capture_output=True, text=True
+        )
+
+    whole = run()
+    [index] = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"")
+    assert (run().stdout, whole.stdout[:3]) == (whole.stdout, "1.5")
+    assert index.stat().st_size

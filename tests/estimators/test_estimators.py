@@ -103,3 +103,29 @@ def test_the_denoiser_keeps_units_and_uses_no_later_row():
 def test_a_limit_from_a_sample_holds_as_well():
     fitted = MDDM().fit(planted(0, 9000, 3, faults=0).values)
     assert 0.005 < (fitted.predict(planted(1, 20_000, 3, faults=0).values) == -1).mean() < 0.015
+
+
+@pytest.mark.parametrize(
+    ("normal", "ok", "bad"), [(None, 1, -1), (None, False, True), (None, 0, 2), ("ok", "ok", "bad")]
+)
+def test_score_is_the_share_right_when_y_holds_one_class(normal, ok, bad):
+    rows = np.random.default_rng(0).normal(size=(300, 3))
+    model = SVDD(normal=normal).fit(rows)
+    quiet = (model.predict(rows) == 1).mean()
+    assert model.score(rows, np.full(300, ok)) == quiet > 0.95
+    assert model.score(rows, np.full(300, bad)) == pytest.approx(1 - quiet)
+    assert model.score(rows + 9, np.full(300, bad)) == 1
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("detector", [SVDD, MDDM])
+def test_a_huge_cell_is_a_fault_and_never_a_nan(detector, kernel):
+    rows = np.random.default_rng(0).normal(size=(100, 3)) / 100
+    huge = np.array([[1e30, 0, 0], [0, -1e200, 0], [1.7e308, -1.7e308, 1e308]])
+    for y in (None, np.repeat([1, -1], [100, 3])):
+        model = detector(kernel, degree=6).fit(rows if y is None else np.vstack([rows, huge]), y)
+        assert np.isfinite(model.distance(huge)).all()
+        assert (model.predict(huge) == -1).all()
+        assert (model.predict(rows) == 1).mean() > 0.9
+    with pytest.raises(ValueError, match="error code"):
+        detector(kernel).fit(np.vstack([rows, huge]))

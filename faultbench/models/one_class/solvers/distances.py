@@ -56,13 +56,13 @@ _LANES = 16  # rows are padded to whole vector registers
 
 
 class FoldPlan:
-    """Rows laid out for the solver: normal rows, then faults, then at least one row that is FAR out.
+    """Rows laid out for the solver: normal rows by fold, then faults, then at least one row that is FAR out.
 
     One plan serves every candidate of a search, so that its work space is allocated once.
     """
 
     def __init__(self, is_fault: Bools, fold_of: Ints | None = None) -> None:
-        self.order = np.argsort(is_fault, kind="stable")
+        self.order = np.lexsort((is_fault,) if fold_of is None else (fold_of, is_fault))
         self.rows = len(is_fault)
         self.faults = int(is_fault.sum())
         self.normals = self.rows - self.faults
@@ -76,8 +76,9 @@ class FoldPlan:
         self.roles[:, self.normals :] *= -1
         self.training_normals: list[int] = (self.roles > 0).sum(axis=1).tolist()
         self.least_bounds = 1 / np.array(self.training_normals)
+        self.fold_starts = np.searchsorted(self.fold_of[: self.normals], np.arange(self.folds + 1))
         self.space = workspace(self.width)
-        self.state = aligned(2, self.width)  # the multipliers, and their reach
+        self.state = aligned(max(self.folds, 2), self.width)  # b and its reach, or each fold's reach
 
     def columns(self, rows: Floats) -> Floats:
         """Variables x padded rows."""
@@ -150,6 +151,7 @@ def _one_minus_exp(x: float) -> float:
 
 @allocation_free
 def fill_row(d: Distances, i: int, out: Floats) -> None:
+    """D[i, j] for the first len(out) rows j."""
     columns, diagonal, n = d.columns, d.diagonal, len(out)
     if len(d.base):
         for j in range(n):
@@ -179,13 +181,45 @@ def fill_row(d: Distances, i: int, out: Floats) -> None:
     else:
         for j in range(n):
             out[j] = max(own + diagonal[j] - 2 * out[j], 0.0)
-    out[i] = 0.0
+    if i < n:
+        out[i] = 0.0
 
 
 @allocation_free
 def fill_rows(d: Distances, out: Floats) -> None:
     for i in range(len(out)):
         fill_row(d, i, out[i])
+
+
+@allocation_free
+def mean_distances(d: Distances, starts: Ints, out: Floats) -> None:
+    """Folds x rows: the mean of D over the normal rows outside each fold, which begin at `starts`.
+
+    That is the reach at C = 1/n. D is symmetric, so half of it is enough, and none of it is kept.
+    """
+    normals, row, total = starts[-1], d.vectors[SLOPE], d.vectors[STEP]
+    out[:] = 0.0
+    own = 0
+    for i in range(out.shape[1]):
+        earlier = min(i, normals)
+        fill_row(d, i, row[:earlier])
+        for fold in range(len(out)):
+            part, summed = row[starts[fold] : min(starts[fold + 1], earlier)], 0.0
+            for j in range(len(part)):
+                summed += part[j]
+            out[fold, i] += summed
+        while own < len(out) - 1 and i >= starts[own + 1]:
+            own += 1
+        for j in range(i if i < normals else 0):
+            out[own, j] += row[j]
+    total[:] = 0.0
+    for fold in range(len(out)):
+        for j in range(out.shape[1]):
+            total[j] += out[fold, j]
+    for fold in range(len(out)):
+        share = 1 / (normals - starts[fold + 1] + starts[fold])
+        for j in range(out.shape[1]):
+            out[fold, j] = (total[j] - out[fold, j]) * share
 
 
 @allocation_free

@@ -182,8 +182,6 @@ def _settle(d: Distances, reach: Floats) -> None:
             reach[j] += w0 * cache[s0, j] + w1 * cache[s1, j] + w2 * cache[s2, j] + w3 * cache[s3, j]
 
 
-
-
 @allocation_free
 def _descend(d: Distances, b: Floats, reach: Floats) -> None:
     """Take STEP, which leads to the members' optimum. One that meets a bound leaves, and the rest go on."""
