@@ -57,8 +57,8 @@ LEARNERS = [
     # A kernel's cost grows with the square of the rows, or worse.
     Learner("svr", REGRESSOR, "regressors:Svr", ("kernel", "gamma", "C", "epsilon"), max_rows=5000),
     Learner("kernel_ridge", REGRESSOR, "regressors:KernelRidge", ("kernel", "gamma", "ridge"), max_rows=3000),
-    Learner("mlp", REGRESSOR, "regressors:Perceptron", ("hidden", "ridge"), max_rows=20_000),
-    Learner("trees", REGRESSOR, "regressors:Boosting", ("trees", "leaves"), max_rows=200_000),
+    Learner("mlp", REGRESSOR, "perceptron:Perceptron", ("hidden", "ridge"), max_rows=20_000),
+    Learner("trees", REGRESSOR, "boosting:Boosting", ("trees", "leaves"), max_rows=200_000),
     Learner("linear", REGRESSOR, "regressors:Ridge", ("ridge",)),
 ]
 

@@ -1,18 +1,16 @@
-"""scikit-learn's regressors, each with its default grid, fitted on scaled rows and then kept as arrays."""
+"""One way to fit any regressor, and the kernel and linear ones, each with its default grid."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import config_context, kernel_ridge, linear_model
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.neural_network import MLPRegressor
-from sklearn.svm import SVR
+from scipy.linalg import cho_solve
 
-from faultbench.arrays import Floats, even_sample
+from faultbench.arrays import Floats, even_sample, in_blocks
+from faultbench.compiled import is_cached
+from faultbench.models import boosting, perceptron
 from faultbench.models.exported.kernel_machine import KernelMachine
 from faultbench.models.exported.network import Network
 from faultbench.models.exported.trees import Trees
@@ -39,10 +37,15 @@ def fit(
     if learner.max_rows and len(rows) > learner.max_rows:
         sample = even_sample(len(rows), learner.max_rows)
         rows, target = rows[sample], target[sample]
-    # The cap on iterations is deliberate, and the held-out error shows what it costs.
-    with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return learner.build(recipe.settings | {"seed": seed % 2**32, "unit": unit}).fit(rows, target)
+    return learner.build(recipe.settings | {"seed": seed % 2**32, "unit": unit}).fit(rows, target)
+
+
+def load_regressors(announce: Callable[[str], None]) -> None:
+    """Compile once, before the workers start."""
+    if not (is_cached(boosting.boost) and is_cached(perceptron.minimise)):
+        announce("Compiling the learners. This takes some seconds, and later runs reuse it.")
+        for learner in (boosting.Boosting(1), perceptron.Perceptron(1)):
+            learner.fit(np.eye(2), np.ones(2)).predict(np.eye(2))
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,14 @@ class Svr(_KernelModel):
         return self.kernel_grids() | {k: [float(f"{self.unit * s:.2g}") for s in shares[k]] for k in shares}
 
     def fit(self, rows: Floats, target: Floats) -> KernelMachine:
+        from sklearn.exceptions import ConvergenceWarning  # slow to import, and no other regressor needs it
+        from sklearn.svm import SVR
+
         costs = {"C": self.C / self.unit, "epsilon": self.epsilon / self.unit}
         svr = SVR(max_iter=_MOST_SVR_STEPS, **costs, **self.kernel_settings(rows.shape[1]))
-        return KernelMachine.from_svm(svr.fit(rows, target))
+        with warnings.catch_warnings():  # the cap is deliberate, and the held-out error shows what it costs
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return KernelMachine.from_svm(svr.fit(rows, target))
 
 
 @dataclass(frozen=True)
@@ -93,59 +101,12 @@ class KernelRidge(_KernelModel):
 
     def fit(self, rows: Floats, target: Floats) -> KernelMachine:
         stretch = _relevance(rows, target) if self.kernel == "rbf" else None
-        fitted = kernel_ridge.KernelRidge(alpha=self.ridge, **self.kernel_settings(rows.shape[1]))
-        fitted.fit(rows if stretch is None else rows * stretch, target)
-        return replace(KernelMachine.from_kernel_ridge(fitted), stretch=stretch)
-
-
-@dataclass(frozen=True)
-class Perceptron:
-    """One layer of tanh units, trained by L-BFGS with a penalty on the weights."""
-
-    hidden: int = 32
-    ridge: float = 1.0
-    iterations: int = 300
-    seed: int = 0
-
-    def grids(self, rows: int) -> Grids:
-        return {"hidden": [32], "ridge": [0.03, 0.2, 1.0, 5.0, 25.0]}
-
-    def fit(self, rows: Floats, target: Floats) -> Network:
-        network = MLPRegressor(
-            hidden_layer_sizes=(self.hidden,),
-            activation="tanh",
-            solver="lbfgs",
-            alpha=self.ridge,
-            max_iter=self.iterations,
-            random_state=self.seed,
+        rows = rows if stretch is None else rows * stretch
+        machine = KernelMachine(
+            support=rows, weights=target, intercepts=np.zeros(1), **self.kernel_settings(rows.shape[1])
         )
-        return Network.from_mlp(network.fit(rows, target))
-
-
-@dataclass(frozen=True)
-class Boosting:
-    """Histogram gradient boosting."""
-
-    trees: int = 100
-    leaves: int = 31
-    leaf_rows: int = 5
-    loss: str = "squared_error"
-    seed: int = 0
-
-    def grids(self, rows: int) -> Grids:
-        return {"trees": [50, 250], "leaves": [max(leaves_for(rows) // 3, 2), leaves_for(rows)]}
-
-    def fit(self, rows: Floats, target: Floats) -> Trees:
-        booster = HistGradientBoostingRegressor(
-            loss=self.loss,
-            max_iter=self.trees,
-            max_leaf_nodes=self.leaves,
-            min_samples_leaf=self.leaf_rows,
-            max_features=0.5,
-            early_stopping=False,  # it would set rows aside at random, across groups and time
-            random_state=self.seed,
-        )
-        return Trees.from_boosting(booster.fit(rows, target))
+        weights = _ridge_solve(in_blocks(machine.gram, rows, len(rows)), self.ridge, target)
+        return replace(machine, weights=weights[:, None], stretch=stretch)
 
 
 @dataclass(frozen=True)
@@ -158,11 +119,16 @@ class Ridge:
         return {"ridge": [1e-3, 0.1, 1.0, 10.0, 100.0]}
 
     def fit(self, rows: Floats, target: Floats) -> Network:
-        return Network.from_linear(linear_model.Ridge(alpha=self.ridge).fit(rows, target))
+        centre, mean = rows.mean(axis=0), target.mean()
+        centred = rows - centre
+        weights = _ridge_solve(centred.T @ centred, self.ridge, (target - mean) @ centred)
+        return Network((weights[:, None],), (np.array([mean - centre @ weights]),))
 
 
-def leaves_for(rows: int) -> int:
-    return int(np.clip(rows**0.5 / 3, 4, 63))
+def _ridge_solve(gram: Floats, ridge: float, right: Floats) -> Floats:
+    """(G + ridge I)^-1 right. G is overwritten, and the ridge is raised above its rounding."""
+    gram[np.diag_indices_from(gram)] += max(ridge, 1e-13 * gram.trace())
+    return cho_solve((np.linalg.cholesky(gram.T).T, False), right, check_finite=False)
 
 
 def _relevance(rows: Floats, target: Floats) -> Floats:
@@ -172,7 +138,7 @@ def _relevance(rows: Floats, target: Floats) -> Floats:
     """
     sample = even_sample(len(rows), _ROUGH_ROWS)
     points, gamma = rows[sample], 0.5 / rows.shape[1]
-    kernel, rough = rbf_kernel(points, gamma=gamma), kernel_ridge.KernelRidge(alpha=0.1, kernel="precomputed")
-    kernel *= rough.fit(kernel.copy(), target[sample]).dual_coef_
+    kernel = KernelMachine("rbf", points, target, target, gamma).gram(points)
+    kernel *= _ridge_solve(kernel.copy(), 0.1, target[sample])
     slopes = np.linalg.norm(kernel @ points - kernel.sum(axis=1)[:, None] * points, axis=0)
     return np.sqrt(slopes / slopes.mean()) if slopes.any() else np.ones(len(slopes))

@@ -20,8 +20,9 @@ from faultbench.kinds.constraints import search_space
 from faultbench.kinds.held_out import Fold, Trained
 from faultbench.kinds.regression.model import Blend, Domain, Predictor, RegressionModel
 from faultbench.models.blending import blend_weights
+from faultbench.models.boosting import leaves_for
 from faultbench.models.registry import Learner
-from faultbench.models.regressors import Grids, Recipe, fit, leaves_for
+from faultbench.models.regressors import Grids, Recipe, fit
 from faultbench.selection import local
 from faultbench.selection.objective import CrossValidation, Objective, Predict, relative_rmse
 from faultbench.selection.optimizers import SearchRecord, minimise

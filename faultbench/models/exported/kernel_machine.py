@@ -1,6 +1,7 @@
 """A support-vector expansion: f(x) = sum_i w_i K(x, x_i) + b, for one output or many."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal, Self
 
@@ -41,36 +42,39 @@ class KernelMachine:
             float(fitted.coef0),
         )
 
-    @classmethod
-    def from_kernel_ridge(cls, fitted: Any) -> Self:
-        weights = fitted.dual_coef_.reshape(len(fitted.X_fit_), -1)
-        gamma = fitted.gamma or 1 / fitted.n_features_in_
-        shape = (float(gamma), int(fitted.degree), float(fitted.coef0))
-        return cls(fitted.kernel, fitted.X_fit_, weights, np.zeros(weights.shape[1]), *shape)
-
     def predict(self, rows: Floats) -> Floats:
         rows = rows if self.stretch is None else rows * self.stretch
         if self.kernel == "linear":
             return rows @ (self.support.T @ self.weights) + self.intercepts
-        scaled_support = self.gamma * self.support.T
-        support_norms = np.einsum("ij,ji->i", self.support, scaled_support)
+        return (
+            in_blocks(lambda block: self.gram(block) @ self.weights, rows, len(self.support))
+            + self.intercepts
+        )
 
-        def expand(block: Floats) -> Floats:
-            products = block @ scaled_support
-            if self.kernel == "poly":
-                products += self.coef0
-                kernel = products.copy()
-                for _ in range(self.degree - 1):  # several times faster than pow
-                    kernel *= products
-            else:
-                products *= 2
-                products -= support_norms
-                products -= self.gamma * squared_norms(block)[:, None]
-                # The floor spares exp its slow path for results too small to matter.
-                kernel = np.exp(np.clip(products, -200, 0, out=products), out=products)
-            return kernel @ self.weights + self.intercepts
+    def gram(self, rows: Floats) -> Floats:
+        """Rows x support vectors: the kernel's values."""
+        products = rows @ self._scaled_support
+        if self.kernel == "linear":
+            return products / self.gamma
+        if self.kernel == "poly":
+            products += self.coef0
+            kernel = products.copy()
+            for _ in range(self.degree - 1):  # several times faster than pow
+                kernel *= products
+            return kernel
+        products *= 2
+        products -= self._support_norms
+        products -= self.gamma * squared_norms(rows)[:, None]
+        # The floor spares exp its slow path for results too small to matter.
+        return np.exp(np.clip(products, -200, 0, out=products), out=products)
 
-        return in_blocks(expand, rows, width=len(self.support))
+    @cached_property
+    def _scaled_support(self) -> Floats:
+        return self.gamma * self.support.T
+
+    @cached_property
+    def _support_norms(self) -> Floats:
+        return self.gamma * squared_norms(self.support)
 
 
 def _pairwise_weights(fitted: Any) -> Floats:

@@ -1,0 +1,201 @@
+"""Stochastic gradient boosting of regression trees (Friedman 2001, 2002), grown leaf by leaf on histograms
+(Ke et al., LightGBM, 2017).
+
+It is compiled and releases the GIL. scikit-learn's spends a millisecond of Python on each tree, which is most
+of the time at the sizes that nested validation asks for.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from faultbench.arrays import Floats, Ints
+from faultbench.compiled import allocation_free, compiled
+from faultbench.models.exported.trees import Trees
+
+_RATE = 0.1
+_TRIED_SHARE = 0.5  # of the features, at each split
+_TREE_ROWS = 10_000  # with more, each tree takes a sample; a heuristic, tried on the forecasts' series
+_BINS = 256
+
+
+@dataclass(frozen=True)
+class Boosting:
+    """f = f + 0.1 tree(-dL/df). A leaf holds its residuals' mean, or their median for absolute error."""
+
+    trees: int = 100
+    leaves: int = 31
+    leaf_rows: int = 5
+    loss: str = "squared_error"
+    seed: int = 0
+
+    def grids(self, rows: int) -> dict[str, list[Any]]:
+        return {"trees": [50, 250], "leaves": [max(leaves_for(rows) // 3, 2), leaves_for(rows)]}
+
+    def fit(self, rows: Floats, target: Floats) -> Trees:
+        """For rows x features with no NaN."""
+        rng, absolute = np.random.default_rng(self.seed), self.loss == "absolute_error"
+        order = rng.permutation(len(rows))  # so that any stretch of rows is a fair sample
+        edges = _edges(rows[order[:_TREE_ROWS]])
+        codes = _binned(np.ascontiguousarray(rows.T, float), edges)[order]
+        baseline = np.median(target) if absolute else target.mean()
+        residuals, size = target[order] - baseline, min(len(rows), _TREE_ROWS)
+        leaf_rows = max(round(self.leaf_rows * size / len(rows)), 1)
+        most_leaves = max(min(self.leaves, size // leaf_rows), 1)
+        used = np.sum(edges < np.inf, axis=1) + 1
+        histograms = np.empty((most_leaves, len(edges), used.max(), 2), np.float32)
+        roots, variables, cuts, children, values = boost(
+            codes, used, residuals, histograms, self.trees, size, leaf_rows, absolute, rng.integers(2**31)
+        )
+        return Trees(
+            roots, variables, edges[variables, cuts], children, values[:, None], np.array([baseline])
+        )
+
+
+def leaves_for(rows: int) -> int:
+    return int(np.clip(rows**0.5 / 3, 4, 63))
+
+
+def _edges(sample: Floats) -> Floats:
+    """Features x bins: midpoints between distinct values, at even quantiles if there are many; then inf."""
+    edges = np.full((sample.shape[1], _BINS), np.inf)
+    for own, ordered in zip(edges, np.sort(sample.T), strict=True):
+        below = np.flatnonzero(np.diff(ordered))
+        if len(below) >= _BINS:
+            ranks = np.arange(1, _BINS) * len(ordered) // _BINS
+            below = np.unique(below.take(np.searchsorted(below, ranks), mode="clip"))
+        own[: len(below)] = ordered[below] / 2 + ordered[below + 1] / 2
+    return edges
+
+
+@compiled
+def _binned(columns: Floats, edges: Floats) -> np.ndarray:
+    """Rows x features: how many edges lie below each value. The search has no branch to mispredict."""
+    codes = np.empty(columns.shape, np.uint8)
+    for feature in range(len(columns)):
+        own = np.minimum(edges[feature], 1e308)
+        for row, value in enumerate(columns[feature]):
+            code = 0
+            for step in (128, 64, 32, 16, 8, 4, 2, 1):
+                code += step * (own[np.uint32(code + step - 1)] < value)
+            codes[feature, row] = code
+    return np.ascontiguousarray(codes.T)
+
+
+@compiled
+def boost(
+    codes: np.ndarray,
+    used: Ints,
+    residuals: Floats,
+    histograms: np.ndarray,
+    trees: int,
+    size: int,
+    leaf_rows: int,
+    absolute: bool,
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Floats]:
+    """The arrays of `Trees`, with the bin of each split in place of its threshold."""
+    np.random.seed(seed)  # noqa: NPY002 (numba's own generator, one a thread)
+    count, most = len(codes), len(histograms)
+    variables, cuts, values = (
+        np.empty(trees * most, np.int32),
+        np.empty(trees * most, np.int32),
+        np.empty(trees * most),
+    )
+    links = np.empty(trees + 2 * trees * most, np.int32)  # the roots, and then two for each split
+    slopes, sample, spare = np.empty(count, np.float32), np.empty(size, np.uint32), np.empty(size, np.uint32)
+    # For each leaf of the growing tree: its stretch of the sample, the link to it, and its best split.
+    starts, stops, places = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
+    gains, best = np.empty(most), np.empty((most, 2), np.int64)
+    splits = leaves = 0
+    for tree in range(trees):
+        first = np.random.randint(count)  # noqa: NPY002
+        for at in range(size):
+            row = sample[at] = first + at - count * (first + at >= count)
+            slopes[row] = np.sign(residuals[row]) if absolute else residuals[row]
+        starts[0], stops[0], places[0], grown = 0, size, tree, 1
+        _fill(histograms[0], codes, slopes, sample)
+        gains[0], best[0, 0], best[0, 1] = _best_split(histograms[0], used, leaf_rows)
+        while grown < most:
+            leaf = gains[:grown].argmax()
+            if gains[leaf] <= 0:
+                break
+            start, stop = starts[leaf], stops[leaf]
+            middle = start + _parted(sample[start:stop], codes, best[leaf, 0], best[leaf, 1], spare)
+            links[places[leaf]], variables[splits], cuts[splits] = splits, best[leaf, 0], best[leaf, 1]
+            # The smaller child is counted afresh, and the larger keeps what is left of the histogram.
+            low, high = (grown, leaf) if middle - start < stop - middle else (leaf, grown)
+            starts[low], stops[low], places[low] = start, middle, trees + 2 * splits
+            starts[high], stops[high], places[high] = middle, stop, trees + 2 * splits + 1
+            if grown + 1 < most:
+                _fill(histograms[grown], codes, slopes, sample[starts[grown] : stops[grown]])
+                whole, part = histograms[leaf].reshape(-1), histograms[grown].reshape(-1)
+                for at in range(len(whole)):
+                    whole[at] -= part[at]
+                for one in (leaf, grown):
+                    gains[one], best[one, 0], best[one, 1] = _best_split(histograms[one], used, leaf_rows)
+            splits, grown = splits + 1, grown + 1
+        for leaf in range(grown):
+            own = residuals[sample[starts[leaf] : stops[leaf]]]
+            values[leaves] = _RATE * (np.median(own) if absolute else own.mean())
+            links[places[leaf]] = ~leaves
+            leaves += 1
+        for row in range(count):
+            link = links[tree]
+            while link >= 0:
+                link = links[trees + 2 * link + (codes[row, variables[link]] > cuts[link])]
+            residuals[row] -= values[~link]
+    children = links[trees : trees + 2 * splits].copy().reshape(splits, 2)
+    return links[:trees].copy(), variables[:splits].copy(), cuts[:splits], children, values[:leaves].copy()
+
+
+@allocation_free
+def _fill(histogram: np.ndarray, codes: np.ndarray, slopes: np.ndarray, rows: np.ndarray) -> None:
+    """Features x bins x (sum of slopes, count)."""
+    for feature in range(len(histogram)):
+        for code in range(histogram.shape[1]):
+            histogram[feature, code, 0] = histogram[feature, code, 1] = 0
+    for row in rows:
+        slope = slopes[row]
+        for feature in range(len(histogram)):
+            code = codes[row, feature]
+            histogram[feature, code, 0] += slope
+            histogram[feature, code, 1] += np.float32(1)
+
+
+@compiled
+def _best_split(histogram: np.ndarray, used: Ints, leaf_rows: int) -> tuple[float, int, int]:
+    """The gain G_l^2 / n_l + G_r^2 / n_r - G^2 / n, the feature, and the last bin that goes left."""
+    total = count = 0.0
+    for code in range(used[0]):
+        total += histogram[0, code, 0]
+        count += histogram[0, code, 1]
+    mean, gain, best_feature, best_code = total / count, 0.0, 0, 0
+    wanted = np.ceil(_TRIED_SHARE * len(used)) if count >= 2 * leaf_rows else 0
+    for feature in range(len(used)):
+        if np.random.random() * (len(used) - feature) >= wanted:  # noqa: NPY002
+            continue
+        wanted -= 1
+        left_sum = left = 0.0
+        for code in range(used[feature] - 1):
+            left_sum += histogram[feature, code, 0]
+            left += histogram[feature, code, 1]
+            excess, sizes = (left_sum - mean * left) ** 2 * count, left * (count - left)
+            if excess > gain * sizes and leaf_rows <= left <= count - leaf_rows:
+                gain, best_feature, best_code = excess / sizes, feature, code
+    return gain, best_feature, best_code
+
+
+@allocation_free
+def _parted(rows: np.ndarray, codes: np.ndarray, feature: int, cut: int, spare: np.ndarray) -> int:
+    """Puts the rows that go left first, and returns their number."""
+    left = right = 0
+    for row in rows:
+        goes_left = codes[row, feature] <= cut
+        rows[left] = spare[right] = row
+        left += goes_left
+        right += not goes_left
+    for at in range(right):
+        rows[left + at] = spare[at]
+    return left
