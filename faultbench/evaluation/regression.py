@@ -24,6 +24,20 @@ def covered(actual: Floats, lower: Floats, upper: Floats) -> float:
     return float(np.mean((lower <= actual) & (actual <= upper)))
 
 
+def rows_for(coverage: float) -> int:
+    """The fewest errors for such an interval: the range of n holds another with chance (n - 1) / (n + 1)."""
+    return ceil(2 / (1 - coverage) - 1 - 1e-9)
+
+
+def falls_short(found: float, coverage: float, count: int) -> bool:
+    """Whether so many independent rows miss their intervals a fifth more often than promised, or worse.
+
+    The shortfall must also pass a one-sided binomial test at 5%, in its normal approximation.
+    """
+    chance = 1.645 * (coverage * (1 - coverage) / count) ** 0.5
+    return bool(coverage - found > max(0.2 * (1 - coverage), chance))
+
+
 @dataclass(frozen=True)
 class Intervals:
     """Errors often grow with the prediction, so each band of predictions has its own quantiles."""

@@ -16,7 +16,7 @@ from faultbench.models.exported.trees import Trees
 
 _RATE = 0.1
 _TRIED_SHARE = 0.5  # of the features, at each split
-_TREE_ROWS = 10_000  # with more, each tree takes a sample; a heuristic, tried on the forecasts' series
+_TREE_ROWS = 15_000  # with more, each tree takes a sample; a heuristic, tried on the forecasts' series
 _BINS = 256
 
 
@@ -46,7 +46,7 @@ class Boosting:
         used = np.sum(edges < np.inf, axis=1) + 1
         histograms = np.empty((most_leaves, len(edges), used.max(), 2), np.float32)
         roots, variables, cuts, children, values = boost(
-            codes, used, residuals, histograms, self.trees, size, leaf_rows, absolute, rng.integers(2**31)
+            codes, used, residuals, histograms, self.trees, size, leaf_rows, absolute, self.seed
         )
         return Trees(
             roots, variables, edges[variables, cuts], children, values[:, None], np.array([baseline])
@@ -118,7 +118,7 @@ def boost(
         _fill(histograms[0], codes, slopes, sample)
         gains[0], best[0, 0], best[0, 1] = _best_split(histograms[0], used, leaf_rows)
         while grown < most:
-            leaf = gains[:grown].argmax()
+            leaf = int(gains[:grown].argmax())
             if gains[leaf] <= 0:
                 break
             start, stop = starts[leaf], stops[leaf]

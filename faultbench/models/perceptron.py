@@ -88,7 +88,7 @@ def _loss(point: Floats, rows: np.ndarray, target: np.ndarray, ridge: float) -> 
     first, second = single[:split].reshape(-1, hidden), single[split:-1]
     gradient = ridge * point
     gradient[split - hidden : split] = gradient[-1] = 0
-    loss = gradient @ point
+    loss = float(gradient @ point)
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
         units = block @ first

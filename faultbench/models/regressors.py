@@ -80,14 +80,13 @@ class Svr(_KernelModel):
         return self.kernel_grids() | {k: [float(f"{self.unit * s:.2g}") for s in shares[k]] for k in shares}
 
     def fit(self, rows: Floats, target: Floats) -> KernelMachine:
-        from sklearn.exceptions import ConvergenceWarning  # slow to import, and no other regressor needs it
-        from sklearn.svm import SVR
+        from sklearn.svm import SVR  # slow to import, and no other regressor needs it
 
         costs = {"C": self.C / self.unit, "epsilon": self.epsilon / self.unit}
         svr = SVR(max_iter=_MOST_SVR_STEPS, **costs, **self.kernel_settings(rows.shape[1]))
-        with warnings.catch_warnings():  # the cap is deliberate, and the held-out error shows what it costs
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            return KernelMachine.from_svm(svr.fit(rows, target))
+        # The cap is deliberate, and the held-out error shows what it costs. Threads cannot share a context.
+        warnings.filterwarnings("ignore", "Solver terminated early")
+        return KernelMachine.from_svm(svr.fit(rows, target))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The sentences and tables that every kind's report has, so that all read alike."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -28,9 +28,10 @@ def unjudged_sentence(share: float, has_faults: bool) -> str:
     return f"{text} Faults among them count as misses." if has_faults else text
 
 
-def interval_sentence(coverage: float, held_out: Mapping[str, float]) -> str:
+def interval_sentence(coverage: float, held_out: Mapping[str, Any]) -> str:
+    verb = "fall short: they cover only" if held_out["coverage_short"] else "cover"
     return (
-        f"The {coverage:.0%} intervals cover {held_out['coverage']:.1%} of held-out rows, and are "
+        f"The {100 * coverage:g}% intervals {verb} {held_out['coverage']:.1%} of held-out rows, and are "
         f"{as_text(held_out['interval_width'])} wide on average."
     )
 

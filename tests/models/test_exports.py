@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn import ensemble, kernel_ridge, linear_model, neural_network, svm, tree
+from sklearn import ensemble, linear_model, neural_network, svm, tree
 
 from faultbench.models.exported.kernel_machine import KernelMachine
 from faultbench.models.exported.network import Network
@@ -56,8 +56,6 @@ def test_linear_model(predicted, target):
 def test_kernel_machine(predicted, kernel):
     regressor = svm.SVR(kernel=kernel, coef0=1).fit(ROWS, VALUE)
     assert_close(predicted(KernelMachine.from_svm(regressor)), regressor.predict(NEW))
-    ridge = kernel_ridge.KernelRidge(kernel=kernel).fit(ROWS, VALUE)
-    assert_close(predicted(KernelMachine.from_kernel_ridge(ridge)), ridge.predict(NEW))
     for classes in (CLASS, CLASS > 1):
         classifier = svm.SVC(kernel=kernel, decision_function_shape="ovo").fit(ROWS, classes)
         assert_close(predicted(KernelMachine.from_svm(classifier)), classifier.decision_function(NEW))

@@ -58,6 +58,40 @@ def test_default_model_on_fresh_batches(run, predict):
     }
 
 
+def test_the_pooled_error_leads_and_a_short_interval_is_called_so(run):
+    table = line(500)
+    table.loc[200:299, "y"] += np.random.default_rng(1).normal(0, 2, 100)
+    result = run(table, {"ordered": True}, model=ONE_FIT["model"]).result("model")
+    rows, answer = pd.read_csv("model/held_out.csv"), " ".join(result["answer"])
+    assert result["held_out"]["rmse"] == pytest.approx(
+        np.sqrt(np.mean((rows["prediction"] - rows["actual"]) ** 2))
+    )
+    assert "fall short" in answer and "rows 201 to 300" in answer
+    assert "short" not in " ".join(run(line(500), model=ONE_FIT["model"]).result("model")["answer"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "interval", "supported"), [(30, 0.99, False), (38, 0.95, False), (39, 0.95, True)]
+)
+def test_an_interval_needs_enough_rows(run, rows, interval, supported):
+    answer = run(line(rows), interval=interval, **ONE_FIT).result("model")["answer"]
+    assert ("cannot support" not in " ".join(answer)) == supported
+
+
+def test_variables_are_ranked_and_their_effects_are_in_their_own_units(run):
+    table = line(600).assign(a=lambda rows: 200 + 10 * rows["a"])
+    importance = run(table, model=ONE_FIT["model"]).result("model")["importance"]
+    assert list(importance)[:3] == ["a", "grade", "b"]
+    assert importance["b"] == pytest.approx(
+        2 * 2**0.5 - 0.1, rel=0.1
+    )  # two draws differ by root 2 deviations
+    effects = dict(list(pd.read_csv("model/effects.csv").groupby("variable")))
+    assert set(effects) == {"a", "b", "grade"}
+    slope, level = np.polyfit(effects["a"]["value"].astype(float) - 200, effects["a"]["prediction"], 1)
+    assert (slope, level) == pytest.approx((0.3, 32.5), rel=0.01)
+    assert effects["grade"]["prediction"].diff().iloc[1] == pytest.approx(5, abs=0.05)
+
+
 def test_svr_with_a_logarithm_is_scikit_learns(run, predict):
     table, fresh = (
         line(seed=seed).drop(columns="grade").assign(a=lambda t: np.exp(t["a"])) for seed in (0, 1)
@@ -134,7 +168,7 @@ def test_rivals_are_ranked_on_the_same_splits(run):
     rows = pd.read_csv("model/held_out.csv")
     assert rows.groupby("split").size().tolist() == [24] * 8
     by_split = ((rows["prediction"] - rows["actual"]) ** 2).groupby(rows["split"]).mean() ** 0.5
-    assert result["held_out"]["rmse"] == pytest.approx(by_split.mean())
+    assert result["held_out"]["split_mean_rmse"] == pytest.approx(by_split.mean())
     assert pd.read_csv("model/friedman.csv")["ranked_first"].item() == "linear"
     assert pd.read_csv("model/wilcoxon.csv")["verdict"].tolist()[:2] == ["linear is better"] * 2
 

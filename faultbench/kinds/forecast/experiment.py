@@ -12,7 +12,7 @@ from faultbench.arrays import Floats, Ints
 from faultbench.config.forecast import ForecastConfig
 from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
-from faultbench.evaluation.regression import covered, mae, rmse
+from faultbench.evaluation.regression import covered, falls_short, mae, rmse
 from faultbench.kinds.experiment import Outcome, Task, Trial, data_summary
 from faultbench.kinds.forecast.billing import Load, bills, covered_share
 from faultbench.kinds.forecast.checks import Study, checked
@@ -20,6 +20,7 @@ from faultbench.kinds.forecast.model import ForecastModel, Forecasts, lead_bands
 from faultbench.kinds.forecast.report import BASELINE, build_report, caution
 from faultbench.kinds.forecast.scenarios import Plant, Savings, Scenarios, identify
 from faultbench.kinds.forecast.training import Trained, hold_out, train
+from faultbench.models.regressors import load_regressors
 
 _ALL_ROWS, _UNPLANNED, _PLANT = "all rows", "without a plan", "identification"
 
@@ -86,15 +87,21 @@ class Results:
         if not self.folds:
             return None
         own, baseline, rows = self.models.iloc[0], self.models.iloc[-1], self.rows
+        coverage, forecasts = (
+            covered(rows["actual"], rows["lower"], rows["upper"]),
+            sum(map(len, self.study.folds)),
+        )
         return {
             "mae": own["mae"],
             "rmse": own["rmse"],
             "baseline_mae": baseline["mae"],
             "baseline_rmse": baseline["rmse"],
             "skill": own["skill"],
-            "coverage": covered(rows["actual"], rows["lower"], rows["upper"]),
+            "coverage": coverage,
+            # The rows of one forecast err together.
+            "coverage_short": falls_short(coverage, self.study.config.interval, forecasts),
             "interval_width": (rows["upper"] - rows["lower"]).mean(),
-            "forecasts": sum(map(len, self.study.folds)),
+            "forecasts": forecasts,
             "rows": len(rows),
         }
 
@@ -183,7 +190,7 @@ class Results:
 
 
 class ForecastExperiment:
-    use_threads = False
+    use_threads = True
 
     def __init__(self, config: ForecastConfig, data: Dataset, brief: bool = False) -> None:
         self._study, self._brief = checked(config, data), brief
@@ -194,7 +201,7 @@ class ForecastExperiment:
             raise InputError("validation.days is 0, so there is no error to compare models by.")
 
     def prepare(self, announce: Callable[[str], None]) -> None:
-        pass
+        load_regressors(announce)
 
     def tasks(self) -> list[Task]:
         series, known, config = self._study.series, self._study.known, self.config

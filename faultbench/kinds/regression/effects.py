@@ -21,7 +21,7 @@ def permuted_errors(blend: Blend, values: Floats, actual: Floats, donors: Floats
     """
     count, rng = values.shape[1], np.random.default_rng(0)
     size = int(np.clip(_PREDICTIONS / (count * splits), _FEWEST_ROWS, _MOST_ROWS))
-    rows = np.resize(even_sample(len(values), size), max(min(size, 100), min(size, len(values))))
+    rows = np.resize(even_sample(len(values), size), min(size, 2 * len(values)))
     own, drawn = (blend.inputs.apply(part) for part in (values[rows], rng.choice(donors, len(rows))))
     columns = owners(blend.inputs.variables)
     tried = (np.where(columns == variable, drawn, own) for variable in range(-1, count))
@@ -45,7 +45,10 @@ def effect_of(blend: Blend, values: Floats, column: int) -> pd.DataFrame:
 
     if variable.levels:
         seen = np.unique(known[:, column]).astype(int)
-        points, effect = np.take(variable.levels, seen), np.array([predicted_at(level).mean() for level in seen])
+        points, effect = (
+            np.take(variable.levels, seen),
+            np.array([predicted_at(level).mean() for level in seen]),
+        )
     else:
         points = np.unique(np.quantile(rows[:, column], _QUANTILES, method="nearest"))
         points = points if len(points) > 1 else np.array([known[:, column].min(), known[:, column].max()])

@@ -1,7 +1,7 @@
 """The regression experiment: whether it can run, which rows are held out together, and its tasks."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from faultbench.kinds.experiment import Outcome, Task, Trial
 from faultbench.kinds.held_out import HeldOutExperiment, tests_of
 from faultbench.kinds.regression.report import Results, build_report, caution
 from faultbench.kinds.regression.training import STRETCHES, folds_of, grids_of, score_fold, train
+from faultbench.models.regressors import load_regressors
 from faultbench.wording import quoted
 
 _FEWEST_ROWS = 20
@@ -29,7 +30,7 @@ _LARGEST = 1e100  # so that sums of squares stay finite
 
 class RegressionExperiment(HeldOutExperiment):
     train, score, take = staticmethod(train), staticmethod(score_fold), staticmethod(Dataset.take)
-    use_threads = False
+    use_threads = True
 
     def __init__(self, config: RegressionConfig, data: Dataset, brief: bool = False) -> None:
         super().__init__(*checked(config, data), brief)
@@ -39,6 +40,9 @@ class RegressionExperiment(HeldOutExperiment):
             f"{rival.title} (rival)" if rival.title == config.model.title else rival.title: rival
             for rival in ([] if brief else config.rivals)
         }
+
+    def prepare(self, announce: Callable[[str], None]) -> None:
+        load_regressors(announce)
 
     def tasks(self) -> list[Task]:
         tasks = super().tasks()
@@ -54,7 +58,7 @@ class RegressionExperiment(HeldOutExperiment):
         results = self._results(done)
         errors = results.split_rmse.iloc[:, 0]
         keys = [hashlib.sha256(np.packbits(test).tobytes()).hexdigest() for test in self.tests]
-        trial = results.trial(errors.mean(), results.full.seconds["search_s"])
+        trial = results.trial(results.models["rmse"][0], results.full.seconds["search_s"])
         return replace(trial, split_errors=dict(zip(keys, errors, strict=True)), overlap=results.overlap)
 
     def _results(self, done: Mapping[str, Any]) -> Results:

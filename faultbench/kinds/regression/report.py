@@ -1,6 +1,5 @@
 """What a regression run found, as numbers and as a report."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
@@ -12,10 +11,11 @@ import pandas as pd
 from faultbench.arrays import Floats, even_sample
 from faultbench.config.regression import RegressionConfig
 from faultbench.evaluation.correlation import pearson
-from faultbench.evaluation.regression import covered, mae, rmse
+from faultbench.evaluation.regression import covered, falls_short, mae, rmse, rows_for
 from faultbench.kinds.constraints import unmet_constraints
 from faultbench.kinds.held_out import HeldOutResults
 from faultbench.kinds.regression import charts
+from faultbench.kinds.regression.effects import effect_of, permuted_errors
 from faultbench.kinds.regression.training import FullRun, Scored
 from faultbench.report.common import (
     HELD_OUT,
@@ -25,10 +25,12 @@ from faultbench.report.common import (
     interval_sentence,
     ranking_tables,
 )
-from faultbench.report.document import PAGE_AND_TERMINAL, Chart, Part, Place, Report, Table, as_text
+from faultbench.report.document import PAGE_AND_TERMINAL, Bars, Chart, Part, Place, Report, Table, as_text
 from faultbench.wording import counted, listed
 
 _ECHO = 0.98  # an input that correlates with the target this closely may be the target in disguise
+_MOST_EFFECTS, _LEAST_SHARE = 6, 0.03  # the main variables; of the first one's importance
+_UNEVEN = 2  # times the median split's RMSE
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,45 @@ class Results(HeldOutResults):
         return float(np.mean([test.sum() / (~test).sum() for test in self.tests]))
 
     @cached_property
+    def errors(self) -> pd.DataFrame:
+        """Held-out rows x models, indexed by split."""
+        actual = np.concatenate([self.actual[test] for test in self.tests])
+        errors = {
+            title: np.concatenate([one.value for one in splits]) - actual
+            for title, splits in self.scored.items()
+        }
+        return pd.DataFrame(errors, np.repeat(np.arange(len(self.tests)), np.sum(self.tests, axis=1)))
+
+    @cached_property
     def split_rmse(self) -> pd.DataFrame:
-        return self._by_split(rmse)
+        return (self.errors**2).groupby(level=0).mean() ** 0.5
 
     @cached_property
     def models(self) -> pd.DataFrame:
-        errors = self.split_rmse
-        columns = {"rmse": errors.mean(), "sd": errors.std(), "mae": self._by_split(mae).mean()}
-        return pd.DataFrame(columns | {"mean_rank": errors.rank(axis=1).mean()}).reset_index(names="model")
+        """The errors are pooled, as a mean of the splits' RMSEs would hide a bad one."""
+        splits = self.split_rmse
+        columns = {"rmse": self.errors.apply(rmse), "sd": splits.std(), "mae": self.errors.apply(mae)}
+        columns |= {"mean_rank": splits.rank(axis=1).mean(), "split_mean_rmse": splits.mean()}
+        return pd.DataFrame(columns).reset_index(names="model")
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """For the model's variables, the first the most needed: the rise in RMSE when each is permuted."""
+        selected, squares = self.full.selected, np.zeros(len(self.data.names) + 1)
+        found = [(fold.selected, fold.permuted) for fold in self.folds]
+        if not found:
+            values = self.data.values[:, selected]
+            found = [(selected, permuted_errors(self.full.model.blend, values, self.actual, values, 1))]
+        for columns, errors in found:
+            squares += errors[0] / len(found)
+            squares[columns] += (errors[1:] - errors[0]) / len(found)
+        rises = squares[selected] ** 0.5 - squares[-1] ** 0.5
+        return dict(sorted(zip(self.selected, rises.tolist(), strict=True), key=lambda pair: -pair[1]))
+
+    @cached_property
+    def main_variables(self) -> list[str]:
+        least = max(_LEAST_SHARE * max(self.importance.values()), 0)
+        return [name for name, rise in self.importance.items() if rise > least][:_MOST_EFFECTS]
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -81,14 +114,17 @@ class Results(HeldOutResults):
         if not self.tests:
             return None
         own, rows = self.models.iloc[0], self.rows
-        of_the_mean = [rmse(self.actual[test] - self.actual[~test].mean()) for test in self.tests]
+        of_the_mean = [self.actual[test] - self.actual[~test].mean() for test in self.tests]
+        coverage = covered(rows["actual"], rows["lower"], rows["upper"])
         return {
             "rmse": own["rmse"],
             "mae": own["mae"],
+            "split_mean_rmse": own["split_mean_rmse"],
             "rmse_sd": own["sd"],
-            "r2": 1 - rmse(rows["prediction"] - rows["actual"]) ** 2 / self.actual.var(),
-            "baseline_rmse": np.mean(of_the_mean),
-            "coverage": covered(rows["actual"], rows["lower"], rows["upper"]),
+            "r2": 1 - own["rmse"] ** 2 / self.actual.var(),
+            "baseline_rmse": rmse(np.concatenate(of_the_mean)),
+            "coverage": coverage,
+            "coverage_short": falls_short(coverage, self.config.interval, rows["row"].nunique()),
             "interval_width": (rows["upper"] - rows["lower"]).mean(),
             "outside": rows["outside"].mean(),
             "splits": len(self.tests),
@@ -96,22 +132,14 @@ class Results(HeldOutResults):
 
     def summary(self) -> dict[str, Any]:
         models = self.models.to_dict("records") if self.tests else []
-        return super().summary() | {"target": self.config.target, "held_out": self.held_out, "models": models}
-
-    def _by_split(self, measure: Callable[[Floats], float]) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                title: [
-                    measure(one.value - self.actual[test])
-                    for one, test in zip(splits, self.tests, strict=True)
-                ]
-                for title, splits in self.scored.items()
-            }
-        )
+        own = {"held_out": self.held_out, "models": models, "importance": self.importance}
+        return super().summary() | {"target": self.config.target} | own
 
 
 def build_report(results: Results) -> Report:
-    sections = [*(_held_out_sections(results) if results.tests else []), *_model_sections(results)]
+    sections = _held_out_sections(results) if results.tests else []
+    sections[2:2] = _effect_sections(results)
+    sections += _model_sections(results)
     figures = {}
     if held_out := results.held_out:
         figures = {
@@ -131,8 +159,41 @@ def build_report(results: Results) -> Report:
 
 def caution(results: Results) -> str | None:
     held_out = results.held_out
+    short = (
+        [interval_sentence(results.config.interval, held_out)]
+        if held_out and held_out["coverage_short"]
+        else []
+    )
+    return " ".join([*_useless(results), *_unsupported(results), *short]) or None
+
+
+def _useless(results: Results) -> list[str]:
+    held_out = results.held_out
     useless = held_out and held_out["rmse"] > 0.97 * held_out["baseline_rmse"]
-    return "The model does no better than guessing the mean, so do not rely on it." if useless else None
+    return ["The model does no better than guessing the mean, so do not rely on it."] if useless else []
+
+
+def _unsupported(results: Results) -> list[str]:
+    coverage, rows = results.config.interval, len(results.data)
+    if rows >= rows_for(coverage):
+        return []
+    return [
+        f"{rows} rows cannot support a {100 * coverage:g}% interval, which takes {rows_for(coverage)}. "
+        f"Count on no more than {100 * (rows - 1) // (rows + 1)}%; add rows, or lower `interval`."
+    ]
+
+
+def _uneven(results: Results) -> list[str]:
+    errors = results.split_rmse.iloc[:, 0]
+    worst = results.tests[errors.argmax()]
+    if errors.max() <= _UNEVEN * errors.median() or results.config.validation.shuffle:
+        return []
+    first, last = np.flatnonzero(worst)[[0, -1]] + 1
+    where = f"rows {first:,} to {last:,}" if last - first < worst.sum() else f"split {errors.argmax() + 1}"
+    return [
+        f"The error is uneven: {as_text(errors.max())} in {where}, "
+        f"and {as_text(errors.median())} in the median split."
+    ]
 
 
 def _answer(results: Results) -> list[str]:
@@ -140,14 +201,18 @@ def _answer(results: Results) -> list[str]:
     total = len(results.data.names)
     uses = f"from {listed(names)}" if len(names) < total or total < 4 else f"from all {total} variables"
     lead = f"{config.target} is predicted {uses}."
+    if len(names) > 1 and results.main_variables and not _useless(results):
+        lead += f" It depends most on {listed(results.main_variables[:3])}."
     if held_out is None:
-        return [lead, NO_ESTIMATE]
+        return [lead, NO_ESTIMATE, *_unsupported(results)]
     unseen = "groups" if config.dataset.group else "rows" if config.validation.shuffle else "blocks of rows"
     return [
-        *filter(None, [caution(results)]),
+        *_useless(results),
         lead,
         f"Held-out RMSE {as_text(held_out['rmse'])}, against {as_text(held_out['baseline_rmse'])} for "
-        f"guessing the mean, over {counted(held_out['splits'], 'split')} that hold out {unseen}.",
+        f"guessing the mean, pooled over {counted(held_out['splits'], 'split')} that hold out {unseen}.",
+        *_uneven(results),
+        *_unsupported(results),
         interval_sentence(config.interval, held_out),
     ]
 
@@ -179,8 +244,12 @@ def _held_out_sections(results: Results) -> list[Part]:
     by_split = results.split_rmse.set_axis(results.split_rmse.index + 1).reset_index(names="split number")
     assert results.held_out
     mean = {"model": "the mean", "rmse": results.held_out["baseline_rmse"]}
-    shown = pd.DataFrame([*results.models.drop(columns="mean_rank").to_dict("records"), mean])
-    caption = "Means over the splits; sd is the spread of the RMSE. The first model is the saved one."
+    shown = pd.DataFrame(
+        [*results.models.drop(columns=["mean_rank", "split_mean_rmse"]).to_dict("records"), mean]
+    )
+    caption = (
+        "Over all held-out rows; sd is the spread of the splits' RMSEs. The first model is the saved one."
+    )
     paper: tuple[Place, ...] = ("paper",) if len(results.scored) > 1 else ()
     return [
         Table("", HELD_OUT, shown, caption, PAGE_AND_TERMINAL),
@@ -190,6 +259,32 @@ def _held_out_sections(results: Results) -> list[Part]:
         *ranking_tables(results.split_rmse, "splits", results.overlap),
         Table.file("splits", by_split),
         Table.file("held_out", results.rows),
+    ]
+
+
+def _effect_sections(results: Results) -> list[Part]:
+    model, target, importance = results.full.model, results.config.target, results.importance
+    caption = (
+        f"How far the {'held-out' if results.tests else 'training'} RMSE rises when a variable's values are "
+        "permuted. Variables that stand in for each other share their importance."
+    )
+    shown = {name: max(rise, 0) for name, rise in list(importance.items())[:15]}
+    sections: list[Part] = [
+        Bars("Importance", shown, "{:.3g}", caption),
+        Table.file("importance", pd.DataFrame(importance.items(), columns=["variable", "rmse_rise"])),
+    ]
+    if _useless(results) or not results.main_variables:
+        return sections
+    values = results.data.values[:, results.full.selected]
+    effects = [effect_of(model.blend, values, model.names.index(name)) for name in results.main_variables]
+    caption = f"The predicted {target} as one variable changes. It shows what the model learnt, not a cause."
+    logs = [variable.name for variable in model.blend.inputs.variables if variable.transform == "log"]
+    draw = partial(charts.effects, name=target, curves=effects, logs=logs)
+    height = 3.0 if len(effects) <= 3 else 5.2
+    return [
+        *sections,
+        Chart("effects", "Effects", draw, caption, height),
+        Table.file("effects", pd.concat(effects)),
     ]
 
 

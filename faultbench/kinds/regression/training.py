@@ -18,6 +18,7 @@ from faultbench.evaluation.splits import block_folds
 from faultbench.features.encoding import Inputs, Target, owners, variable_for, variables_of
 from faultbench.kinds.constraints import search_space
 from faultbench.kinds.held_out import Fold, Trained
+from faultbench.kinds.regression.effects import permuted_errors
 from faultbench.kinds.regression.model import Blend, Domain, Predictor, RegressionModel
 from faultbench.models.blending import blend_weights
 from faultbench.models.boosting import leaves_for
@@ -78,6 +79,7 @@ class Scored(Fold):
     lower: Floats | None = None
     upper: Floats | None = None
     outside: Bools | None = None
+    permuted: Floats | None = None  # as `permuted_errors` gives them, for the selected variables
 
 
 def train(data: Dataset, config: RegressionConfig, brief: bool = False) -> FullRun:
@@ -108,8 +110,18 @@ def score_fold(training: Dataset, test: Dataset, config: RegressionConfig, brief
     found = trained.model.predict(values)
     # Every model is scored on every row, also on one whose chosen inputs are all blank.
     value = np.where(np.isnan(found.value), trained.model.blend.predict(values[:1] * np.nan), found.value)
+    assert test.target is not None
+    splits, donors = (
+        config.validation.splits or config.validation.outer_folds,
+        training.values[:, trained.selected],
+    )
     return Scored(
-        selected=trained.selected, value=value, lower=found.lower, upper=found.upper, outside=found.outside
+        selected=trained.selected,
+        value=value,
+        lower=found.lower,
+        upper=found.upper,
+        outside=found.outside,
+        permuted=permuted_errors(trained.model.blend, values, test.target, donors, splits),
     )
 
 

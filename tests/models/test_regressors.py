@@ -1,0 +1,64 @@
+"""The regressors against scikit-learn's."""
+
+import numpy as np
+import pytest
+from sklearn import ensemble, kernel_ridge, linear_model
+
+from faultbench.models.boosting import Boosting
+from faultbench.models.perceptron import Perceptron, _loss
+from faultbench.models.regressors import KernelRidge, Ridge
+
+RNG = np.random.default_rng(0)
+ROWS, NEW = RNG.normal(size=(2, 600, 5))
+
+
+def truth(rows):
+    return np.sin(rows[:, 0] * rows[:, 1] / 2) + np.abs(rows[:, 2]) - 1
+
+
+TARGET = truth(ROWS) + RNG.normal(0, 0.1, len(ROWS))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+def test_kernel_ridge(kernel):
+    own = KernelRidge(kernel, gamma=0.5).fit(ROWS, TARGET)
+    stretch = 1 if own.stretch is None else own.stretch
+    peer = kernel_ridge.KernelRidge(alpha=0.1, kernel=kernel, gamma=0.1).fit(ROWS * stretch, TARGET)
+    np.testing.assert_allclose(own.predict(NEW)[:, 0], peer.predict(NEW * stretch), atol=1e-8)
+
+
+def test_ridge():
+    peer = linear_model.Ridge(30).fit(ROWS + 3, TARGET)
+    np.testing.assert_allclose(Ridge(30).fit(ROWS + 3, TARGET).predict(NEW)[:, 0], peer.predict(NEW))
+
+
+def test_boosting_on_one_feature_is_scikit_learns():
+    rows = ROWS[:200, 2:3]  # few enough for a bin each, and no choice of feature is left to chance
+    peer = ensemble.HistGradientBoostingRegressor(max_iter=20, max_leaf_nodes=6, min_samples_leaf=5)
+    found = Boosting(20, 6).fit(rows, TARGET[:200]).predict(NEW[:, 2:3])[:, 0]
+    np.testing.assert_allclose(found, peer.fit(rows, TARGET[:200]).predict(NEW[:, 2:3]), atol=1e-6)
+
+
+def test_boosting_on_samples_of_many_rows_finds_the_median():
+    rows = RNG.normal(size=(40_000, 5))
+    target = truth(rows) + RNG.exponential(1, len(rows)) - np.log(2)
+    errors = Boosting(150, 12, 100, "absolute_error").fit(rows, target).predict(NEW)[:, 0] - truth(NEW)
+    assert abs(errors.mean()) < 0.03 and errors.std() < 0.15
+
+
+def test_the_perceptrons_gradient_matches_finite_differences():
+    rows = np.column_stack([ROWS, np.ones(len(ROWS))]).astype(np.float32)
+    point, target = RNG.normal(size=6 * 3 + 4), TARGET.astype(np.float32)
+
+    def loss(at):
+        first, second = at[:18].reshape(6, 3), at[18:21]
+        errors = np.tanh(rows @ first) @ second + at[21] - target
+        return (errors @ errors + 2 * (np.sum(first[:5] ** 2) + second @ second)) / 1200
+
+    slopes = [(loss(point + step) - loss(point - step)) / 2e-6 for step in 1e-6 * np.eye(22)]
+    found, gradient = _loss(point, rows, target, 2.0)
+    np.testing.assert_allclose([found, *gradient], [loss(point), *slopes], atol=1e-4)
+
+
+def test_the_perceptron_learns_a_curve():
+    assert np.std(Perceptron(ridge=0.2).fit(ROWS, TARGET).predict(NEW)[:, 0] - truth(NEW)) < 0.12
