@@ -37,7 +37,7 @@ def table(**columns):
 def test_columns_that_are_not_variables(load, name, cells, reason):
     data = load(table(flow=NOISE, **{name: cells}))
     assert (data.names, data.reading["not_variables"]) == (("flow",), {name: reason})
-    assert reason in data.notes[-1]
+    assert name == data.reading["time"] or reason in data.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -284,3 +284,48 @@ def test_each_machine_has_its_own_regression_and_a_new_one_is_not_guessed_at(cli
     assert "'P9' (1 row)" in cli("predict", "model", "new.csv", "--out", "out").out
     expected = table["y"].mask(table["machine"] == "P9")[210:]
     np.testing.assert_allclose(pd.read_csv("out/predictions.csv")["prediction"], expected, atol=0.1)
+
+
+def alarms_after(cli, train, new, *options):
+    """init, run and monitor, as a user would."""
+    train.to_csv("train.csv", index=False)
+    new.to_csv("new.csv", index=False)
+    assert cli("init", "train.csv", *options).status == 0
+    assert cli("run", "train.yaml", "--out", "model", "--jobs", "1").status == 0
+    assert cli("monitor", "model", "new.csv", "--out", "out").status == 0
+    return pd.read_csv("out/alarms.csv")
+
+
+def test_a_machine_that_runs_as_hot_as_another_alarms_alone(cli):
+    table = fleet(700).reset_index(drop=True)
+    hot = (table["machine"] == "P1") & (table.index >= 1800)
+    long = long_form(table.assign(temp=table["temp"] + 15 * hot), ["time", "machine"])
+    long = long.sort_values("time", kind="stable")
+    alarms = alarms_after(cli, long[:4500], long[4500:])["alarm"].to_numpy()
+    assert (alarms[hot[1500:]].all(), alarms[~hot[1500:]].mean() <= 0.03) == (True, True)
+
+
+def test_each_shot_gets_a_verdict(cli):
+    table = curves(100)
+    train, new = table[table["shot"] <= 70], table[table["shot"] > 70]
+    alarms = alarms_after(cli, train, new, "--label", "quality", "--normal", "ok")
+    bad = alarms["shot"] % 5 == 0
+    assert alarms["shot"].tolist() == list(range(71, 101))
+    assert (1 - alarms["alarm"][bad].mean() + alarms["alarm"][~bad].mean()) / 2 < 0.05
+    assert alarms["cause"][bad].str.startswith("pressure at 60-70%").all()
+    assert Path("model/curves.png").exists() and Path("out/curves.png").exists()
+
+
+def test_nylon(cli, real_data):
+    table = pd.read_csv(real_data / "nylon/nylon.csv.gz")
+    alarms = alarms_after(cli, table[table["batch_id"] <= 40], table[table["batch_id"] > 40]).set_index(
+        "batch_id"
+    )
+    assert (len(alarms["alarm"].dropna()), set(alarms["score"].nlargest(2).index)) == (17, {53, 54})
+    assert alarms["alarm"][[53, 54]].all() and alarms["alarm"].sum() <= 5
+
+
+def test_la_haute_borne_as_published(real_data):
+    data = read(real_data / "la_haute_borne/two_turbines.csv.gz", to="2015-01-01")
+    assert (data.conventions.by_values, data.angles) == (("R80711", "R80721"), ("Ya_avg", "Wa_avg"))
+    assert (data.conventions.step, data.time.max()) == (600, np.datetime64("2014-12-31T23:50"))

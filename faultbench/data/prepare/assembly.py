@@ -27,6 +27,7 @@ from faultbench.data.prepare.timeline import FileTimes, arrange, unnamed_times
 from faultbench.data.prepare.variables import NOT_USED, TEXT, likely_time_column
 from faultbench.data.read.cells import Texts, sample_of, texts_of
 from faultbench.data.read.table import Table
+from faultbench.data.read.times import time_columns
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.section import as_list
@@ -82,11 +83,8 @@ def dataset_from_files(spec: DatasetSpec, text: bool = False) -> Dataset:
         times = timeline.time = None
     if not len(order):
         raise InputError(f"{source} has no row with a time. Check dataset.time.")
-    if unused := [
-        f"'{name}' ({reason})"
-        for name, reason in excluded.items()
-        if not (times and spec.ordered and name == times.name)
-    ]:
+    halves = time_columns(files[0].columns, times.name) if times else []
+    if unused := [f"'{name}' ({reason})" for name, reason in excluded.items() if name not in halves]:
         more = f" and {len(unused) - 8:,} more" if len(unused) > 8 else ""
         notes.append(f"{NOT_USED}: {', '.join(unused[:8])}{more}.")
 
