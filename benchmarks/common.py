@@ -13,7 +13,7 @@ from faultbench.data.load import load_dataset
 from faultbench.data.simulate.parts import ENGINE_HEAD, INJECTION, Process
 from faultbench.data.spec import DatasetSpec
 from faultbench.report.document import Table
-from faultbench.report.text_tables import markdown
+from faultbench.report.paper import markdown
 
 PROJECT = Path(__file__).parent.parent
 THESIS_GRID = {"C": [1e-4, 1e-3, 0.01, 0.1, 1, 10, 100, 150], "s": [1, 10, 50, 100, 200, 300, 400, 450]}
@@ -22,7 +22,7 @@ COMMAND = [sys.executable, "-m", "faultbench"]
 
 
 def show(title, lines, caption=""):
-    print(markdown(Table("", title, pd.DataFrame(lines), caption)), flush=True)
+    print(markdown([Table("", title, pd.DataFrame(lines), caption)]), flush=True)
 
 
 def config(**blocks):

@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from faultbench.config.plugins import register_detector, register_optimizer
     from faultbench.errors import InputError
     from faultbench.estimators.denoiser import WaveletDenoiser
     from faultbench.estimators.detectors import MDDM, SVDD
@@ -11,7 +12,16 @@ if TYPE_CHECKING:
     from faultbench.run.runner import run_config
 
 __version__ = "0.2.0"
-__all__ = ["MDDM", "SVDD", "InputError", "WaveletDenoiser", "WrapperSelector", "run_config"]
+__all__ = [
+    "MDDM",
+    "SVDD",
+    "InputError",
+    "WaveletDenoiser",
+    "WrapperSelector",
+    "register_detector",
+    "register_optimizer",
+    "run_config",
+]
 
 # Imported on first use, so that the command line does not wait for scikit-learn.
 _HOMES = {
@@ -20,6 +30,8 @@ _HOMES = {
     "InputError": "errors",
     "WaveletDenoiser": "estimators.denoiser",
     "WrapperSelector": "estimators.selector",
+    "register_detector": "config.plugins",
+    "register_optimizer": "config.plugins",
     "run_config": "run.runner",
 }
 

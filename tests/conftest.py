@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from faultbench.cli import main
+from faultbench.config import plugins
 
 
 @pytest.fixture(scope="session")
@@ -36,6 +37,13 @@ def real_data():
 def _heed_ctrl_c():
     """A shell's background job ignores Ctrl-C, and a spawned command would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def _forget_plugins():
+    yield
+    for registered in (plugins.DETECTOR_PLUGINS, plugins.OPTIMIZER_PLUGINS, plugins.SOURCES):
+        registered.clear()
 
 
 @dataclass

@@ -32,7 +32,15 @@ def test_commands_run(cli, page):
     if page.name in ("README.md", "data-files.md"):  # they speak of the reader's own files
         for seed, name in enumerate(("plant.csv", "new_rows.csv")):
             assert cli("simulate", "injection", "--out", name, "--seed", seed).status == 0
+    if page.name == "compare.md":
+        Path("mine.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+        Path("study.yaml").write_text(blocks(page, "yaml")[0], encoding="utf-8")
     run_commands(cli, page)
+    if page.name == "compare.md":
+        assert "none-worst" in pd.read_csv("ranking/ranks.csv")["method"].tolist()
+        assert Path("ranking/critical_difference.pdf").exists()
+        climbed = cli("run", "iris.yaml", "--plugin", "mine.py", "--set", "optimizer=climb", "--jobs", 1)
+        assert climbed.result("results/iris")["objective"] == 0.125
     if page.name == "monitoring.md":
         last = pd.read_csv("results/monitor_tennessee_fault4/episodes.csv").iloc[-1]
         assert (last["start"], last["length"]) == (161, 160)

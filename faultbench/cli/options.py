@@ -21,6 +21,10 @@ DatasetKeys = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="A dataset key, such as separator=tab; may be repeated."),
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the tasks on this Dask cluster.")]
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option("--plugin", metavar="FILE", help="A file or module that registers detectors or optimizers."),
+]
 Replace = Annotated[
     bool, typer.Option("--replace", help="Use a folder that holds another experiment; its results are kept.")
 ]

@@ -23,22 +23,27 @@ def run(
     overrides: options.Overrides = None,
     scheduler: options.Scheduler = None,
     replace: options.Replace = False,
+    plugins: options.Plugins = None,
 ) -> None:
     """Run one experiment, and write its results, model and report."""
     started = time.perf_counter()
     from faultbench.config.loader import load_config
+    from faultbench.config.plugins import load_plugins
 
+    load_plugins(plugins or (), say_note)
     settings = load_config(config, options.with_seed(overrides, seed))
 
     from faultbench.cli.progress_bar import ProgressBar
     from faultbench.run import runner
+    from faultbench.storage.model_file import MODEL_FILE
 
     if getattr(getattr(settings, "optimizer", None), "name", None) == "exact" and not scheduler:
         signal.signal(signal.SIGINT, _wrap_up)
     with ProgressBar() as bar:
         finished = runner.run(settings, config, runner.Options(out, jobs, scheduler, replace, bar, started))
     show_report(finished.report, finished.folder)
-    say_next(KINDS[settings.kind].command, finished.folder, "NEW_ROWS.csv")
+    if (finished.folder / MODEL_FILE).exists():
+        say_next(KINDS[settings.kind].command, finished.folder, "NEW_ROWS.csv")
 
 
 def _wrap_up(*_: object) -> None:
@@ -61,13 +66,16 @@ def retrain(
     jobs: options.Jobs = None,
     overrides: options.Overrides = None,
     replace: options.Replace = False,
+    plugins: options.Plugins = None,
 ) -> None:
     """Run a model's config again with more rows, and compare new with old."""
     started = time.perf_counter()
     from faultbench.cli.progress_bar import ProgressBar
+    from faultbench.config.plugins import load_plugins
     from faultbench.run import runner
     from faultbench.run.retrain import retrain as train_again
 
+    load_plugins(plugins or (), say_note)
     with ProgressBar() as bar:
         settings = runner.Options(out, jobs, None, replace, bar, started)
         finished = train_again(model, data, {"from": start, "to": end}, overrides or (), settings)
@@ -90,6 +98,11 @@ def compare(
     repeats: Annotated[
         int | None, typer.Option(min=1, max=1000, metavar="N", help="Seeds; by default 10.")
     ] = None,
+    sweeps: Annotated[
+        list[str] | None,
+        typer.Option("--sweep", metavar="KEY=A,B", help="One method for each value; may be repeated."),
+    ] = None,
+    plugins: options.Plugins = None,
     out: options.Out = None,
     jobs: options.Jobs = None,
     seed: options.Seed = None,
@@ -100,27 +113,39 @@ def compare(
     """Compare optimizers and models on the same folds and budget."""
     started = time.perf_counter()
     from faultbench.cli.progress_bar import ProgressBar
-    from faultbench.config.loader import dump_config
+    from faultbench.config.plugins import load_plugins
     from faultbench.run import runner
     from faultbench.run.compare.experiment import Comparison
     from faultbench.run.compare.plan import entries_of, study_of
+    from faultbench.run.compare.record import record_of
 
+    load_plugins(plugins or (), say_note)
     paths = configs or [_default_study()]
     study = study_of(
-        paths, _words(optimizers), _words(classifiers), repeats, options.with_seed(overrides, seed)
+        paths,
+        _words(optimizers),
+        _words(classifiers),
+        repeats,
+        options.with_seed(overrides, seed),
+        sweeps or (),
     )
-    comparison = Comparison(entries_of(study))
+    entries, record = entries_of(study), record_of(study, plugins or ())
+    comparison = Comparison(entries, record)
     name = "_".join(dict.fromkeys(["compare", *(path.stem for path in paths)]))[:100]
     with ProgressBar() as bar:
         settings = runner.Options(out, jobs, scheduler, replace, bar, started)
         finished = runner.execute(
-            comparison, "compare", name, dump_config(study), comparison.inputs, settings, {}
+            comparison, "compare", name, record.config_text, comparison.inputs, settings, {}
         )
     show_report(finished.report, finished.folder)
 
 
 def _words(text: str) -> list[str]:
-    return text.lower().replace(",", " ").split()
+    """Built-in names may be typed in capitals, as papers write them."""
+    from faultbench.config.plugins import DETECTOR_PLUGINS, OPTIMIZER_PLUGINS
+
+    plugins = DETECTOR_PLUGINS | OPTIMIZER_PLUGINS
+    return [word if word in plugins else word.lower() for word in text.replace(",", " ").split()]
 
 
 def _default_study() -> Path:

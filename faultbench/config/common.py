@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from faultbench.config.yaml_text import one_line
 from faultbench.data.spec import DatasetSpec
 from faultbench.section import Section, as_list
 
@@ -32,20 +33,35 @@ class BaseConfig(Section):
     seed: int = Field(0, ge=0)
 
 
+def _as_overrides(given: Any) -> Any:
+    """A block of keys stands for its `key=value` lines."""
+    return [f"{key}={one_line(value)}" for key, value in given.items()] if isinstance(given, dict) else given
+
+
+Overrides = Annotated[Words, BeforeValidator(_as_overrides)]
+Sweep = dict[str, Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]]
+
+
 class Method(Section):
     """What is left out is taken from each config."""
 
+    name: str | None = Field(None, description="In the tables.")
     optimizer: str | None = None
     classifier: str | None = None
+    overrides: Overrides = Field([], description="key=value changes for this method alone.")
+    sweep: Sweep = Field({}, description="This method is run once for each value of each key.")
 
 
 class ComparisonConfig(Section):
-    configs: Annotated[list[Path], BeforeValidator(as_list)] = Field(min_length=1)
+    configs: dict[str, dict[str, Any] | Path] | Annotated[list[Path], BeforeValidator(as_list)] = Field(
+        min_length=1, description="Files; or by name, a file or a whole config."
+    )
     optimizers: Words = Field([], description="Each is run with each of the classifiers.")
     classifiers: Words = []
     methods: list[Method] = Field([], description="In place of optimizers and classifiers: the pairs to run.")
     repeats: int = Field(10, ge=1, le=1000, description="Seeds, counted up from each config's own.")
-    overrides: Words = Field([], description="key=value changes to every config, as for --set.")
+    overrides: Overrides = Field([], description="key=value changes to every config, as for --set.")
+    sweep: Sweep = Field({}, description="Each method is run once for each value of each key that it has.")
 
     @model_validator(mode="after")
     def _methods_given_once(self) -> Self:

@@ -1,16 +1,17 @@
 """What a detection config may say."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from faultbench.config.common import Named
+from faultbench.config.plugins import DETECTOR_PLUGINS, or_plugin
 from faultbench.config.search import Grid, LabelledConfig, Optimizer, Price
 from faultbench.models.registry import Learner, detectors
 from faultbench.section import Section, one_of
 from faultbench.wording import listed
 
-DetectorName = Annotated[str, one_of(*detectors())]
+DetectorName = Annotated[str, one_of(*detectors()), or_plugin(DETECTOR_PLUGINS)]
 
 
 class Denoise(Section):
@@ -20,6 +21,9 @@ class Denoise(Section):
         "kaiser", description="Principal components of the approximation to keep."
     )
     tune: bool = Field(True, description="Search the depth, from none to J, and whether to drop components.")
+    causal: bool = Field(
+        True, description="false transforms the whole record, for studies; no model is saved."
+    )
 
     @model_validator(mode="after")
     def _wavelet_exists(self) -> Self:
@@ -51,10 +55,20 @@ class Classifier(Named):
         None, description="By default weighted with faults, and a 1% false-alarm rate without."
     )
     solver: Literal["smo", "osqp"] = Field("smo", description="osqp is the slow reference.")
+    negatives: bool = Field(False, description="MDDM also learns from the faults, as SVDD does.")
+    trees: int | None = Field(
+        None, ge=1, le=10_000, description="Of iforest, trees or boosting; by default 100."
+    )
+    neighbours: PositiveInt | None = Field(None, description="By default 20 for lof, and 5 for knn.")
+    params: dict[str, Any] | None = Field(None, description="A plug-in's own parameters, for its set_params.")
+    _plugin: Learner | None = None
+
+    def model_post_init(self, context: object) -> None:
+        self._plugin = DETECTOR_PLUGINS.get(self.name)
 
     @property
     def learner(self) -> Learner:
-        return detectors()[self.name]
+        return self._plugin or detectors()[self.name]
 
     @model_validator(mode="after")
     def _limit_suits_detector(self) -> Self:
@@ -115,6 +129,10 @@ class DetectionConfig(LabelledConfig):
         None, description="Model the dynamics. By default on for ordered rows with no faults, except for pca."
     )
     alarm: Alarm = Alarm()
+
+    @property
+    def needs_order(self) -> bool:
+        return bool(self.denoise or self.dynamics)
 
     def limit_rule(self, has_faults: bool) -> LimitRule:
         return self.classifier.limit or ("weighted" if has_faults else FalseAlarm(false_alarm=0.01))

@@ -1,16 +1,18 @@
 """From a config file and --set options to a checked config, and back to text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from os.path import abspath, expanduser
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from faultbench.config.common import BaseConfig, Named
 from faultbench.config.kinds import KINDS
+from faultbench.config.methods import foreign_keys, without
 from faultbench.config.problems import blocks_at, validate
 from faultbench.config.yaml_text import parse_yaml, read_yaml, write_yaml
 from faultbench.data.spec import DatasetSpec
@@ -21,21 +23,81 @@ Key = tuple[str, ...]
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> BaseConfig:
     """The config in a file, after `key=value` overrides, with every path made absolute."""
-    tree = read_yaml(path)
-    changes = [parse_override(override) for override in overrides]
-    source = f"{path} with --set" if changes else str(path)
-    model_class = _class_of(dict(changes).get(("kind",), tree.get("kind", "detection")), source)
-    # A block whose keys are all commented out means its defaults.
-    tree = {
-        key: {} if value is None and _needs_keys(model_class, key) else value for key, value in tree.items()
-    }
-    for key, value in changes:
-        tree = _with_value(model_class, tree, key, value)
-    config = validate(model_class, tree, source)
-    if config.dataset.path is None and config.dataset.builtin is None:
-        raise InputError(f"{source}: dataset needs a `path` to a data file, or `builtin: iris`.")
-    typed = [leaf for key, value in changes for leaf in _leaves(key, value)]
-    return _with_absolute_paths(config, (), path.parent, typed)
+    config, complaints = Draft.of(path).changed(overrides).settled()
+    for complaint in complaints.values():
+        raise InputError(complaint)
+    return config
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A config's tree and the overrides so far."""
+
+    tree: dict[str, Any]
+    name: str  # for messages
+    folder: Path  # where its paths start
+    changes: tuple[tuple[Key, Any], ...] = ()
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        return cls(read_yaml(path), str(path), path.parent)
+
+    def changed(self, overrides: Sequence[str]) -> Self:
+        return replace(self, changes=(*self.changes, *map(parse_override, overrides)))
+
+    @property
+    def config_class(self) -> type[BaseConfig]:
+        return _class_of(dict(self.changes).get(("kind",), self.tree.get("kind", "detection")), self._source)
+
+    def as_written(self) -> BaseConfig:
+        model_class = self.config_class
+        # A block whose keys are all commented out means its defaults.
+        tree: Any = {k: {} if v is None and _needs_keys(model_class, k) else v for k, v in self.tree.items()}
+        for key, value in self.changes:
+            tree = _with_value(model_class, tree, key, value)
+        config = validate(model_class, tree, self._source)
+        if config.dataset.path is None and config.dataset.builtin is None:
+            raise InputError(f"{self._source}: dataset needs a `path` to a data file, or `builtin: iris`.")
+
+        def absolute(path: Path, key: Key) -> Path:
+            start = Path.cwd() if self._was_typed(key) else self.folder.resolve()
+            # pathlib's own versions fail on an unknown ~user and follow links, which would rename the file.
+            return Path(abspath(start / expanduser(path)))  # noqa: PTH100, PTH111
+
+        return with_paths(config, absolute)
+
+    def settled(self) -> tuple[BaseConfig, dict[str, str]]:
+        """The config without the keys that its methods lack, and for each a complaint.
+
+        There is none for a key of the file's own method, when an override has named another.
+        """
+        config, complaints = self.as_written(), {}
+        for name in {"optimizer", config.learner_key} & set(type(config).model_fields):
+            block = getattr(config, name)
+            for key in foreign_keys(block):
+                is_own = not self._was_typed((name, *key)) and self._suits_the_file(type(block), name, key)
+                # A results folder's config.yaml names the default kernel, whatever the detector.
+                if not is_own and not (key == ("kernel",) and block.kernel != "poly"):
+                    dotted = ".".join((name, *key))
+                    complaints[dotted] = (
+                        f"{self._source}: {dotted} does not apply to {block.name}. Leave it out."
+                    )
+                config = config.model_copy(update={name: without(getattr(config, name), key)})
+        return config, complaints
+
+    @property
+    def _source(self) -> str:
+        return f"{self.name} with --set" if self.changes else self.name
+
+    def _was_typed(self, key: Key) -> bool:
+        leaves = (leaf for changed, value in self.changes for leaf in _leaves(changed, value))
+        return any(key[: len(leaf)] == leaf[: len(key)] for leaf in leaves)
+
+    def _suits_the_file(self, block: type[BaseModel], name: str, key: Key) -> bool:
+        try:
+            return not {key, key[:1]} & set(foreign_keys(block.model_validate(self.tree.get(name) or {})))
+        except ValidationError:
+            return False
 
 
 def dataset_from_options(given: dict[str, Any], overrides: Sequence[str]) -> DatasetSpec:
@@ -98,21 +160,22 @@ def _long_form(node: Any, blocks: list[type[BaseModel]]) -> Any:
 
 
 def _leaves(key: Key, value: Any) -> list[Key]:
+    if key in (("optimizer",), ("classifier",), ("model",)) and isinstance(value, str):
+        return [(*key, "name")]
     if not isinstance(value, dict):
         return [key]
     return [leaf for name, inner in value.items() for leaf in _leaves((*key, name), inner)]
 
 
-def _with_absolute_paths(value: Any, key: Key, folder: Path, typed: list[Key]) -> Any:
-    """Paths start at the config's folder, except those typed on the command line."""
+def with_paths(value: Any, change: Callable[[Path, Key], Path], key: Key = ()) -> Any:
+    """A config in which each path is changed, given the key that it stands at."""
     if isinstance(value, Path):
-        start = Path.cwd() if any(key[: len(leaf)] == leaf for leaf in typed) else folder.resolve()
-        # pathlib's own versions fail on an unknown ~user and follow links, which would rename the file.
-        return Path(abspath(start / expanduser(value)))  # noqa: PTH100, PTH111
+        return change(value, key)
     if isinstance(value, list):
-        return [_with_absolute_paths(item, key, folder, typed) for item in value]
+        return [with_paths(item, change, key) for item in value]
     if isinstance(value, BaseModel):
-        given = {name: getattr(value, name) for name in value.model_fields_set}
-        anchored = {name: _with_absolute_paths(v, (*key, name), folder, typed) for name, v in given.items()}
-        return value.model_copy(update=anchored)
+        changed = {
+            name: with_paths(getattr(value, name), change, (*key, name)) for name in value.model_fields_set
+        }
+        return value.model_copy(update=changed)
     return value

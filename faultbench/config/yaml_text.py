@@ -1,5 +1,6 @@
 """YAML as people write it: NO and 10:30 are text, 1e-4 is a number, and a repeated key is a mistake."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any, ClassVar
@@ -115,6 +116,13 @@ def parse_yaml(text: str, source: str) -> Any:
 
 def write_yaml(tree: Any) -> str:
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def one_line(value: Any) -> str:
+    """A value as it would be typed after --set KEY=."""
+    if isinstance(value, str) and re.fullmatch(r"[^\W\d][\w./-]*", value) and parse_yaml(value, "") == value:
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _check_nodes(root: yaml.Node) -> None:

@@ -36,7 +36,7 @@ class WaveletDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         [(self._denoiser, _)] = denoising_variants(
             settings, self._scaler.transform(X), None, np.arange(1), tune=False
         )
-        self.level_ = len(self._denoiser.levels) if self._denoiser else 0
+        self.level_ = self._denoiser.depth if self._denoiser else 0
         return self
 
     def transform(self, X: Any) -> Floats:

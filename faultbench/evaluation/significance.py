@@ -1,11 +1,13 @@
-"""Do the methods differ? Friedman's test for all of them, and Holm-corrected Wilcoxon tests for each pair."""
+"""Do the methods differ? Friedman's test for all of them, and Holm-corrected Wilcoxon tests for each pair.
+
+scipy.stats is slow to import, and many runs test nothing.
+"""
 
 from itertools import combinations
 from math import ceil, log2
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from faultbench.arrays import Floats
 
@@ -31,6 +33,8 @@ def friedman(scores: pd.DataFrame, overlap: float = 0.0) -> float | None:
     `overlap` is held-out rows over training rows, for blocks that are splits of one table. The statistic is
     then taken in Iman and Davenport's F form, and shrunk as in `_resampled_t_p`.
     """
+    from scipy import stats
+
     blocks, methods = scores.shape
     if methods < 3 or blocks < 2:
         return None
@@ -59,6 +63,8 @@ def wilcoxon_pairs(scores: pd.DataFrame, unit: str = "seeds", overlap: float = 0
 
     With `overlap`, as for `friedman`, a pair must also pass the corrected t-test.
     """
+    from scipy import stats
+
     pairs = list(combinations(scores.columns, 2))
     differences = [(scores[a] - scores[b]).to_numpy().round(12) for a, b in pairs]
     p_values = {"p": np.array([_signed_rank_p(d[d != 0]) for d in differences])}
@@ -81,6 +87,8 @@ def wilcoxon_pairs(scores: pd.DataFrame, unit: str = "seeds", overlap: float = 0
 
 def _resampled_t_p(differences: Floats, overlap: float) -> float:
     """Nadeau and Bengio: splits share rows, so the variance of their mean is s^2 (1 / J + overlap)."""
+    from scipy import stats
+
     count = len(differences)
     if count < 2 or not differences.any():
         return 1.0
@@ -89,4 +97,24 @@ def _resampled_t_p(differences: Floats, overlap: float) -> float:
 
 
 def _signed_rank_p(differences: Floats) -> float:
+    from scipy import stats
+
     return float(stats.wilcoxon(differences).pvalue) if len(differences) > 1 else 1.0
+
+
+def critical_difference(methods: int, blocks: int) -> float:
+    """Nemenyi's: mean ranks further apart than q sqrt(k (k + 1) / 6N) differ (Demšar, JMLR 7, 2006)."""
+    from scipy import stats
+
+    q = stats.studentized_range.ppf(1 - ALPHA, methods, np.inf) / np.sqrt(2)
+    return float(q * np.sqrt(methods * (methods + 1) / (6 * blocks)))
+
+
+def not_told_apart(ranks: Floats, critical: float) -> list[tuple[int, int]]:
+    """For ascending mean ranks, the first and last place of each largest group within the difference."""
+    reach = np.searchsorted(ranks, ranks + critical, side="right") - 1
+    return [
+        (first, int(last))
+        for first, last in enumerate(reach)
+        if last > first and (first == 0 or last > reach[first - 1])
+    ]

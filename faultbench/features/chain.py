@@ -8,7 +8,7 @@ import numpy as np
 
 from faultbench.arrays import Floats
 from faultbench.features.autoregression import Autoregression
-from faultbench.features.denoising import Denoiser
+from faultbench.features.denoising import AnyDenoiser
 from faultbench.features.residuals import Differences, RbfResidual
 from faultbench.features.scaling import Scaler, Standardise
 from faultbench.features.step import ONE_STREAM, Select, Source, Step, Stream
@@ -63,7 +63,7 @@ AnyStep = (
     | Select
     | Scaler
     | Standardise
-    | Denoiser
+    | AnyDenoiser
     | Autoregression
     | Differences
     | RbfResidual

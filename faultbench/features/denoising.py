@@ -1,14 +1,14 @@
-"""Multivariate wavelet denoising with PCA (Aminghafari, Cheze and Poggi, 2006), made causal.
+"""Multivariate wavelet denoising with PCA (Aminghafari, Cheze and Poggi, 2006): causal, or as published.
 
-A row's output is the last point of its denoised trailing window. Rows are scaled, so the zeros that
-stand in before the first row are the normal mean.
+In the causal form, a row's output is the last point of its denoised trailing window. Rows are scaled, so the
+zeros that stand in before the first row are the normal mean.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pywt
@@ -44,42 +44,18 @@ class LevelFilters:
 
 
 @dataclass(frozen=True)
-class Denoiser(Step):
+class Denoising(Step):
     """Details are soft-thresholded at sqrt(2 lambda ln n) along the axes of the noise's covariance, whose
     eigenvalues are lambda. The approximation keeps its leading principal components."""
 
-    levels: tuple[LevelFilters, ...]
     thresholds: Floats
     noise_axes: Floats | None  # None: each column is shrunk on its own
     loadings: Floats | None = None  # the approximation's components that are kept; None keeps all
     centre: Floats | None = None
-    type: Literal["denoiser"] = "denoiser"
-
-    @classmethod
-    def fit(cls, stream: Floats, sequences: Ints | None, wavelet: str, level: int) -> Self:
-
-        details = np.vstack(
-            [finest_details(wavelet, stream[part]) for part in stretches(sequences, len(stream))]
-        )
-        variances, axes = noise_axes(details if len(details) else finest_details(wavelet, stream))
-        thresholds = np.sqrt(2 * np.maximum(variances, 0) * np.log(len(stream)))
-        return cls(tuple(level_filters(wavelet, depth) for depth in range(1, level + 1)), thresholds, axes)
-
-    @property
-    def memory(self) -> int:
-        return len(self.levels[-1].approximation) - 1
 
     @property
     def mixes_columns(self) -> bool:
         return self.noise_axes is not None or self.loadings is not None
-
-    def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
-        def denoise(part: Floats) -> Floats:
-            padded, at = self._padded(part), np.arange(len(part)) + self.memory
-            details = sum(self._details(padded, at))
-            return self._join(_filter(self.levels[-1].approximation[None], padded, at)[:, 0], details)
-
-        return by_sequence(denoise, rows, stream.sequences)
 
     def sources(self, inputs: list[Source]) -> list[Source]:
         return mixed(inputs) if self.mixes_columns else inputs
@@ -89,6 +65,93 @@ class Denoiser(Step):
         if self.mixes_columns:
             return self, Select(columns)
         return Select(columns), replace(self, thresholds=self.thresholds[columns])
+
+    def _with_leading_axes(self, approximation: Floats, components: Components) -> Self:
+        loadings = _leading_axes(approximation, components)
+        return replace(self, loadings=loadings, centre=approximation.mean(axis=0))
+
+    def _projected(self, approximation: Floats) -> Floats:
+        if self.loadings is None or self.centre is None:
+            return approximation
+        return (approximation - self.centre) @ self.loadings @ self.loadings.T + self.centre
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeRecordDenoiser(Denoising):
+    """The published steps on each sequence as a whole. It is not causal, so it serves studies only."""
+
+    wavelet: str
+    depth: int
+    type: Literal["never_stored"] = "never_stored"
+    why_not_stored: ClassVar[str] = (
+        "denoise.causal: false looks at later rows, which monitoring does not have"
+    )
+
+    @classmethod
+    def fit(cls, stream: Floats, sequences: Ints | None, wavelet: str, level: int) -> Self:
+        return cls(*_thresholds_and_axes(stream, sequences, wavelet), wavelet=wavelet, depth=level)
+
+    def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
+        axes = self.noise_axes
+
+        def denoise(part: Floats) -> Floats:
+            approximation, *details = self._bands(part)
+            bands = [self._projected(approximation)]
+            for detail in details:
+                rotated = detail if axes is None else detail @ axes
+                rotated -= np.clip(rotated, -self.thresholds, self.thresholds)
+                bands.append(rotated if axes is None else rotated @ axes.T)
+            return pywt.waverec(bands, self.wavelet, mode=_MODE, axis=0)[: len(part)]
+
+        return by_sequence(denoise, rows, stream.sequences)
+
+    def variants(
+        self, stream: Floats, sequences: Ints | None, rows: Ints, components: Components
+    ) -> Iterator[tuple[Self, Floats]]:
+        """As for `Denoiser`."""
+        for depth in range(1, self.depth + 1):
+            plain = replace(self, depth=depth)
+            yield plain, plain.transform(stream, Stream(sequences))[rows]
+            if components != "all":
+                parts = [plain._bands(stream[part])[0] for part in stretches(sequences, len(stream))]
+                reduced = plain._with_leading_axes(np.vstack(parts), components)
+                yield reduced, reduced.transform(stream, Stream(sequences))[rows]
+
+    def _bands(self, part: Floats) -> list[Floats]:
+        """As pywt.wavedec, which would warn of a held-out fold that is short for its level."""
+        bands = [np.array(part)]
+        for _ in range(self.depth):
+            bands[:1] = pywt.dwt(bands[0], self.wavelet, mode=_MODE, axis=0)
+        return bands
+
+
+@dataclass(frozen=True, kw_only=True)
+class Denoiser(Denoising):
+    """The causal form, as a bank of filters."""
+
+    levels: tuple[LevelFilters, ...]
+    type: Literal["denoiser"] = "denoiser"
+
+    @classmethod
+    def fit(cls, stream: Floats, sequences: Ints | None, wavelet: str, level: int) -> Self:
+        levels = tuple(level_filters(wavelet, depth) for depth in range(1, level + 1))
+        return cls(*_thresholds_and_axes(stream, sequences, wavelet), levels=levels)
+
+    @property
+    def depth(self) -> int:
+        return len(self.levels)
+
+    @property
+    def memory(self) -> int:
+        return len(self.levels[-1].approximation) - 1
+
+    def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
+        def denoise(part: Floats) -> Floats:
+            padded, at = self._padded(part), np.arange(len(part)) + self.memory
+            details = sum(self._details(padded, at))
+            return self._join(_filter(self.levels[-1].approximation[None], padded, at)[:, 0], details)
+
+        return by_sequence(denoise, rows, stream.sequences)
 
     def variants(
         self, stream: Floats, sequences: Ints | None, rows: Ints, components: Components
@@ -107,9 +170,7 @@ class Denoiser(Step):
             if components != "all":
                 # Taken evenly from the stream, as the rows asked for may be a sample rich in faults.
                 spread = _filter(smooth, padded, place[:: -(-len(place) // _PCA_ROWS)])[:, 0]
-                reduced = replace(
-                    plain, loadings=_leading_axes(spread, components), centre=spread.mean(axis=0)
-                )
+                reduced = plain._with_leading_axes(spread, components)
                 yield reduced, reduced._join(approximation, details)
 
     def _padded(self, part: Floats) -> Floats:
@@ -128,9 +189,19 @@ class Denoiser(Step):
             yield added
 
     def _join(self, approximation: Floats, details: Floats | int) -> Floats:
-        if self.loadings is not None and self.centre is not None:
-            approximation = (approximation - self.centre) @ self.loadings @ self.loadings.T + self.centre
-        return approximation + (details if self.noise_axes is None else details @ self.noise_axes.T)
+        unrotated = details if self.noise_axes is None else details @ self.noise_axes.T
+        return self._projected(approximation) + unrotated
+
+
+AnyDenoiser = Denoiser | WholeRecordDenoiser
+
+
+def _thresholds_and_axes(
+    stream: Floats, sequences: Ints | None, wavelet: str
+) -> tuple[Floats, Floats | None]:
+    details = np.vstack([finest_details(wavelet, stream[part]) for part in stretches(sequences, len(stream))])
+    variances, axes = noise_axes(details if len(details) else finest_details(wavelet, stream))
+    return np.sqrt(2 * np.maximum(variances, 0) * np.log(len(stream))), axes
 
 
 def _filter(filters: Floats, stream: Floats, rows: Ints) -> Floats:

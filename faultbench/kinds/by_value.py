@@ -73,6 +73,11 @@ class _ByValue:
             float(np.mean(errors)) if len(errors) == len(trials) else None,
             sum(trial.seconds for trial in trials),
             tuple(dict.fromkeys(name for trial in trials for name in trial.selected)),
+            rates={
+                key: float(np.mean([trial.rates[key] for trial in trials]))
+                for key in trials[0].rates
+                if all(isinstance(trial.rates.get(key), float) for trial in trials)
+            },
         )
 
     def _own(self, results: Mapping[str, Any], value: str) -> dict[str, Any]:

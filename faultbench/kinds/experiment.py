@@ -37,6 +37,7 @@ class Outcome:
     report: Report
     model: Any = None
     caution: str | None = None  # why not to rely on the model; it is repeated wherever the model is applied
+    files: dict[str, bytes] = field(default_factory=dict)  # more for the results folder, by name
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ class Trial:
     # Where the test rows vary, the errors on them are what is paired. Equal keys mean the same rows.
     split_errors: dict[str, float] = field(default_factory=dict)
     overlap: float = 0.0  # held-out rows over training rows, if the splits share rows
+    rates: Mapping[str, Any] = field(default_factory=dict)  # as under "held_out" in a detector's result.json
+    loss: str = ""  # objectives can be compared where this is equal
+    notes: tuple[str, ...] = ()
 
 
 class Work(Protocol):

@@ -84,13 +84,16 @@ class HeldOutResults:
         }
 
     def trial(self, held_out: float | None, seconds: float) -> Trial:
-        trial = Trial(held_out, seconds, tuple(self.selected), self.full.hyperparameters)
+        trial = Trial(
+            held_out, seconds, tuple(self.selected), self.full.hyperparameters, notes=self.data.notes
+        )
         if (record := self.full.record) is None:
             return trial
         return replace(
             trial,
             objective=record.objective,
             search_error=record.error,
+            loss=repr(getattr(self.config, "weights", None)),
             certified=record.certified,
             unique_evaluations=record.unique_evaluations,
             curve=record.best_by_iteration(self.config.optimizer.iterations),

@@ -14,7 +14,7 @@ from faultbench.models.exported.trees import ProjectedTrees, Trees
 from faultbench.models.one_class.scorers import OneClassScorer
 
 _SHARPNESS = 10.0  # turns distances in squared radii into log odds; it changes no ranking
-_LEAST_PROBABILITY = 1e-6  # so that a unanimous vote has finite log-odds
+LEAST_PROBABILITY = 1e-6  # so that a unanimous vote has finite log-odds
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class ProbabilityModel:
     def logits(self, features: Floats) -> Floats:
         """Rows x the classes present: log probabilities, up to a constant in each row."""
         outputs = self._outputs(features)
-        return np.log(outputs + _LEAST_PROBABILITY) if self._gives_probabilities else outputs
+        return np.log(outputs + LEAST_PROBABILITY) if self._gives_probabilities else outputs
 
     def _outputs(self, features: Floats) -> Floats:
         outputs = self.learner.predict((features - self.mean) / self.scale)

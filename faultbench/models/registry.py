@@ -24,6 +24,11 @@ class Learner(NamedTuple):
     covariance_a_class: bool = False  # so its size is classes x features^2
     holds_gil: bool = False  # so its fits need processes, not threads
     max_rows: int | None = None  # with more, a fit takes an even sample
+    estimator: Any = None  # a plug-in's
+
+    @property
+    def is_plugin(self) -> bool:
+        return self.estimator is not None
 
     @property
     def fitter(self) -> Any:
@@ -35,6 +40,7 @@ class Learner(NamedTuple):
 
     def build(self, settings: Mapping[str, Any]) -> Any:
         """With those of the settings that it has. The others, and any that is None, take its defaults."""
+        settings = {**settings, "learner": self}
         return self.fitter(**{key: settings[key] for key in self.settings if settings.get(key) is not None})
 
 
@@ -43,6 +49,9 @@ LEARNERS = [
     Learner("svdd", ONE_CLASS, "one_class.svdd:Svdd", _KERNEL, "radius", warm_starts=True),
     Learner("mddm", ONE_CLASS, "one_class.mddm:Mddm", _KERNEL, "radius", True, weighs_correlations=True),
     Learner("pca", ONE_CLASS, "one_class.pca:Pca", (), "classical", weighs_correlations=True, baseline=True),
+    Learner("iforest", ONE_CLASS, "one_class.baselines:IsolationForest", baseline=True),
+    Learner("lof", ONE_CLASS, "one_class.baselines:LocalOutlierFactor", baseline=True),
+    Learner("ocsvm", ONE_CLASS, "one_class.baselines:OneClassSvm", _KERNEL, baseline=True, holds_gil=True),
     Learner("trees", CLASSIFIER, "forest:ExtraTrees", forest=True),
     Learner("lda", CLASSIFIER, "discriminants:LinearDiscriminant"),
     Learner("qda", CLASSIFIER, "discriminants:QuadraticDiscriminant", covariance_a_class=True),

@@ -18,6 +18,14 @@ PUBLISHED: tuple[Place, ...] = ("page", "csv", "paper")
 EVERYWHERE: tuple[Place, ...] = ("terminal", *PUBLISHED)
 
 
+class Number(str):
+    """A cell that is already formatted, and lines up as a number."""
+
+
+class Best(Number):
+    """It is shown in bold."""
+
+
 @dataclass(frozen=True)
 class Table:
     name: str  # of its CSV file
@@ -40,6 +48,7 @@ class Chart:
     caption: str = ""
     height: float = 3.0  # inches
     png: bool = True
+    pdf: bool = False
     places: tuple[Place, ...] = ("page",)
 
 
@@ -108,6 +117,8 @@ class Report:
 
 def as_text(value: Any) -> str:
     """A cell, for people to read."""
+    if isinstance(value, Number):
+        return value
     if value is None or value is pd.NA or value != value:
         return "-"
     if isinstance(value, float):
@@ -137,4 +148,7 @@ def headings(frame: pd.DataFrame) -> list[str]:
 
 
 def numeric_columns(frame: pd.DataFrame) -> list[bool]:
-    return [dtype.kind in "iuf" for dtype in frame.dtypes]
+    return [
+        column.dtype.kind in "iuf" or any(isinstance(cell, Number) for cell in column.head(100))
+        for _, column in frame.items()
+    ]

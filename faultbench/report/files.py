@@ -18,9 +18,10 @@ from pydantic_core import to_json
 from faultbench import __version__
 from faultbench.arrays import Floats
 from faultbench.report import style
-from faultbench.report.document import Bars, Chart, Report, Trend, headings, numeric_columns, text_rows
+from faultbench.report.document import Bars, Best, Chart, Report, Trend, headings, numeric_columns, text_rows
+from faultbench.report.paper import latex, markdown
 from faultbench.report.plots import render_chart
-from faultbench.report.text_tables import latex, markdown, write_csv
+from faultbench.report.text_tables import write_csv
 
 FORMAT = 1
 PAGE = "report.html"
@@ -37,8 +38,8 @@ def write_report(
     for table in report.tables("csv"):
         write_csv(table.frame, folder / f"{table.name}.csv")
     if paper := report.tables("paper"):
-        (folder / "tables.md").write_text("\n".join(map(markdown, paper)), encoding="utf-8")
-        (folder / "tables.tex").write_text("\n".join(map(latex, paper)), encoding="utf-8")
+        (folder / "tables.md").write_text(markdown(paper), encoding="utf-8")
+        (folder / "tables.tex").write_text(latex(paper), encoding="utf-8")
 
     now = time.perf_counter()
     timing = summary.get("timing", {}) | {"report_s": now - began, "total_s": now - started}
@@ -120,6 +121,7 @@ def _page(report: Report, drawings: dict[str, str], config_text: str) -> str:
         theme=style.THEME,
         version=__version__,
         page_rows=_PAGE_ROWS,
+        is_best=lambda cell: isinstance(cell, Best),
         headings=headings,
         text_rows=text_rows,
         numeric_columns=numeric_columns,

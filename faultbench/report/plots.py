@@ -40,6 +40,7 @@ _SETTINGS: dict[Any, Any] = {
     "grid.linewidth": 0.6,
     "legend.frameon": False,
     "lines.linewidth": 1.4,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.fonttype": "none",
     "text.color": style.INK,
     "text.parse_math": False,  # a column may be named "$ per t"
@@ -67,6 +68,8 @@ def render_chart(chart: Chart, folder: Path) -> str:
         chart.draw(figure)
         if chart.png:
             figure.savefig(folder / f"{chart.name}.png", dpi=120, pil_kwargs={"compress_level": 1})
+        if chart.pdf:
+            figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
         if "page" not in chart.places:
             return ""
         drawing = io.StringIO()

@@ -1,8 +1,7 @@
-"""Tables as CSV, whole or as the rows come, and as Markdown and LaTeX. Users' text stays text in each."""
+"""Tables as CSV, whole or as the rows come. Users' text stays text."""
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -12,23 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from faultbench.report.document import Table, numeric_columns, text_rows
-
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^\s*[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?\s*$"
-_LATEX = {
-    **{mark: "\\" + mark for mark in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "\n": " ",
-}
 
 
 def defused(cells: pa.Array) -> pa.Array:
@@ -79,33 +63,3 @@ def csv_lines(columns: Sequence[pa.Array]) -> bytes:
 def text_cells(cells: Sequence[str] | np.ndarray) -> pa.Array:
     texts = defused(pa.array(cells.tolist() if isinstance(cells, np.ndarray) else cells, pa.string()))
     return pc.if_else(pc.equal(texts, ""), None, texts)
-
-
-def markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text).replace("\n", " ")
-
-    rule = ["--:" if numeric else "---" for numeric in numeric_columns(table.frame)]
-    header, *body = (
-        [escape(str(cell)) for cell in row] for row in [table.frame.columns, *text_rows(table.frame)]
-    )
-    lines = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
-    return f"## {escape(table.title)}\n\n{lines}\n\n{escape(table.caption)}\n"
-
-
-def latex(table: Table) -> str:
-    def escape(text: str) -> str:
-        return "".join(_LATEX.get(mark, mark) for mark in text)
-
-    rows = [table.frame.columns, *text_rows(table.frame)]
-    header, *body = (" & ".join(escape(str(cell)) for cell in row) + r" \\" for row in rows)
-    alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(table.frame))
-    caption = escape(f"{table.title}. {table.caption}".strip())
-    opening = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{caption}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-    ]
-    closing = [r"\hline", r"\end{tabular}", r"\end{table}", ""]
-    return "\n".join([*opening, r"\hline", header, r"\hline", *body, *closing])

@@ -2,8 +2,9 @@
 
 import hashlib
 import time
+import warnings
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from faultbench import __version__, progress
 from faultbench.config.common import BaseConfig
 from faultbench.config.kinds import KINDS
 from faultbench.config.loader import dump_config, load_config
+from faultbench.config.plugins import SOURCES, load_plugins
 from faultbench.data.dataset import Dataset
 from faultbench.data.load import load_dataset
+from faultbench.errors import NotStorable
 from faultbench.evaluation.baseline import Baseline
 from faultbench.kinds.by_value import experiment_by_value
 from faultbench.kinds.experiment import Outcome, Work
@@ -70,6 +73,7 @@ def run_config(
 
     `overrides` are `key=value` texts, as for --set. A fault in the config or the data raises InputError.
     """
+    load_plugins((), warnings.warn)
     path = Path(config)
     return run(load_config(path, overrides), path, Options(Path(out) if out else None, jobs)).summary
 
@@ -145,6 +149,7 @@ def execute(
 ) -> Finished:
     """`inputs` are whatever else the results depend on, such as the data's hash."""
     out = options.out or Path("results", name)
+    inputs = [*inputs, *map(repr, SOURCES.values())]
     fingerprint = hashlib.sha256("\0".join([__version__, config_text, *inputs]).encode()).hexdigest()
     manifest = Manifest(command=command, name=name, fingerprint=fingerprint, origin=options.origin)
     with ResultsFolder(out, manifest, [CONFIG_FILE, PAGE], options.replace) as folder:
@@ -154,10 +159,15 @@ def execute(
         results = _results(work, TaskStore(folder.tasks), options)
         timing = timing | {"load_code_s": prepared - began, "all_tasks_s": time.perf_counter() - prepared}
         outcome = complete(work.summarise(results))
-        (folder.staging / CONFIG_FILE).write_text(config_text, encoding="utf-8")
-        if outcome.model:
-            save_model(folder.staging / MODEL_FILE, outcome.model)
+        for file, content in ({CONFIG_FILE: config_text.encode()} | outcome.files).items():
+            (folder.staging / file).write_bytes(content)
         report = replace(outcome.report, title=f"{outcome.report.title}: {name}")
+        if outcome.model:
+            try:
+                save_model(folder.staging / MODEL_FILE, outcome.model)
+            except NotStorable as reason:
+                (folder.staging / MODEL_FILE).unlink(missing_ok=True)
+                report = replace(report, answer=[*report.answer, f"No model was saved: {reason}."])
         summary = outcome.summary | {"timing": timing | outcome.summary.get("timing", {})}
         summary = write_report(folder.staging, report, summary, options.started, config_text)
         # Results that were cut short are other results.
@@ -184,6 +194,7 @@ def _results(work: Work, store: TaskStore, options: Options) -> dict[str, Any]:
         for name, result in finishing:
             results[name] = result
             if not progress.wrap_up.is_set():  # a search that was cut short must not pass for a whole one
-                store.save(name, result)
+                with suppress(NotStorable):  # it would run again after a break
+                    store.save(name, result)
             observer.advanced(name, 1.0, "")
     return results

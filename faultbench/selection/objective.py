@@ -89,7 +89,7 @@ class Objective:
         rough: CrossValidation | None = None,
     ) -> None:
         """`rough` gives about the same errors for far less work."""
-        self._errors = errors
+        self.errors = errors
         self._rough = Objective(rough, variables, beta, inf, max_error, early_stop) if rough else None
         self._beta, self._price = beta, (1 - beta) / variables
         self._max_error = inf if max_error is None else max_error
@@ -144,13 +144,13 @@ class Objective:
 
     def measure(self, candidate: Candidate, cutoff: Rank | None = None) -> Rank | None:
         """The same answer, outside the budget and the trace."""
-        key = self._errors.identity(candidate)
+        key = self.errors.identity(candidate)
         error, final = self._memo.get(key, (0.0, False))
         if not final:
             doubtful = self._doubtful_from(candidate, cutoff)
             if cutoff and error >= doubtful and self.rank(candidate, error) >= cutoff:
                 return None
-            for bound in self._errors.running(candidate, doubtful):
+            for bound in self.errors.running(candidate, doubtful):
                 if cutoff and bound >= doubtful and self.rank(candidate, bound) >= cutoff:
                     self._memo[key] = bound, False
                     return None

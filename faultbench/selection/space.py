@@ -1,6 +1,6 @@
 """What a search chooses from, and its encoding as bits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -87,6 +87,16 @@ class SearchPlan:
     iterations: int = 80  # the first population counts as one
     transfer: Literal["set", "flip"] = "set"
     schedule: Literal["forward", "reverse"] = "forward"
+    # An inertia that falls over time cripples BPSO but not GBPSO, which would rig their comparison.
+    inertia: float = 1.0
+    c1: float = 2.0
+    c2: float = 2.0
+    v_max: float = 4.0
+    gompertz_b: tuple[float, float] = (-0.2, -2.0)  # at the start, and at the end
+    gompertz_c: tuple[float, float] = (-0.2, -1.5)
+    crossover: float = 0.8
+    mutation: float = 0.2
+    plugin: Callable[..., object] | None = None  # the user's own optimizer
 
     @property
     def budget(self) -> int:

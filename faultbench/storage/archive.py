@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter
 
+from faultbench.errors import NotStorable
+
 MAX_BYTES = 2**30
 _MAX_DOCUMENT_BYTES = 2**26
 _ARRAY = "$array"
@@ -25,7 +27,10 @@ class UnreadableArchive(Exception):
 
 
 def write_archive(path: Path, document_name: str, content: Any) -> None:
-    """`content` is made of dataclasses, arrays, lists, tuples, dicts with text keys, and scalars."""
+    """`content` is made of dataclasses, arrays, lists, tuples, dicts with text keys, and scalars.
+
+    Raises NotStorable for a part that says `why_not_stored`.
+    """
     with zipfile.ZipFile(path, "w") as archive:
 
         def encode(value: Any) -> Any:
@@ -34,6 +39,8 @@ def write_archive(path: Path, document_name: str, content: Any) -> None:
                 with archive.open(zipfile.ZipInfo(name), "w") as member:
                     np.lib.format.write_array(member, value, allow_pickle=False)
                 return {_ARRAY: name}
+            if reason := getattr(value, "why_not_stored", None):
+                raise NotStorable(reason)
             if is_dataclass(value):
                 return {field.name: getattr(value, field.name) for field in fields(value)}
             return value.item()  # a NumPy scalar

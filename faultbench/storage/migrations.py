@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from faultbench.models.one_class.scorers import Ellipsoid
+
 Node = dict[str, Any]
 
 
@@ -23,6 +25,9 @@ def _detection(model: Node) -> Node:
     """Format 1 had a fixed slot for each step."""
     pipeline = dict(model["pipeline"])
     denoiser, dynamics = pipeline.pop("denoiser"), pipeline.pop("dynamics")
+    if (scorer := pipeline["scorer"])["type"] == "ellipsoid":  # it had two matrices where one will do
+        parts = (scorer[key] for key in ("kernel", "landmarks", "to_features", "whitening", "centre"))
+        pipeline["scorer"] = vars(Ellipsoid.of(*parts))
     steps = [
         denoiser and denoiser | {"type": "denoiser"},
         _select(pipeline["selected"]),

@@ -102,3 +102,19 @@ def test_it_holds_for_a_smoothed_score_too(classifier):
         model = model_for(planted(seed, 800, 3, faults=0, ordered=True), classifier=classifier)
         rates.append(model.score(planted(seed + 50, 3000, 3, faults=0).values).alarm.mean())
     assert 0.002 <= np.mean(rates) <= 0.03
+
+
+@pytest.mark.parametrize("in_runs", [False, True], ids=["scattered faults", "faults in runs"])
+def test_whole_record_denoising_finds_nothing_in_noise(in_runs):
+    """Denoising each class apart, or all rows before they are split, would pass for a signal here."""
+    blocks = {
+        "denoise": {"level": 3, "tune": False, "causal": False},
+        "classifier": "svdd",
+        "optimizer": QUICK,
+    }
+    errors = []
+    for seed in range(12):
+        data = planted(seed, rows=300, variables=4, faults=60, shift=0, ordered=True)
+        data = replace(data, is_fault=np.arange(300) % 50 < 10) if in_runs else data
+        errors.append(trial_of(data, config(**blocks)).held_out)
+    assert np.mean(errors) == pytest.approx(0.5, abs=0.05)

@@ -2,9 +2,15 @@ import numpy as np
 import pytest
 import pywt
 from sklearn.covariance import MinCovDet
+from sklearn.decomposition import PCA
 
 from faultbench.features.chain import Chain
-from faultbench.features.denoising import Denoiser, deepest_level, minimum_covariance_determinant
+from faultbench.features.denoising import (
+    Denoiser,
+    WholeRecordDenoiser,
+    deepest_level,
+    minimum_covariance_determinant,
+)
 from faultbench.features.step import Stream
 
 
@@ -81,3 +87,24 @@ def test_the_robust_covariance_ignores_outliers_as_scikit_learns_does():
 
 def test_the_level_is_capped_at_what_the_rows_support():
     assert deepest_level("db5", 218) == 4
+
+
+@pytest.mark.parametrize(("wavelet", "level", "rows"), [("db5", 3, 241), ("haar", 4, 240), ("sym4", 1, 240)])
+def test_the_whole_record_follows_the_published_steps(wavelet, level, rows):
+    noisy = stream(rows)[1]
+    smooth, *details = pywt.wavedec(noisy, wavelet, level=level, axis=0)
+    # Tested against scikit-learn's below. The coefficients that mirroring distorts are left out.
+    finest = details[-1][pywt.Wavelet(wavelet).dec_len // 2 - 1 : rows // 2]
+    unit = np.median(np.abs(finest), axis=0)
+    variances, V = np.linalg.eigh(minimum_covariance_determinant(finest / unit) * np.outer(unit, unit))
+    shrunk = [
+        pywt.threshold(band @ V, np.sqrt(2 * variances * np.log(rows)), "soft") @ V.T for band in details
+    ]
+    spread = PCA().fit(smooth).explained_variance_
+    kaiser = PCA(int((spread > spread.mean()).sum())).fit(smooth)
+    expected = pywt.waverec([kaiser.inverse_transform(kaiser.transform(smooth)), *shrunk], wavelet, axis=0)
+    *_, (_, output) = WholeRecordDenoiser.fit(noisy, None, wavelet, level).variants(
+        noisy, None, np.arange(rows), "kaiser"
+    )
+    assert any(band.any() for band in shrunk)
+    assert output == pytest.approx(expected[:rows], abs=1e-9)

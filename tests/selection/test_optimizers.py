@@ -3,12 +3,14 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from sklearn.metrics import mutual_info_score
 
 from faultbench import progress
 from faultbench.kinds.detection.selection import Selection
 from faultbench.selection.local import best_by_size
 from faultbench.selection.objective import Objective
-from faultbench.selection.optimizers import OPTIMIZERS
+from faultbench.selection.optimizers import OPTIMIZERS, OWN_KEYS
+from faultbench.selection.optimizers.baselines import mutual_information
 from faultbench.selection.space import Candidate, Space
 from tests.support import config, planted
 
@@ -139,15 +141,6 @@ class TestEveryOptimizer:
         assert search(data, classifier={"C": 1, "s": 1}, **self.blocks(name))[2].unique_evaluations == 1
 
 
-@pytest.mark.parametrize(
-    "variant", [{"name": "bpso", "transfer": "flip"}, {"name": "gbpso", "schedule": "reverse"}]
-)
-def test_each_swarm_variant_takes_its_own_path(variant):
-    data, size = planted(variables=14, shift=2), {"population": 8, "iterations": 8}
-    plain = search(data, optimizer={"name": variant["name"], **size})[1]
-    assert search(data, optimizer=variant | size)[1].improvements != plain.improvements
-
-
 def test_early_stopping_and_the_memo_spare_folds():
     class Counting:
         folds = 0
@@ -202,3 +195,27 @@ def test_on_many_rows_auto_explores_a_sample_and_measures_its_finds_in_full():
     assert (objective.best.candidate.variables, record.error) == ((12, 20), f1)
     assert record.unique_evaluations < 1000 < record.evaluations <= 4000
     assert not record.certified  # a sample proves nothing
+
+
+@pytest.mark.parametrize(("name", "key"), [(name, key) for name, keys in OWN_KEYS.items() for key in keys])
+def test_each_key_of_an_optimizer_changes_its_path(name, key):
+    others = {"transfer": "flip", "schedule": "reverse", "gompertz_b": [-3, -4], "gompertz_c": [-3, -4]}
+    data, blocks = planted(variables=14, shift=2), {"name": name, "population": 8, "iterations": 8}
+    plain = search(data, optimizer=blocks)[1]
+    assert search(data, optimizer=blocks | {key: others.get(key, 0.5)})[1].visited != plain.visited
+
+
+def test_forward_selection_is_greedy_and_the_filter_goes_by_single_variables():
+    data = planted(0, 300, 6, faults=90, shift=6, columns=(4, 4, 1))
+    data.values[:, 2] = data.values[:, 4] + 0.3 * data.values[:, 2]  # nearly a copy, which adds nothing
+    two = {"constraints": {"min_variables": 2, "max_variables": 2}}
+    assert search(data, optimizer="forward", **two)[1].best.candidate.variables in ((1, 2), (1, 4))
+    assert search(data, optimizer="filter", **two)[1].best.candidate.variables == (2, 4)
+
+
+def test_mutual_information_is_scikit_learns_on_the_same_bins():
+    rng = np.random.default_rng(0)
+    target = rng.integers(3, size=216)
+    column = rng.normal(size=216) * (1 + target)
+    bins = np.argsort(np.argsort(column)) // 36
+    assert mutual_information(column, target) == pytest.approx(mutual_info_score(bins, target))

@@ -8,9 +8,9 @@ import pandas as pd
 
 from faultbench.features.chain import Chain, step_in
 from faultbench.features.cleaning import without_outliers
-from faultbench.features.denoising import Denoiser
+from faultbench.features.denoising import Denoiser, Denoising, WholeRecordDenoiser
 from faultbench.features.step import Stream
-from faultbench.kinds.detection.grid import steps_for, usable_level
+from faultbench.kinds.detection.grid import fit_denoiser, steps_for, usable_level
 from faultbench.kinds.detection.results import Results
 from faultbench.report import plots, style
 from faultbench.report.document import Chart
@@ -57,7 +57,7 @@ def boundary(results: Results) -> Chart:
         plots.dots(axes, x[data.is_fault], y[data.is_fault], style.FAULT, "fault", "D")
         plots.legend(figure, axes)
 
-    shown_rows = "denoised training rows" if step_in(pipeline.steps, Denoiser) else "training rows"
+    shown_rows = "denoised training rows" if step_in(pipeline.steps, Denoising) else "training rows"
     caption = f"The {shown_rows}. The shaded region alarms."
     if len(pipeline.selected) > 2:
         caption += (
@@ -112,18 +112,20 @@ def denoising(results: Results) -> Chart:
     pipeline, data, settings = results.full.model.pipeline, results.data, results.config.denoise
     assert settings
     scaled, columns = pipeline.scaler.transform(data.values), pipeline.selected[:_PANELS]
-    denoiser = used = step_in(pipeline.steps, Denoiser)
+    denoiser = used = step_in(pipeline.steps, Denoiser) or step_in(pipeline.steps, WholeRecordDenoiser)
     steps = Chain(pipeline.steps.steps[:2])  # denoising and selecting, without any dynamics
     caption = "Each point uses only its own row and earlier ones, as in monitoring."
+    if not settings.causal:
+        caption = "Each point uses later rows too, which monitoring could not."
     if denoiser is None:
         level = min(usable_level(settings, len(data)), 4)
-        denoiser = Denoiser.fit(scaled, data.sequences, settings.wavelet, level)
+        denoiser = fit_denoiser(settings, scaled, data.sequences, level)
         steps = steps_for(denoiser, columns)
         caption += f" The search did better without denoising; this is what level {level} would do."
     first = data.take(np.arange(min(len(data), plots.MAX_POINTS)))
     after = steps.transform(scaled[: len(first)], Stream(first.sequences))[:, :_PANELS]
     after = pipeline.scaler.mean[columns] + after * pipeline.scaler.scale[columns]
-    label = f"after ({settings.wavelet}, level {len(denoiser.levels)}{'' if used else ', not used'})"
+    label = f"after ({settings.wavelet}, level {denoiser.depth}{'' if used else ', not used'})"
 
     def draw(figure: "Figure") -> None:
         panels, rows = figure.subplots(len(columns), squeeze=False)[:, 0], np.arange(1, len(first) + 1)

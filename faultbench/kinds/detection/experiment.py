@@ -63,8 +63,14 @@ class DetectionExperiment(HeldOutExperiment):
         results = Results(*self.gathered(done, self.rows))
         error = results.held_out.error if results.held_out else None
         trial = results.trial(error.value if error else None, results.full.seconds["search_s"])
-        chosen = {name: value for name, value in trial.hyperparameters.items() if name not in ("C_used", "r")}
-        return replace(trial, hyperparameters=chosen)
+        derived = ("r", "t2_limit", "spe_limit", *(() if self.config.denoise else ("denoise_level",)))
+        chosen = {name: value for name, value in trial.hyperparameters.items() if name not in derived}
+        chosen["C"] = chosen.pop("C_used", chosen.get("C"))  # a C below 1/n is raised to that
+        return replace(
+            trial,
+            hyperparameters={name: value for name, value in chosen.items() if value is not None},
+            rates=results.held_out_summary() or {},
+        )
 
 
 def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Dataset]:

@@ -9,7 +9,7 @@ from faultbench.arrays import Floats, Ints
 from faultbench.config.detection import Classifier, Denoise, DetectionConfig
 from faultbench.errors import InputError
 from faultbench.features.chain import Chain
-from faultbench.features.denoising import Denoiser, deepest_level
+from faultbench.features.denoising import AnyDenoiser, Denoiser, WholeRecordDenoiser, deepest_level
 from faultbench.features.kernels import Kernel, KernelName
 from faultbench.features.step import Select
 from faultbench.models.detector import Detector, TwoClassDetector
@@ -28,6 +28,7 @@ class Grid:
     kernel: KernelName
     bounds: tuple[float, ...]  # C
     widths: tuple[float, ...]  # s, or its multiples of sqrt(k) when the config gives none
+    seed: int = 0
 
     @classmethod
     def to_search(cls, classifier: Classifier, normals: int, fewest_normals: int) -> Self:
@@ -79,9 +80,13 @@ class Grid:
     def detector(self, bound: int, width: int, variables: int) -> Detector:
         settings = self.classifier
         kernel = Kernel(self.kernel, self._width(width, variables), settings.degree)
-        chosen = dict(settings) | {"kernel": kernel, "C": self.bound(bound, width)}
+        chosen = dict(settings) | {"kernel": kernel, "C": self.bound(bound, width), "seed": self.seed}
         fitter = settings.learner.build(chosen)
-        return fitter if settings.learner.task == ONE_CLASS else TwoClassDetector(fitter)
+        return (
+            fitter
+            if settings.learner.task == ONE_CLASS or settings.learner.is_plugin
+            else TwoClassDetector(fitter)
+        )
 
     def values(self, bound: int, width: int, variables: int) -> dict[str, float]:
         takes = self.classifier.learner.settings
@@ -103,26 +108,32 @@ def usable_level(denoise: Denoise, rows: int) -> int:
     return min(denoise.level, deepest_level(denoise.wavelet, rows))
 
 
+def fit_denoiser(denoise: Denoise, scaled: Floats, sequences: Ints | None, level: int) -> AnyDenoiser:
+    return (Denoiser if denoise.causal else WholeRecordDenoiser).fit(
+        scaled, sequences, denoise.wavelet, level
+    )
+
+
 def denoising_variants(
     denoise: Denoise | None, scaled: Floats, sequences: Ints | None, rows: Ints, tune: bool
-) -> list[tuple[Denoiser | None, Floats]]:
+) -> list[tuple[AnyDenoiser | None, Floats]]:
     """Each denoiser with its output at the given rows, from the least denoising to the most."""
-    variants: list[tuple[Denoiser | None, Floats]] = [(None, scaled[rows])]
+    variants: list[tuple[AnyDenoiser | None, Floats]] = [(None, scaled[rows])]
     if denoise and (level := usable_level(denoise, len(scaled))):
-        deepest = Denoiser.fit(scaled, sequences, denoise.wavelet, level)
+        deepest = fit_denoiser(denoise, scaled, sequences, level)
         for variant in deepest.variants(scaled, sequences, rows, denoise.components):
             variants = [*variants, variant] if tune else [variant]
     return variants
 
 
-def describe(denoiser: Denoiser | None) -> dict[str, float]:
+def describe(denoiser: AnyDenoiser | None) -> dict[str, float]:
     if denoiser is None:
         return {"denoise_level": 0}
     reduced = {} if denoiser.loadings is None else {"denoise_components": denoiser.loadings.shape[1]}
-    return {"denoise_level": len(denoiser.levels), **reduced}
+    return {"denoise_level": denoiser.depth, **reduced}
 
 
-def steps_for(denoiser: Denoiser | None, selected: Ints) -> Chain:
+def steps_for(denoiser: AnyDenoiser | None, selected: Ints) -> Chain:
     """From scaled rows to the detector's inputs."""
     return Chain(denoiser.for_columns(selected) if denoiser else (Select(selected),))
 

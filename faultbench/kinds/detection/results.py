@@ -72,7 +72,7 @@ class Results(HeldOutResults):
             "variables_read": list(full.model.required),
             "not_judged": self.not_judged,
             "limit": full.model.pipeline.limit,
-            "held_out": self._held_out_summary(),
+            "held_out": self.held_out_summary(),
             "certified": bool(record and record.certified),
             "gap": None if record is None or bound is None else record.objective - bound,
             "search": record
@@ -89,7 +89,7 @@ class Results(HeldOutResults):
             "correlated_groups": self.groups,
         }
 
-    def _held_out_summary(self) -> dict[str, Any] | None:
+    def held_out_summary(self) -> dict[str, Any] | None:
         if self.held_out is None:
             return None
         return self.held_out.summary() | {

@@ -44,7 +44,8 @@ class Selection:
         tune = bool(config.denoise and config.denoise.tune)
         variants = denoising_variants(config.denoise, self.scaled, data.sequences, rows, tune)
         self._denoisers = [denoiser for denoiser, _ in variants]
-        self.grid = Grid.to_search(config.classifier, plan.normals, min(plan.training_normals))
+        grid = Grid.to_search(config.classifier, plan.normals, min(plan.training_normals))
+        self.grid = replace(grid, seed=config.seed)
         outputs = [output for _, output in variants]
         self.errors, self._rough = self._errors_on(rows, outputs, plan, self.grid), None
         if len(rows) > _SUBSAMPLE_ABOVE and config.optimizer.name in ("auto", "exact"):

@@ -1,4 +1,4 @@
-"""The Mahalanobis data description machine: SVDD on normal rows, under their metric in feature space.
+"""The Mahalanobis data description machine: SVDD under the normal rows' metric in feature space.
 
 Its kernel is K - K Z (rI + Z K Z)^-1 Z K with Z = (I - E/m) / sqrt(m). In terms of the scatter matrix
 S = m Sigma, the metric is `load` (S + `load` I)^-1 with `load` = m r.
@@ -48,18 +48,29 @@ class Mddm:
     C: float = 0.1
     ridge: float = 0.01  # r as a share of the covariance's trace
     solver: Solver = "smo"
+    negatives: bool = False  # faults push the boundary, as in SVDD; the metric stays the normal rows'
+    C2: float | None = None  # the bound on their multipliers, by default C. Giving it turns them on
+
+    @property
+    def _fault_bound(self) -> float:
+        return float(self.C2 or (self.C if self.negatives else 0.0))
+
+    def _learnt(self, plan: FoldPlan) -> int:
+        """How many of the plan's first rows may get a multiplier."""
+        return plan.rows if self._fault_bound else plan.normals
 
     def fit(self, rows: Floats, is_fault: Bools) -> Fit:
-        normal = rows[~is_fault]
-        plan = FoldPlan(np.zeros(len(normal), bool))
-        factor = self._factor(plan.columns(normal), plan, MAX_RANK)
+        if not self._fault_bound:
+            rows, is_fault = rows[~is_fault], is_fault[~is_fault]
+        plan = FoldPlan(is_fault)
+        factor = self._factor(plan.columns(rows), plan, MAX_RANK)
         load = self._load(factor, plan)
         whitening = _whitening(factor.coordinates[:, : plan.normals], load)
         metric, b = _whitened(factor, whitening), np.zeros(plan.width)
         reach, boundary, band = self._solve(metric, plan, 0, b, smo.FIT_TOLERANCE)
-        scorer = Ellipsoid(
+        scorer = Ellipsoid.of(
             self.kernel,
-            landmarks=normal[[0, *factor.pivots]],
+            landmarks=rows[plan.order[[0, *factor.pivots]]],
             to_features=_invert_lower(np.tril(factor.coordinates[:, factor.pivots].T)).T,
             whitening=whitening.T,
             centre=metric.columns @ b,
@@ -82,13 +93,13 @@ class Mddm:
             yield self._solve(metric, plan, fold, b, smo.SEARCH_TOLERANCE)
 
     def _factor(self, columns: Floats, plan: FoldPlan, max_rank: int) -> _Factor:
-        max_rank = min(max_rank, plan.normals)
+        max_rank = min(max_rank, self._learnt(plan))
         coordinates, pivots = np.empty((max_rank, plan.width)), np.empty(max_rank, np.int64)
         off_span = np.empty(plan.width)
         d = distances(self.kernel, columns, plan.space)
         # What is left out is a millionth of r, which is the scale of the scores.
         share = max(1e-6 * self.ridge, 1e-13)
-        rank, complete = in_blocks_of_pivots(d, plan.normals, share, coordinates, pivots, off_span)
+        rank, complete = in_blocks_of_pivots(d, self._learnt(plan), share, coordinates, pivots, off_span)
         return _Factor(coordinates[:rank], pivots[:rank], off_span, complete)
 
     def _load(self, factor: _Factor, plan: FoldPlan) -> float:
@@ -97,23 +108,25 @@ class Mddm:
         return float(self.ridge * trace * plan.normals)
 
     def _dense_metrics(self, columns: Floats, plan: FoldPlan) -> Iterator[_Metric]:
-        m = plan.normals
-        gram = np.empty((m, plan.width))
+        m, n = plan.normals, self._learnt(plan)
+        gram = np.empty((n, plan.width))
         fill_rows(distances(self.kernel, columns, plan.space), gram)
         # From distances to inner products about the mean of the normal rows.
-        means = gram.mean(axis=0)
+        means = gram[:m].mean(axis=0)
         norms = means - means[:m].mean() / 2
         gram -= norms
-        gram -= norms[:m, None]
+        gram -= norms[:n, None]
         gram *= -0.5
         load = self.ridge * norms[:m].sum()
-        inverse = _invert_definite(gram[:, :m], load)
-        others = gram[:, m:].copy()
+        inverse = _invert_definite(gram[:m, :m], load)
+        others = gram[:m, m:].copy()
         base, solved = gram, inverse @ others
-        np.multiply(inverse, -(load**2), out=base[:, :m])
+        np.multiply(inverse, -(load**2), out=base[:m, :m])
         base[range(m), range(m)] += load
-        base[:, m:] = load * solved
-        diagonal = np.concatenate([base.diagonal(), norms[m:] - np.einsum("ij,ij->j", others, solved)])
+        base[:m, m:] = load * solved
+        base[m:, :m] = base[:m, m:n].T
+        base[m:, m:] -= others[:, : n - m].T @ solved
+        diagonal = np.concatenate([base.diagonal()[:m], norms[m:] - np.einsum("ij,ij->j", others, solved)])
         # Taking rows F out of the scatter adds base_F' (load^2 inverse_FF - load E / m)^-1 base_F (Woodbury).
         for role in plan.roles:
             out = np.flatnonzero(role[:m] == 0)
@@ -124,13 +137,13 @@ class Mddm:
         role = plan.roles[fold]
         bound = float(usable_bound(self.C, plan.training_normals[fold]))
         # The metric changes with the fold, so the last solution carries over but its reach does not.
-        b[:] = bound * (role > 0) if bound * plan.training_normals[fold] < 1 + 1e-9 else b * (role > 0)
+        b[:] = bound * (role > 0) if bound * plan.training_normals[fold] < 1 + 1e-9 else b * (role != 0)
         products = (metric.columns @ b) @ metric.columns
         if len(metric.base):
-            products += b[: plan.normals] @ metric.base
+            products += b[: len(metric.base)] @ metric.base
         reach = b.sum() * metric.diagonal + b @ metric.diagonal - 2 * products
         d = distances(_LINEAR, metric.columns, plan.space, metric.diagonal, metric.base)
-        return solve_dual(self.solver, d, role, bound, 0.0, b, reach, tolerance)
+        return solve_dual(self.solver, d, role, bound, self._fault_bound, b, reach, tolerance)
 
 
 def _whitened(factor: _Factor, whitening: Floats) -> _Metric:

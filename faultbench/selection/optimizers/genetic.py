@@ -6,11 +6,9 @@ from faultbench.arrays import Bools
 from faultbench.selection.objective import Objective, Rank
 from faultbench.selection.space import SearchPlan, Space
 
-_CROSSOVER, _MUTATION = 0.8, 0.2
-
 
 def ga(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Generator) -> None:
-    """Binary tournaments; uniform crossover with probability 0.8 and mutation with 0.2; elitist survival."""
+    """Binary tournaments; uniform crossover and mutation, each with its probability; elitist survival."""
     members: dict[Rank, Bools] = {}  # best first, and no candidate twice
     children = space.random_bits(plan.population, rng)
     for _ in range(plan.iterations):
@@ -20,16 +18,17 @@ def ga(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Gene
             if rank := objective(candidate, cutoff):
                 members.setdefault(rank, bits)
         members = {rank: members[rank] for rank in sorted(members)[: plan.population]}
-        children = _breed(np.array(list(members.values())), plan.population, rng)
+        children = _breed(np.array(list(members.values())), plan, rng)
 
 
-def _breed(best_first: Bools, count: int, rng: np.random.Generator) -> Bools:
+def _breed(best_first: Bools, plan: SearchPlan, rng: np.random.Generator) -> Bools:
+    count = plan.population
     mothers, fathers = best_first[rng.integers(len(best_first), size=(2, count, 2)).min(axis=2)]
-    crossed = (rng.random((count, 1)) < _CROSSOVER) & (rng.random(mothers.shape) < 0.5)
+    crossed = (rng.random((count, 1)) < plan.crossover) & (rng.random(mothers.shape) < 0.5)
     children = np.where(crossed, fathers, mothers)
     if length := children.shape[1]:
         # A mutant flips one bit for certain, and one more on average.
         flips = rng.random(children.shape) < 1 / length
         flips[range(count), rng.integers(length, size=count)] = True
-        children ^= flips & (rng.random((count, 1)) < _MUTATION)
+        children ^= flips & (rng.random((count, 1)) < plan.mutation)
     return children

@@ -8,9 +8,6 @@ from faultbench.arrays import Bools, Floats
 from faultbench.selection.objective import Objective, Rank
 from faultbench.selection.space import SearchPlan, Space
 
-# An inertia that falls over time cripples BPSO but not GBPSO, which would rig their comparison.
-_INERTIA, _C1, _C2, _V_MAX = 1.0, 2.0, 2.0, 4.0
-
 Move = Callable[[Bools, Floats, float], Bools]  # position, velocity, share of iterations done
 
 
@@ -25,11 +22,12 @@ def bpso(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Ge
 
 
 def gbpso(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Generator) -> None:
-    """As `bpso` with probability exp(b exp(c v)); b falls from -0.2 to -2, and c from -0.2 to -1.5."""
+    """As `bpso` with probability exp(b exp(c v)); b and c move evenly between their two values."""
+    (b0, b1), (c0, c1) = plan.gompertz_b, plan.gompertz_c
 
     def move(x: Bools, v: Floats, t: float) -> Bools:
-        b = -(0.2 + 1.8 * (1 - t if plan.schedule == "reverse" else t))
-        c = -(0.2 + 1.3 * t)
+        b = b0 + (b1 - b0) * (1 - t if plan.schedule == "reverse" else t)
+        c = c0 + (c1 - c0) * t
         return rng.random(x.shape) < np.exp(b * np.exp(c * v))
 
     _fly(objective, space, plan, rng, move)
@@ -46,5 +44,7 @@ def _fly(objective: Objective, space: Space, plan: SearchPlan, rng: np.random.Ge
                 ranks[particle], pbest[particle] = better, x[particle]
         gbest = pbest[min(ranks, key=ranks.__getitem__)]
         r1, r2 = rng.random((2, *x.shape))
-        v = np.clip(_INERTIA * v + _C1 * r1 * (pbest - x) + _C2 * r2 * (gbest - x), -_V_MAX, _V_MAX)
-        x = move(x, v, done / plan.iterations)
+        v = plan.inertia * v + plan.c1 * r1 * (pbest - x) + plan.c2 * r2 * (gbest - x)
+        v = np.clip(v, -plan.v_max, plan.v_max)
+        with np.errstate(over="ignore"):  # a great speed gives a probability of 0
+            x = move(x, v, done / plan.iterations)
