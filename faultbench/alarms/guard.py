@@ -1,7 +1,7 @@
 """The guard over all variables, which catches faults of a kind that the detector was not tuned to."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from faultbench.features.windows import effective_rows, repeats
 # A limit is twice the statistic's 99th percentile: far out in a light tail, and not set by one outlier.
 _QUANTILE, _MARGIN = 0.99, 2.0
 _LEAST_SQUARE, _MOST_SQUARE = 4.0**2, 1e4**2
+_TOLERATED, _FAR_MARGIN = 0.001, 2.0
 _RARE, _STEADY = 1e-4, 1.5
 _STUCK_MARGIN, _LEAST_STUCK, _MOST_STUCK = 4, 10, 1000
 
@@ -49,6 +50,27 @@ class Guard:
     @classmethod
     def for_frozen_columns(cls) -> Self:
         return cls(None, sys.float_info.max, sys.float_info.max)
+
+    def tolerating(self, normal: Floats) -> Self:
+        """With limits beyond what rows known to be normal have shown, bar the one or two most extreme.
+
+        In a heavy tail, twice the 99th percentile is still passed by nearly 1% of rows.
+        """
+        assert self.whitener and self.room is not None
+        rank = len(normal) - 2 - int(_TOLERATED * len(normal))
+
+        def reach(statistic: Floats) -> Floats:
+            return np.asarray(_FAR_MARGIN * np.partition(statistic, rank, axis=0)[rank])
+
+        room = np.maximum(self.room, np.sqrt(reach(normal**2) / self.single_limit))
+        single = reach(((normal / room) ** 2).max(axis=1))
+        joint = reach(squared_norms(self.whitener.residuals(normal)))
+        return replace(
+            self,
+            single_limit=max(self.single_limit, float(single)),
+            joint_limit=max(self.joint_limit, float(joint)),
+            room=room,
+        )
 
     @property
     def memory(self) -> int:

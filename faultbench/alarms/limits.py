@@ -25,6 +25,11 @@ def false_alarm_limit(out_of_fold: Floats, rate: float, ceiling: float) -> float
     )
 
 
+def log_odds_limit(a1: float, a2: float) -> float:
+    """ln(a1 / a2), where an alarm and a silence cost the same, for log-odds with equally common classes."""
+    return float(np.log(max(a1, 1e-12) / max(a2, 1e-12)))
+
+
 @inlined
 def _sort(values: Floats, count: int) -> None:
     """Shell's sort: quicker than numba's own on the usual handful of values, and far quicker to compile."""

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from faultbench.config.common import Named
 from faultbench.config.plugins import DETECTOR_PLUGINS, or_plugin
 from faultbench.config.search import Grid, LabelledConfig, Optimizer, Price
-from faultbench.models.registry import Learner, detectors
+from faultbench.models.registry import TWO_CLASS, Learner, detectors
 from faultbench.section import Section, one_of
 from faultbench.wording import listed
 
@@ -41,7 +41,7 @@ LimitRule = Literal["weighted", "radius", "classical"] | FalseAlarm
 
 
 class Classifier(Named):
-    name: DetectorName = "svdd"
+    name: DetectorName = Field("auto", description="svdd if a key of the sphere is set without a name.")
     kernel: Literal["rbf", "linear", "poly"] | None = Field(
         None, description="By default rbf, and linear on the residuals of a dynamic model."
     )
@@ -65,6 +65,19 @@ class Classifier(Named):
 
     def model_post_init(self, context: object) -> None:
         self._plugin = DETECTOR_PLUGINS.get(self.name)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_of_a_sphere_mean_svdd(cls, given: object) -> object:
+        if isinstance(given, dict) and "name" not in given:
+            keys = ("kernel", "C", "C2", "s", "degree", "solver")
+            if given.get("limit") == "radius" or any(given.get(key) is not None for key in keys):
+                return {"name": "svdd", **given}
+        return given
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.learner.task == TWO_CLASS
 
     @property
     def learner(self) -> Learner:

@@ -70,8 +70,8 @@ class Price(Section):
             return {"beta" if key == "β" else key: value for key, value in given.items()}
         return given
 
-    def beta_for(self, variables: int) -> float:
-        return 1 / (1 + VARIABLE_PRICE * variables) if self.beta is None else self.beta
+    def beta_for(self, variables: int, price: float = VARIABLE_PRICE) -> float:
+        return 1 / (1 + price * variables) if self.beta is None else self.beta
 
 
 class Subsets(Section):

@@ -13,29 +13,29 @@ from faultbench.arrays import Bools
 from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.estimators.detectors import faults_in, normal_labels
-from faultbench.features.cleaning import without_outliers
-from faultbench.kinds.detection.selection import Selection
+from faultbench.kinds.detection.selection import selection_for
 
 
 class WrapperSelector(SelectorMixin, BaseEstimator):
-    """Select the few columns with which a one-class detector best finds the faults.
+    """Select the few columns with which a detector best finds the faults.
 
-    The parameters are the config's keys of the same names, and `random_state` is its seed. `keep` holds
+    The parameters are the config's keys of the same names, and `random_state` is its seed. As there,
+    `classifier` is auto, or svdd if `kernel`, `C` or `s` is given. `keep` holds
     column names or positions. `normal` is as for SVDD. Columns are scaled inside the search.
 
     Attributes
     ----------
     support_ : the chosen columns, as a mask.
     best_params_ : C and s of the winner, for scaled columns.
-    objective_, search_error_ : its f and weighted error, which is optimistic; cross-validate the pipeline.
+    objective_, search_error_ : its f and loss, which is optimistic; cross-validate the pipeline.
     certified_, lower_bound_ : whether no candidate has a lower f, and the proven bound if there is one.
     """
 
     def __init__(
         self,
-        classifier: str = "svdd",
+        classifier: str | None = None,
         *,
-        kernel: str = "rbf",
+        kernel: str | None = None,
         C: float | Sequence[float] | None = None,
         s: float | Sequence[float] | None = None,
         optimizer: str = "auto",
@@ -71,8 +71,8 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         if not is_fault.any():
             raise ValueError("y holds one class, and a search needs both normal rows and faults.")
         names = tuple(getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])]))
-        selection = Selection(
-            Dataset(without_outliers(X, is_fault), names, is_fault, y.astype(str), source="X"),
+        selection = selection_for(
+            Dataset(X, names, is_fault, y.astype(str), source="X"),
             self._config(names),
         )
         objective = selection.objective()
@@ -83,7 +83,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
             )
         winner = objective.best.candidate
         self.support_ = np.isin(np.arange(len(names)), winner.variables)
-        self.best_params_ = selection.grid.values(winner.setting[1], winner.setting[2], len(winner.variables))
+        self.best_params_ = selection.settings(winner)
         self.objective_, self.search_error_ = record.objective, record.error
         self.certified_, self.lower_bound_ = record.certified, record.lower_bound
         return self
@@ -101,7 +101,8 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         return DetectionConfig.model_validate(
             {
                 "dataset": {},
-                "classifier": {"name": self.classifier, **keys("kernel", "C", "s")},
+                "classifier": keys("kernel", "C", "s")
+                | ({"name": self.classifier} if self.classifier else {}),
                 "optimizer": {"name": self.optimizer, **keys("population", "iterations")},
                 "weights": keys("a1", "a2", "beta"),
                 "constraints": {

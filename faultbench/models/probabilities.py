@@ -12,6 +12,7 @@ from faultbench.models.exported.neighbours import Neighbours
 from faultbench.models.exported.network import Network
 from faultbench.models.exported.trees import ProjectedTrees, Trees
 from faultbench.models.one_class.scorers import OneClassScorer
+from faultbench.models.two_class.scorers import Blend
 
 _SHARPNESS = 10.0  # turns distances in squared radii into log odds; it changes no ranking
 LEAST_PROBABILITY = 1e-6  # so that a unanimous vote has finite log-odds
@@ -85,4 +86,4 @@ class LogOdds:
         return logits[:, -1] - logits[:, 0]
 
 
-Scorer = OneClassScorer | LogOdds  # gives each row a score, for which higher is worse
+Scorer = OneClassScorer | LogOdds | Blend  # gives each row a score, for which higher is worse

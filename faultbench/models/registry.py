@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
 ONE_CLASS, CLASSIFIER, REGRESSOR = "one class", "classifier", "regressor"
+TWO_CLASS = "two class"  # it takes folds and text, and gives calibrated log-odds of a fault
 
 
 class Learner(NamedTuple):
@@ -46,6 +47,7 @@ class Learner(NamedTuple):
 
 _KERNEL = ("C", "s")
 LEARNERS = [
+    Learner("auto", TWO_CLASS, "two_class.blend:Blender"),
     Learner("svdd", ONE_CLASS, "one_class.svdd:Svdd", _KERNEL, "radius", warm_starts=True),
     Learner("mddm", ONE_CLASS, "one_class.mddm:Mddm", _KERNEL, "radius", True, weighs_correlations=True),
     Learner("pca", ONE_CLASS, "one_class.pca:Pca", (), "classical", weighs_correlations=True, baseline=True),
@@ -78,7 +80,7 @@ def learners(*tasks: str) -> dict[str, Learner]:
 
 def detectors() -> dict[str, Learner]:
     """A classifier detects by its log-odds of a fault."""
-    return learners(ONE_CLASS, CLASSIFIER)
+    return learners(TWO_CLASS, ONE_CLASS, CLASSIFIER)
 
 
 def classifiers() -> dict[str, Learner]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from math import inf
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -20,6 +20,15 @@ Predict = Callable[[Floats], np.ndarray]  # one output for each row
 # From the out-of-fold outputs, and which rows have one so far. It never falls as more rows get one.
 Loss = Callable[[Candidate, Floats, Bools], float]
 _REPORT_EVERY = 64
+
+
+class Errors(Protocol):
+    """A candidate's error. `CrossValidation` gives any learner's; `BrierScore` solves all folds at once."""
+
+    @property
+    def identity(self) -> Callable[[Candidate], Hashable]: ...
+
+    def running(self, candidate: Candidate, pause_at: float) -> Iterator[float]: ...
 
 
 @dataclass(frozen=True)
@@ -80,15 +89,20 @@ class Objective:
 
     def __init__(
         self,
-        errors: CrossValidation,
+        errors: Errors,
         variables: int,
         beta: float,
         budget: float = inf,
         max_error: float | None = None,
         early_stop: bool = True,
-        rough: CrossValidation | None = None,
+        rough: Errors | None = None,
+        pairs: Callable[[], list[tuple[int, int]]] | None = None,
     ) -> None:
-        """`rough` gives about the same errors for far less work."""
+        """`rough` gives about the same errors for far less work.
+
+        A smooth error has few local optima, and gives `pairs`: the only other starts that are worth trying.
+        """
+        self.pairs = pairs
         self.errors = errors
         self._rough = Objective(rough, variables, beta, inf, max_error, early_stop) if rough else None
         self._beta, self._price = beta, (1 - beta) / variables

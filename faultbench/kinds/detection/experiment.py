@@ -18,11 +18,12 @@ from faultbench.kinds.detection.answer import caution
 from faultbench.kinds.detection.grid import usable_level
 from faultbench.kinds.detection.report import build_report
 from faultbench.kinds.detection.results import Results
+from faultbench.kinds.detection.selection import beta_for
 from faultbench.kinds.detection.training import score_fold, side_of, train_on_all
 from faultbench.kinds.experiment import Outcome, Task, Trial
 from faultbench.kinds.held_out import HeldOutExperiment, tests_of
 from faultbench.models.registry import ONE_CLASS
-from faultbench.selection.weighted_error import warm_up
+from faultbench.selection import brier, weighted_error
 from faultbench.wording import counted, listed
 
 _CORRELATIONS = "correlations"
@@ -48,7 +49,7 @@ class DetectionExperiment(HeldOutExperiment):
         self.use_threads = not config.classifier.learner.holds_gil
 
     def prepare(self, announce: Callable[[str], None]) -> None:
-        warm_up(announce)
+        (brier if self.config.classifier.is_calibrated else weighted_error).warm_up(announce)
 
     def tasks(self) -> list[Task]:
         correlations = [] if self.brief else [Task(_CORRELATIONS, correlate, (self.rows.values,))]
@@ -76,6 +77,12 @@ class DetectionExperiment(HeldOutExperiment):
 def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Dataset]:
     """The config with its data-dependent defaults, and the data with its order settled and notes added."""
     _require_classes(config, data)
+    if config.classifier.is_calibrated and not data.is_fault.any():
+        config = config.model_copy(
+            update={"classifier": config.classifier.model_copy(update={"name": "svdd"})}
+        )
+    if data.levels and (config.denoise or not config.classifier.is_calibrated or not data.is_fault.any()):
+        data = _without_text(data)
     notes = list(data.notes)
     if data.is_fault.any():
         if config.dynamics is True or isinstance(config.dynamics, Dynamics):
@@ -109,6 +116,15 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
         notes += notes_on_blocks(data, config.validation.shuffle)
     data = replace(data, notes=tuple(notes))
     return _with_defaults(with_constraints_settled(config, data), data), data
+
+
+def _without_text(data: Dataset) -> Dataset:
+    numbers = [column for column, name in enumerate(data.names) if name not in data.levels]
+    names, needs = tuple(data.names[at] for at in numbers), "faults, classifier: auto and no denoise"
+    if not names:
+        raise InputError(f"{data.source} has only text columns, and using those needs {needs}.")
+    note = f"Not used as variables, as text needs {needs}: {listed(data.levels, 8)}."
+    return replace(data, values=data.values[:, numbers], names=names, levels={}, notes=(*data.notes, note))
 
 
 def _require_classes(config: DetectionConfig, data: Dataset) -> None:
@@ -162,7 +178,7 @@ def _with_defaults(config: DetectionConfig, data: Dataset) -> DetectionConfig:
     )
     filled: dict[str, dict[str, Any]] = {
         "classifier": {"kernel": kernel, "limit": config.limit_rule(faults)},
-        "weights": {"beta": config.weights.beta_for(len(data.names))},
+        "weights": {"beta": beta_for(config, data)},
     }
     return config.model_copy(
         update={key: getattr(config, key).model_copy(update=filled[key]) for key in filled}

@@ -15,6 +15,7 @@ from faultbench.features.scaling import Scaler
 from faultbench.features.step import Stream, variables_as_sources
 from faultbench.features.windows import memory_of, smooth
 from faultbench.models.probabilities import Scorer
+from faultbench.models.two_class.scorers import Blend
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Pipeline:
     limit: float
     span: int = 1  # of the score's EWMA
     usual_score: float = 0.0  # where that average starts
+    blanks_allowed: int = 0  # a row may lack so many of the columns that are read, and still be judged
 
     @cached_property
     def reads(self) -> Ints:
@@ -44,6 +46,12 @@ class Pipeline:
     @property
     def is_dynamic(self) -> bool:
         return step_in(self.steps, Autoregression) is not None
+
+    def complete(self, values: Floats) -> Bools:
+        """The rows that can be judged."""
+        if not self.blanks_allowed:
+            return complete_rows(values, self.reads)
+        return np.asarray(np.isnan(columns_of(values, self.reads)).sum(axis=1) <= self.blanks_allowed)
 
     def score(self, inputs: Floats, complete: Bools, sequences: Ints | None) -> Floats:
         scores = self.scorer.score(inputs)
@@ -63,6 +71,7 @@ class DetectionModel:
     rule: AlarmRule = field(default_factory=AlarmRule)
     # Whitens the inputs of a detector that weighs correlations, so that a cause weighs them too.
     explainer: Autoregression | None = None
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the variables that are text
     labels: ClassVar[tuple[str, ...]] = ()
     optional: ClassVar[tuple[int, ...]] = ()
     has_normal: ClassVar[bool] = True
@@ -74,6 +83,11 @@ class DetectionModel:
     @property
     def memory(self) -> int:
         return max(self.pipeline.memory, self.guard.memory if self.guard else 0) + self.rule.n - 1
+
+    @cached_property
+    def guarded(self) -> Ints:
+        """The columns that the guard of a static model watches: the numbers that moved in training."""
+        return np.flatnonzero(self.pipeline.scaler.informative & [n not in self.levels for n in self.names])
 
     def check(self) -> None:
         """Raise ValueError unless the parts fit together, as those of a damaged file may not."""
@@ -91,7 +105,7 @@ class DetectionModel:
 
     def score(self, values: Floats, sequences: Ints | None = None) -> AlarmResult:
         pipeline = self.pipeline
-        complete = complete_rows(values, pipeline.reads)
+        complete = pipeline.complete(values)
         scaled = pipeline.scaler.transform(values)
         inputs = pipeline.steps.transform(scaled, Stream(sequences, complete))
         score = pipeline.score(inputs, complete, sequences)
@@ -108,7 +122,7 @@ class DetectionModel:
         shares = blame[alarm]
         # Rows that the rule holds in alarm have no flag of their own; the detector explains those too.
         if (explained := alarm & (detected | ~guarding)).any():
-            parts = self._explain(inputs, complete, sequences)[explained]
+            parts = self._explain(inputs, complete, sequences, explained)
             shares[explained[alarm]] = 0
             shares[np.ix_(explained[alarm], pipeline.selected)] = parts
         shares /= shares.sum(axis=1, keepdims=True) + np.finfo(float).tiny
@@ -117,9 +131,11 @@ class DetectionModel:
             score, pipeline.limit, complete, alarm, alarm & (~by_detector | (~complete & guarding)), shares
         )
 
-    def _explain(self, inputs: Floats, complete: Bools, sequences: Ints | None) -> Floats:
+    def _explain(self, inputs: Floats, complete: Bools, sequences: Ints | None, rows: Bools) -> Floats:
+        if isinstance(self.pipeline.scorer, Blend):
+            return self.pipeline.scorer.causes(inputs[rows])
         squares = (self.explainer.residuals(inputs) if self.explainer else inputs) ** 2 + 1e-12
-        return smooth(squares * complete[:, None], self.pipeline.span, sequences)
+        return smooth(squares * complete[:, None], self.pipeline.span, sequences)[rows]
 
     def _guard(
         self,
@@ -140,7 +156,7 @@ class DetectionModel:
                 complete,
             )
         else:
-            watched = np.flatnonzero(scaler.informative)
+            watched = self.guarded
             rows, whole = columns_of(scaled, watched), complete_rows(values, watched)
         fires, parts = guard.contributions(rows, whole)
         blame[np.ix_(fires, watched)] = parts

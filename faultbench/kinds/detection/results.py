@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Bools, complete_rows
+from faultbench.arrays import Bools
 from faultbench.config.detection import DetectionConfig
 from faultbench.evaluation.alarms import Estimate, estimate
 from faultbench.evaluation.correlation import correlated_groups
@@ -32,7 +32,7 @@ class Results(HeldOutResults):
     @cached_property
     def not_judged(self) -> float:
         """The share of rows that lack a value which the saved model needs."""
-        return float(1 - complete_rows(self.data.values, self.full.model.pipeline.reads).mean())
+        return float(1 - self.full.model.pipeline.complete(self.data.values).mean())
 
     @cached_property
     def held_out(self) -> Estimate | None:

@@ -13,12 +13,13 @@ from faultbench.data.dataset import Dataset
 from faultbench.evaluation.correlation import pearson
 from faultbench.evaluation.splits import with_restarts
 from faultbench.features.autoregression import Autoregression
-from faultbench.features.cleaning import without_outliers
+from faultbench.features.cleaning import look_like_codes, without_outliers
 from faultbench.features.step import Stream
 from faultbench.kinds.detection.model import DetectionModel, Pipeline
-from faultbench.kinds.detection.selection import Fitted, Selection
+from faultbench.kinds.detection.selection import Fitted, Selection, selection_for
 from faultbench.kinds.detection.unlabelled import fit_unlabelled
 from faultbench.kinds.held_out import Fold, Trained
+from faultbench.selection.brier import load_loops
 from faultbench.selection.local import best_by_size, with_stand_in
 from faultbench.selection.objective import Objective
 from faultbench.selection.optimizers import SearchRecord
@@ -44,16 +45,17 @@ class Training:
 
 
 def train(data: Dataset, config: DetectionConfig) -> Training:
-    load_solver()  # a fresh worker would otherwise count that as search time
+    # A fresh worker would otherwise count the loading as search time.
+    (load_loops if config.classifier.is_calibrated and data.is_fault.any() else load_solver)()
     started = time.perf_counter()
-    data = replace(data, values=without_outliers(data.values, data.is_fault))
     if not data.is_fault.any():
+        data = replace(data, values=without_outliers(data.values, data.is_fault))
         fitted, inputs = fit_unlabelled(data, config)
         model = _with_guard(fitted, data, config, inputs if fitted.pipeline.is_dynamic else None)
         return Training(
             model, fitted.hyperparameters, {"search_s": 0.0, "fit_s": time.perf_counter() - started}
         )
-    selection = Selection(data, config)
+    selection = selection_for(data, config)
     objective = selection.objective()
     prepared = time.perf_counter()
     record = selection.search(objective)
@@ -71,9 +73,12 @@ def train(data: Dataset, config: DetectionConfig) -> Training:
 def _with_guard(
     fitted: Fitted, data: Dataset, config: DetectionConfig, residuals: np.ndarray | None = None
 ) -> DetectionModel:
-    pipeline = fitted.pipeline
-    scaled, normal = pipeline.scaler.transform(data.values), ~data.is_fault
-    if not config.alarm.guard:
+    pipeline, normal = fitted.pipeline, ~data.is_fault
+    model = DetectionModel(
+        data.names, pipeline, None, AlarmRule(config.alarm.k, config.alarm.n), None, data.levels
+    )
+    scaled = pipeline.scaler.transform(without_outliers(data.values, data.is_fault))
+    if not config.alarm.guard or not len(model.guarded):
         guard = None
     elif residuals is not None:
         guard = Guard.for_residuals(residuals, data.values, data.sequences)
@@ -81,9 +86,12 @@ def _with_guard(
         # T^2 and SPE already watch every column that moves, and this baseline must stay the one users know.
         guard = Guard.for_frozen_columns()
     else:
-        guard = Guard.for_rows(scaled[np.ix_(normal, pipeline.scaler.informative)])
+        guard = Guard.for_rows(scaled[np.ix_(normal, model.guarded)])
+        if config.classifier.is_calibrated and data.is_fault.any():
+            shown = np.where(look_like_codes(data.values[normal]), np.nan, data.values[normal])
+            guard = guard.tolerating(pipeline.scaler.transform(shown)[:, model.guarded])
     explainer = _explainer(pipeline, scaled, data) if config.classifier.learner.weighs_correlations else None
-    return DetectionModel(data.names, pipeline, guard, AlarmRule(config.alarm.k, config.alarm.n), explainer)
+    return replace(model, guard=guard, explainer=explainer)
 
 
 def _explainer(pipeline: Pipeline, scaled: np.ndarray, data: Dataset) -> Autoregression | None:

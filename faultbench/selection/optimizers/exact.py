@@ -20,6 +20,8 @@ _ROUGH_PRICE = (
     1 / 6
 )  # of an evaluation, in the budget. The search on a subsample may spend half of what is left
 _FINDS = 8  # the best finds on a subsample are measured in full
+_POOL = 60  # on a smooth error, the variables that a climb may add
+_CHEAP_PROOF = 3  # and a proof is tried only if it costs at most so many times the climb
 _FRUITLESS_RESTARTS = 200  # in a row with nothing new to try: the space is all but exhausted
 
 
@@ -50,8 +52,17 @@ class _Search:
     def within_budget(self) -> None:
         with suppress(BudgetSpent):
             if sum(map(self._space.count, self._space.sizes)) > self._objective.budget:
-                self._climb(self._screen(), self._order)
-                self._restart_until_provable()
+                start = self._screen()
+                if self._objective.pairs:
+                    self._climb_smoothly(start, self._objective.pairs())
+                    if (
+                        sum(map(self._space.count, self._open_sizes()))
+                        > _CHEAP_PROOF * self._objective.evaluations
+                    ):
+                        return
+                else:
+                    self._climb(start, self._order)
+                    self._restart_until_provable()
             self.enumerate(self._space.sizes[-1])
 
     def lower_bound(self) -> float:
@@ -118,6 +129,20 @@ class _Search:
 
     def _climb(self, start: Rank, pool: list[int]) -> Rank:
         return local.descend(self._evaluate, self._space, start, pool)
+
+    def _climb_smoothly(self, start: Rank, pairs: list[tuple[int, int]]) -> None:
+        """Climb among the best single variables, and again if adding a pair beats the top."""
+        space, pool = self._space, self._order[:_POOL]
+        top = self._climb(start, pool)
+        joined = (space.subset((*base, *pair)) for pair in pairs for base in ((), top.candidate.variables))
+        allowed = {*space.free, *space.keep}
+        starts = (
+            Candidate(subset, top.candidate.setting)
+            for subset in joined
+            if len(subset) in space.sizes and allowed.issuperset(subset)
+        )
+        if (better := local.best_of(self._evaluate, starts, top)) and better < top:
+            self._climb(better, pool)
 
     def _restart_until_provable(self) -> None:
         """Climb from other starts, until what is left of the budget can finish the proof."""

@@ -1,0 +1,147 @@
+"""The smooth loss of the default search: the Brier score of a small kernel ridge, out of fold.
+
+Counted errors are noisy, and the best of thousands of noisy scores is mostly luck. Here a subset's calibrated
+probabilities are compared with a mixture of the labels and the probabilities of a reference fit on all
+variables. That fit filters the labels' noise, as in projective selection (Piironen, Paasiniemi and Vehtari,
+Electronic Journal of Statistics 14, 2020); the labels keep whatever the reference has missed.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from math import log, sqrt
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints, sample_rows
+from faultbench.compiled import is_cached
+from faultbench.features.warping import Warp
+from faultbench.models.two_class.blend import Blender
+from faultbench.models.two_class.loops import Singles, brier, platt, ridge_in_folds
+from faultbench.models.two_class.ridge import Classes, fit_ridge
+from faultbench.selection.space import Candidate
+
+# Heuristics, tried on 30 real tables of 6 to 590 variables. The smoothest setting comes first.
+PENALTIES = (2.0, 0.1)  # in units of one row's weight
+WIDTHS = (3.0, 1.3, 0.6)  # in units of the square root of the number of variables
+_LANDMARKS = 47  # with the target's column, a whole number of vector registers
+_REFERENCE_SHARE = 0.75
+_SURCHARGE = 3.0  # a rougher setting, or a proxy, must cut the summed loss by this many rows' mean loss
+_PRICE, _PRICE_OF_LUCK = 0.0016, 0.03
+_PAIRS, _PAIRED_FEATURES = 3, 1000
+
+
+def variable_price(is_fault: Bools, variables: int) -> float:
+    """The loss that a variable must save: more when few faults must choose among many variables."""
+    faults = int(is_fault.sum())
+    effective_rows = 4 * faults * (len(is_fault) - faults) / len(is_fault)
+    return _PRICE + _PRICE_OF_LUCK * log(variables) / effective_rows
+
+
+class BrierScore:
+    """A candidate's settings are its amount of denoising, and its places in PENALTIES and WIDTHS."""
+
+    def __init__(
+        self,
+        variants: list[Floats],
+        is_fault: Bools,
+        fold_of: Ints,
+        levels: Ints,
+        unjudged: Callable[[Candidate], Bools] | None = None,
+        proxies: frozenset[int] = frozenset(),
+        counted: Callable[[Floats, Bools], float] | None = None,
+    ) -> None:
+        """`variants` holds rows x variables under each amount of denoising.
+
+        `unjudged` gives the rows that lack a value which a candidate reads; a fault among them is missed.
+        `proxies` are variables that should lose a tie. `counted` replaces the Brier score by an error of the
+        out-of-fold log-odds and their labels.
+        """
+        self._classes = classes = Classes(is_fault, fold_of)
+        self._unjudged, self._proxies, self._counted = unjudged, proxies, counted
+        warps = [Warp.fit(rows, levels) for rows in variants]
+        features = [warp.apply(rows[classes.order]) for warp, rows in zip(warps, variants, strict=True)]
+        self._columns = [np.ascontiguousarray(each.T, np.float32) for each in features]
+        self._sources = warps[0].sources
+        ends = np.maximum(levels, 1).cumsum().tolist()
+        self._features_of = [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+        self._landmarks = sample_rows(classes.is_fault, _LANDMARKS)
+        self._target, self._softened = classes.target, classes.softened
+        if counted is None:
+            reference = 0.5 + 0.5 * np.tanh(fit_ridge(features[0], classes).out_of_fold / 2)
+            self._target, self._softened = (
+                (labels + _REFERENCE_SHARE * (reference - labels)).astype(np.float32)
+                for labels in (classes.target, classes.softened)
+            )
+
+    def identity(self, candidate: Candidate) -> Candidate:
+        return candidate
+
+    def running(self, candidate: Candidate, pause_at: float = 0.0) -> Iterator[float]:
+        """All folds are solved at once, so there is no earlier bound than the loss itself."""
+        classes, (scores, slope, intercept) = self._classes, self._calibrated(candidate)
+        missed = self._unjudged(candidate)[classes.order] & classes.is_fault if self._unjudged else None
+        if missed is not None and missed.any():
+            scores, slope, intercept = np.where(missed, -30, slope * scores + intercept), 1.0, 0.0
+        if self._counted:
+            yield self._counted(slope * scores.astype(float) + intercept, classes.is_fault)
+            return
+        doubts = sum(candidate.setting[1:]) + 2 * len(self._proxies.intersection(candidate.variables))
+        loss = brier(scores, slope, intercept, self._target, classes.weight)
+        yield loss * (1 + _SURCHARGE * doubts / classes.effective_rows)
+
+    def pairs(self) -> list[tuple[int, int]]:
+        """Variables that may help only together, which adding one at a time would never find.
+
+        Two statistics screen all pairs at once: how the label follows their product, and what a linear fit
+        on both gains over the better one alone.
+        """
+        weight, signs = self._classes.weight, 2 * self._classes.target - 1
+        columns = self._columns[0] - (self._columns[0] @ weight)[:, None]
+        columns /= np.sqrt(columns**2 @ weight)[:, None] + np.float32(1e-6)
+        alone = columns @ (weight * signs)
+        kept = np.argsort(-np.abs(alone), kind="stable")[:_PAIRED_FEATURES]
+        columns, alone, sources = columns[kept], alone[kept], self._sources[kept]
+        correlation = (columns * weight) @ columns.T
+        product = ((columns * (weight * signs)) @ columns.T) ** 2 / (1 + correlation**2)
+        # Of a pair, the first is the better alone.
+        linear = (alone - correlation * alone[:, None]) ** 2 / (1.001 - correlation**2)
+        found = []
+        for gain in (product, linear):
+            gain = np.triu(gain * (sources != sources[:, None]), 1).ravel()
+            for at in np.argsort(-gain, kind="stable")[:_PAIRS]:
+                first, second = sources[list(divmod(at, len(kept)))].tolist()
+                if gain[at] > 0:
+                    found.append((first, second))
+        return found
+
+    def _calibrated(self, candidate: Candidate) -> tuple[Singles, float, float]:
+        classes, (denoising, penalty, width) = self._classes, candidate.setting
+        features = [feature for variable in candidate.variables for feature in self._features_of[variable]]
+        scores, _, _ = ridge_in_folds(
+            np.ascontiguousarray(self._columns[denoising][features].T),
+            self._target,
+            classes.weight,
+            classes.edges,
+            self._landmarks,
+            WIDTHS[width] * sqrt(len(candidate.variables)),
+            PENALTIES[penalty] / classes.effective_rows,
+        )
+        return scores, *platt(scores, self._softened, classes.weight)
+
+
+def settings_of(candidate: Candidate) -> dict[str, float]:
+    """As a support vector machine names them: C is the inverse of the penalty, and s the kernel's width."""
+    _, penalty, width = candidate.setting
+    return {"C": 1 / PENALTIES[penalty], "s": WIDTHS[width] * sqrt(len(candidate.variables))}
+
+
+def warm_up(announce: Callable[[str], None]) -> None:
+    if not is_cached(ridge_in_folds):
+        announce("Compiling the solver. This takes a few seconds, and later runs reuse it.")
+    load_loops()
+
+
+@cache
+def load_loops() -> None:
+    rows = np.arange(12)
+    Blender().fit(rows[:, None] / 1.0, rows < 4, rows % 2, np.zeros(1, np.int64), 1)
