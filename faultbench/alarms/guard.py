@@ -13,7 +13,7 @@ from faultbench.features.windows import effective_rows, repeats
 # A limit is twice the statistic's 99th percentile: far out in a light tail, and not set by one outlier.
 _QUANTILE, _MARGIN = 0.99, 2.0
 _LEAST_SQUARE, _MOST_SQUARE = 4.0**2, 1e4**2
-_TOLERATED, _FAR_MARGIN = 0.001, 2.0
+_TOLERATED, _MOST_MARGIN = 0.001, 10.0
 _RARE, _STEADY = 1e-4, 1.5
 _STUCK_MARGIN, _LEAST_STUCK, _MOST_STUCK = 4, 10, 1000
 
@@ -51,24 +51,27 @@ class Guard:
     def for_frozen_columns(cls) -> Self:
         return cls(None, sys.float_info.max, sys.float_info.max)
 
-    def tolerating(self, normal: Floats) -> Self:
+    def tolerating(self, normal: Floats, caution: float) -> Self:
         """With limits beyond what rows known to be normal have shown, bar the one or two most extreme.
 
-        In a heavy tail, twice the 99th percentile is still passed by nearly 1% of rows.
+        In a heavy tail, twice the 99th percentile is still passed by nearly 1% of rows. So the margin
+        grows with the tail's length, and by the factor `caution` where false alarms are dear.
         """
         assert self.whitener and self.room is not None
         rank = len(normal) - 2 - int(_TOLERATED * len(normal))
 
         def reach(statistic: Floats) -> Floats:
-            return np.asarray(_FAR_MARGIN * np.partition(statistic, rank, axis=0)[rank])
+            ordered = np.sort(statistic, axis=0)
+            tail = ordered[rank] / (ordered[int(0.95 * rank)] + 1)
+            return np.asarray(caution * np.clip(tail, _MARGIN, _MOST_MARGIN) * ordered[rank])
 
-        room = np.maximum(self.room, np.sqrt(reach(normal**2) / self.single_limit))
+        room = np.maximum(self.room, np.sqrt(reach(normal**2) / caution / self.single_limit))
         single = reach(((normal / room) ** 2).max(axis=1))
         joint = reach(squared_norms(self.whitener.residuals(normal)))
         return replace(
             self,
             single_limit=max(self.single_limit, float(single)),
-            joint_limit=max(self.joint_limit, float(joint)),
+            joint_limit=max(caution * self.joint_limit, float(joint)),
             room=room,
         )
 

@@ -15,6 +15,7 @@ import numpy as np
 from faultbench.arrays import Bools, Floats, Ints, sample_rows
 from faultbench.compiled import is_cached
 from faultbench.features.warping import Warp
+from faultbench.models.forest import load_forest
 from faultbench.models.two_class.blend import Blender
 from faultbench.models.two_class.loops import Singles, brier, platt, ridge_in_folds
 from faultbench.models.two_class.ridge import Classes, fit_ridge
@@ -138,6 +139,7 @@ def settings_of(candidate: Candidate) -> dict[str, float]:
 def warm_up(announce: Callable[[str], None]) -> None:
     if not is_cached(ridge_in_folds):
         announce("Compiling the solver. This takes a few seconds, and later runs reuse it.")
+    load_forest(announce)
     load_loops()
 
 

@@ -89,7 +89,9 @@ def _with_guard(
         guard = Guard.for_rows(scaled[np.ix_(normal, model.guarded)])
         if config.classifier.is_calibrated and data.is_fault.any():
             shown = np.where(look_like_codes(data.values[normal]), np.nan, data.values[normal])
-            guard = guard.tolerating(pipeline.scaler.transform(shown)[:, model.guarded])
+            a1, a2 = config.weights.normalised
+            caution = max(a1 / max(a2, 0.01), 1) ** 0.5
+            guard = guard.tolerating(pipeline.scaler.transform(shown)[:, model.guarded], caution)
     explainer = _explainer(pipeline, scaled, data) if config.classifier.learner.weighs_correlations else None
     return replace(model, guard=guard, explainer=explainer)
 

@@ -3,7 +3,12 @@
 They work in single precision, which doubles the speed. The penalty keeps the systems well conditioned.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import void
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from faultbench.arrays import Ints
@@ -27,6 +32,23 @@ def _exp(x: single) -> single:
     series = single(0.24015361) + r * series
     series = single(0.69315308) + r * series
     return (single(1) + r * series) * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@intrinsic
+def _subtract_product(typing: Any, cells: Any, at: Any, first: Any, second: Any) -> Any:
+    """cells[at] -= cells[first] * cells[second], for rows of LANES singles, as one vector operation.
+
+    numba leaves so short a loop scalar, which makes a whole search twice as slow.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        rows = builder.bitcast(data, ir.VectorType(ir.FloatType(), LANES).as_pointer())
+        places = [builder.gep(rows, [index]) for index in arguments[1:]]
+        total, x, y = (builder.load(place, align=4) for place in places)
+        builder.store(builder.fsub(total, builder.fmul(x, y)), places[0], align=4)
+
+    return void(cells, at, first, second), generate
 
 
 @compiled
@@ -55,29 +77,23 @@ def _matern(points: Singles, landmarks: Ints, width: float) -> Singles:
 
 @compiled
 def _solve_lanes(systems: Singles) -> Singles:
-    """Cholesky's method, in place. Each lane holds a lower triangle, with the right-hand side under it."""
-    size, total = len(systems) - 1, np.empty(LANES, np.float32)
-    for a in range(size + 1):
-        for b in range(min(a + 1, size)):
+    """Cholesky's method, in place. Each lane holds an upper triangle, and the right-hand side beside it."""
+    size, stride = len(systems) - 1, len(systems)
+    for b in range(size):
+        for c in range(b):
+            for a in range(b, size + 1):
+                _subtract_product(systems, b * stride + a, c * stride + a, c * stride + b)
+        for lane in range(LANES):  # the diagonal is kept as its reciprocal
+            systems[b, b, lane] = single(1) / np.sqrt(max(systems[b, b, lane], single(_JITTER)))
+        for a in range(b + 1, size + 1):
             for lane in range(LANES):
-                total[lane] = systems[a, b, lane]
-            for c in range(b):
-                for lane in range(LANES):
-                    total[lane] -= systems[a, c, lane] * systems[b, c, lane]
-            if a == b:  # the diagonal is kept as its reciprocal
-                for lane in range(LANES):
-                    systems[a, a, lane] = single(1) / np.sqrt(max(total[lane], single(_JITTER)))
-            else:
-                for lane in range(LANES):
-                    systems[a, b, lane] = total[lane] * systems[b, b, lane]
-    solutions = np.empty((LANES, size), np.float32)
+                systems[b, a, lane] *= systems[b, b, lane]
     for a in range(size - 1, -1, -1):
         for lane in range(LANES):
-            total[lane] = solutions[lane, a] = systems[size, a, lane] * systems[a, a, lane]
+            systems[a, size, lane] *= systems[a, a, lane]
         for b in range(a):
-            for lane in range(LANES):
-                systems[size, b, lane] -= systems[a, b, lane] * total[lane]
-    return solutions
+            _subtract_product(systems, b * stride + size, b * stride + a, a * stride + size)
+    return np.ascontiguousarray(systems[:size, size].T)
 
 
 @compiled
@@ -123,7 +139,7 @@ def ridge_in_folds(
                 whole[a, b] += grams[fold, a, b]
     systems = np.empty((size + 1, size + 1, LANES), np.float32)
     for a in range(size + 1):
-        for b in range(a + 1):
+        for b in range(a, size + 1):
             for lane in range(LANES):
                 systems[a, b, lane] = whole[a, b] - grams[lane, a, b]
     solutions = _solve_lanes(systems)

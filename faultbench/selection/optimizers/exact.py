@@ -21,7 +21,7 @@ _ROUGH_PRICE = (
 )  # of an evaluation, in the budget. The search on a subsample may spend half of what is left
 _FINDS = 8  # the best finds on a subsample are measured in full
 _POOL = 60  # on a smooth error, the variables that a climb may add
-_CHEAP_PROOF = 3  # and a proof is tried only if it costs at most so many times the climb
+_CHEAP_PROOF = 400  # and the most candidates that are tried only for the proof
 _FRUITLESS_RESTARTS = 200  # in a row with nothing new to try: the space is all but exhausted
 
 
@@ -51,18 +51,14 @@ class _Search:
 
     def within_budget(self) -> None:
         with suppress(BudgetSpent):
-            if sum(map(self._space.count, self._space.sizes)) > self._objective.budget:
-                start = self._screen()
-                if self._objective.pairs:
-                    self._climb_smoothly(start, self._objective.pairs())
-                    if (
-                        sum(map(self._space.count, self._open_sizes()))
-                        > _CHEAP_PROOF * self._objective.evaluations
-                    ):
-                        return
-                else:
-                    self._climb(start, self._order)
-                    self._restart_until_provable()
+            objective, count = self._objective, self._space.count
+            if objective.pairs:
+                self._climb_smoothly(self._screen(), objective.pairs())
+                if sum(map(count, self._open_sizes())) > _CHEAP_PROOF:
+                    return
+            elif sum(map(count, self._space.sizes)) > objective.budget:
+                self._climb(self._screen(), self._order)
+                self._restart_until_provable()
             self.enumerate(self._space.sizes[-1])
 
     def lower_bound(self) -> float:
