@@ -16,9 +16,9 @@ from faultbench.arrays import Bools, Floats, Ints, sample_rows
 from faultbench.compiled import is_cached
 from faultbench.features.warping import Warp
 from faultbench.models.forest import load_forest
-from faultbench.models.two_class.blend import Blender
+from faultbench.models.two_class.blend import Blender, reference_log_odds
 from faultbench.models.two_class.loops import Singles, brier, platt, ridge_in_folds
-from faultbench.models.two_class.ridge import Classes, fit_ridge
+from faultbench.models.two_class.ridge import Classes
 from faultbench.selection.space import Candidate
 
 # Heuristics, tried on 30 real tables of 6 to 590 variables. The smoothest setting comes first.
@@ -27,7 +27,7 @@ WIDTHS = (3.0, 1.3, 0.6)  # in units of the square root of the number of variabl
 _LANDMARKS = 47  # with the target's column, a whole number of vector registers
 _REFERENCE_SHARE = 0.75
 _SURCHARGE = 3.0  # a rougher setting, or a proxy, must cut the summed loss by this many rows' mean loss
-_PRICE, _PRICE_OF_LUCK = 0.0016, 0.03
+_PRICE, _PRICE_OF_LUCK = 0.0013, 0.03
 _PAIRS, _PAIRED_FEATURES = 3, 1000
 
 
@@ -68,7 +68,7 @@ class BrierScore:
         self._landmarks = sample_rows(classes.is_fault, _LANDMARKS)
         self._target, self._softened = classes.target, classes.softened
         if counted is None:
-            reference = 0.5 + 0.5 * np.tanh(fit_ridge(features[0], classes).out_of_fold / 2)
+            reference = 0.5 + 0.5 * np.tanh(reference_log_odds(features[0], classes) / 2)
             self._target, self._softened = (
                 (labels + _REFERENCE_SHARE * (reference - labels)).astype(np.float32)
                 for labels in (classes.target, classes.softened)
@@ -80,14 +80,16 @@ class BrierScore:
     def running(self, candidate: Candidate, pause_at: float = 0.0) -> Iterator[float]:
         """All folds are solved at once, so there is no earlier bound than the loss itself."""
         classes, (scores, slope, intercept) = self._classes, self._calibrated(candidate)
-        missed = self._unjudged(candidate)[classes.order] & classes.is_fault if self._unjudged else None
-        if missed is not None and missed.any():
-            scores, slope, intercept = np.where(missed, -30, slope * scores + intercept), 1.0, 0.0
+        unjudged = self._unjudged(candidate)[classes.order] if self._unjudged else np.zeros(0, bool)
         if self._counted:
-            yield self._counted(slope * scores.astype(float) + intercept, classes.is_fault)
+            log_odds = slope * scores.astype(float) + intercept
+            log_odds[np.flatnonzero(unjudged)] = -np.inf
+            yield self._counted(log_odds, classes.is_fault)
             return
         doubts = sum(candidate.setting[1:]) + 2 * len(self._proxies.intersection(candidate.variables))
         loss = brier(scores, slope, intercept, self._target, classes.weight)
+        if unjudged.any():  # a few faults may have no blank by luck, so the normal rows' share counts too
+            loss += max(unjudged.mean(), unjudged[classes.is_fault].mean()) / 2
         yield loss * (1 + _SURCHARGE * doubts / classes.effective_rows)
 
     def pairs(self) -> list[tuple[int, int]]:

@@ -55,14 +55,14 @@ def retune(evaluate: Evaluate, space: Space, start: Rank) -> Rank:
     return start
 
 
-def descend(evaluate: Evaluate, space: Space, start: Rank, pool: Sequence[int]) -> Rank:
+def descend(evaluate: Evaluate, space: Space, start: Rank, pool: Sequence[int], swaps: bool = True) -> Rank:
     """Take the cheapest kind of move that helps, until none does."""
     while True:
         here = start.candidate
         for moves in (
             with_dropped(space, here),
             with_added(space, here, pool),
-            with_swapped(space, here, pool),
+            with_swapped(space, here, pool if swaps else ()),
         ):
             found = best_of(evaluate, moves, start) or start
             if found < start:

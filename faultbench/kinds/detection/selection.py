@@ -101,7 +101,7 @@ class Selection:
         return selected, steps, steps.transform(self.scaled, Stream(self._data.sequences))
 
     def _unjudged(self, rows: Ints) -> Callable[[Candidate], Bools] | None:
-        """Which of these rows a candidate could not judge for their blanks. None if no fault has a blank."""
+        """Which of these rows a candidate could not judge for their blanks. None if there are none."""
         missing = np.isnan(self._data.values[rows]).T & self.scaler.informative[:, None]
 
         def unjudged(candidate: Candidate) -> Bools:
@@ -109,7 +109,7 @@ class Selection:
             read = missing if denoiser and denoiser.mixes_columns else missing[list(candidate.variables)]
             return np.asarray(read.sum(axis=0) > self._blanks_allowed(candidate))
 
-        return unjudged if missing[:, self._data.is_fault[rows]].any() else None
+        return unjudged if missing.any() else None
 
     def _blanks_allowed(self, candidate: Candidate) -> int:
         return 0

@@ -18,7 +18,7 @@ from faultbench.models.two_class.scorers import Blend, vote_log_odds
 # Heuristics, tried on 30 real tables of 6 to 590 variables.
 _TEMPERATURE = 3.0  # high, as unlike members gain more from being averaged than from being ranked
 _LEAST_SHARE = 0.03  # a member with less is not worth scoring
-_ROWS_TO_WHITEN = 10  # for each feature
+_ROWS_TO_WHITEN = 5  # for each feature
 _GROVES, _TREES = 16, 6  # each grove of trees has its own sample of the rows
 _LEFT_OUT = 0.3  # the share of the folds that a grove does not see
 _MAJORITY = 1.5  # a grove sees at most this many rows of the commoner class for each of the rarer
@@ -64,16 +64,25 @@ class Blender:
         return blend, (trust * log_odds + shift)[np.argsort(classes.order)]
 
 
-def _kernel_members(features: Floats, classes: Classes) -> list[Member]:
+def reference_log_odds(features: Floats, classes: Classes) -> Floats:
+    """Out of fold, from the ridges that learn nothing about a single feature, and so cannot overfit to one."""
+    members = [fit_ridge(features, classes), *_whitened(features, classes)]
+    shares = classes.shares([member.loss for member in members], _TEMPERATURE)
+    return np.asarray(shares @ [member.out_of_fold for member in members])
+
+
+def _whitened(features: Floats, classes: Classes) -> list[Member]:
     rows, width = features.shape
-    members = [fit_ridge(features, classes)]
+    return [fit_ridge(features, classes, whitening(features, classes))] if 1 < width <= rows / _ROWS_TO_WHITEN else []
+
+
+def _kernel_members(features: Floats, classes: Classes) -> list[Member]:
+    width, members = features.shape[1], [fit_ridge(features, classes)]
     if width > 1:
         tuned = fit_ridge(features, classes, relevance(members[0], features, classes))
         # Its loss did not pay for the relevances, so it is charged for them as by Akaike's criterion.
         members = [tuned._replace(loss=tuned.loss * (1 + min(width / classes.effective_rows, 1)))]
-        if rows >= _ROWS_TO_WHITEN * width:
-            members.append(fit_ridge(features, classes, whitening(features, classes)))
-    return [*members, fit_sphere(features, classes)]
+    return [*members, *_whitened(features, classes), fit_sphere(features, classes)]
 
 
 def _fit_forest(features: Floats, classes: Classes, rng: np.random.Generator) -> tuple[Trees, Floats]:

@@ -127,9 +127,12 @@ class _Search:
         return local.descend(self._evaluate, self._space, start, pool)
 
     def _climb_smoothly(self, start: Rank, pairs: list[tuple[int, int]]) -> None:
-        """Climb among the best single variables, and again if adding a pair beats the top."""
+        """Climb among the best single variables, and again if adding a pair beats the top.
+
+        Swaps are left out: on 30 real tables they doubled the time, and what they gained was luck.
+        """
         space, pool = self._space, self._order[:_POOL]
-        top = self._climb(start, pool)
+        top = local.descend(self._evaluate, space, start, pool, swaps=False)
         joined = (space.subset((*base, *pair)) for pair in pairs for base in ((), top.candidate.variables))
         allowed = {*space.free, *space.keep}
         starts = (
@@ -138,7 +141,7 @@ class _Search:
             if len(subset) in space.sizes and allowed.issuperset(subset)
         )
         if (better := local.best_of(self._evaluate, starts, top)) and better < top:
-            self._climb(better, pool)
+            local.descend(self._evaluate, space, better, pool, swaps=False)
 
     def _restart_until_provable(self) -> None:
         """Climb from other starts, until what is left of the budget can finish the proof."""
