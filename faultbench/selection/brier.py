@@ -22,12 +22,12 @@ from faultbench.models.two_class.ridge import Classes
 from faultbench.selection.space import Candidate
 
 # Heuristics, tried on 30 real tables of 6 to 590 variables. The smoothest setting comes first.
-PENALTIES = (2.0, 0.1)  # in units of one row's weight
+PENALTIES = (70.0, 4.0)  # in one row's weight, over the effective rows: few faults get a much smoother fit
 WIDTHS = (3.0, 1.3, 0.6)  # in units of the square root of the number of variables
 _LANDMARKS = 47  # with the target's column, a whole number of vector registers
 _REFERENCE_SHARE = 0.75
 _SURCHARGE = 3.0  # a rougher setting, or a proxy, must cut the summed loss by this many rows' mean loss
-_PRICE, _PRICE_OF_LUCK = 0.0013, 0.03
+_PRICE, _PRICE_OF_LUCK = 0.0014, 0.03
 _PAIRS, _PAIRED_FEATURES = 3, 1000
 
 
@@ -117,25 +117,25 @@ class BrierScore:
                     found.append((first, second))
         return found
 
+    def settings(self, candidate: Candidate) -> dict[str, float]:
+        """As a support vector machine names them: C is the inverse of the penalty, and s the width."""
+        _, penalty, width = candidate.setting
+        C = self._classes.effective_rows / PENALTIES[penalty]
+        return {"C": C, "s": WIDTHS[width] * sqrt(len(candidate.variables))}
+
     def _calibrated(self, candidate: Candidate) -> tuple[Singles, float, float]:
-        classes, (denoising, penalty, width) = self._classes, candidate.setting
+        classes, settings = self._classes, self.settings(candidate)
         features = [feature for variable in candidate.variables for feature in self._features_of[variable]]
         scores, _, _ = ridge_in_folds(
-            np.ascontiguousarray(self._columns[denoising][features].T),
+            np.ascontiguousarray(self._columns[candidate.setting[0]][features].T),
             self._target,
             classes.weight,
             classes.edges,
             self._landmarks,
-            WIDTHS[width] * sqrt(len(candidate.variables)),
-            PENALTIES[penalty] / classes.effective_rows,
+            settings["s"],
+            1 / (settings["C"] * classes.effective_rows),
         )
         return scores, *platt(scores, self._softened, classes.weight)
-
-
-def settings_of(candidate: Candidate) -> dict[str, float]:
-    """As a support vector machine names them: C is the inverse of the penalty, and s the kernel's width."""
-    _, penalty, width = candidate.setting
-    return {"C": 1 / PENALTIES[penalty], "s": WIDTHS[width] * sqrt(len(candidate.variables))}
 
 
 def warm_up(announce: Callable[[str], None]) -> None:

@@ -23,7 +23,7 @@ from faultbench.kinds.detection.grid import Grid, calibration_for, denoising_var
 from faultbench.kinds.detection.model import Pipeline
 from faultbench.models.detector import UNBOUNDED
 from faultbench.models.one_class.solvers.distances import FoldPlan
-from faultbench.selection.brier import PENALTIES, WIDTHS, BrierScore, settings_of, variable_price
+from faultbench.selection.brier import PENALTIES, WIDTHS, BrierScore, variable_price
 from faultbench.selection.objective import CrossValidation, Errors, Objective
 from faultbench.selection.optimizers import SearchRecord, minimise
 from faultbench.selection.space import Candidate
@@ -175,6 +175,8 @@ class CountedSelection(Selection):
 class CalibratedSelection(Selection):
     """The default: a search on the Brier score, and a blend whose log-odds are cut at ln(a1 / a2)."""
 
+    errors: BrierScore
+
     def __init__(self, data: Dataset, config: DetectionConfig) -> None:
         # Outliers set no scale, but stay in the rows: blanked in one class only, they would mark the other.
         scaler = Scaler.fit(without_outliers(data.values, data.is_fault), data.is_fault)
@@ -199,7 +201,7 @@ class CalibratedSelection(Selection):
         return len(PENALTIES), len(WIDTHS)
 
     def settings(self, candidate: Candidate) -> dict[str, float]:
-        return settings_of(candidate)
+        return self.errors.settings(candidate)
 
     def fit(self, candidate: Candidate) -> Fitted:
         is_fault, (selected, steps, inputs) = self._data.is_fault, self._inputs(candidate)

@@ -73,7 +73,11 @@ def reference_log_odds(features: Floats, classes: Classes) -> Floats:
 
 def _whitened(features: Floats, classes: Classes) -> list[Member]:
     rows, width = features.shape
-    return [fit_ridge(features, classes, whitening(features, classes))] if 1 < width <= rows / _ROWS_TO_WHITEN else []
+    return (
+        [fit_ridge(features, classes, whitening(features, classes))]
+        if 1 < width <= rows / _ROWS_TO_WHITEN
+        else []
+    )
 
 
 def _kernel_members(features: Floats, classes: Classes) -> list[Member]:
