@@ -20,6 +20,7 @@ KINDS = {
         "faultbench.config.detection:DetectionConfig",
         "faultbench.kinds.detection.experiment:DetectionExperiment",
         "faultbench.kinds.detection.model:DetectionModel",
+        takes_text=True,
     ),
     "isolation": Kind(
         "faultbench.config.isolation:IsolationConfig",
