@@ -9,7 +9,7 @@ from sklearn.svm import OneClassSVM
 from benchmarks.common import THESIS, config, real_sets, show, simulated
 from benchmarks.peers import PeerErrors, peer_objective
 from faultbench import SVDD
-from faultbench.kinds.detection.selection import Selection
+from faultbench.kinds.detection.selection import selection_for
 from faultbench.selection.weighted_error import load_solver
 
 GRIDS = {"thesis": THESIS, "relative": {"classifier": "svdd"}}
@@ -28,7 +28,7 @@ def seconds(work, repeats=1):
 def searched(data, settings):
     """The seconds of one whole search, its selection, and the candidates that it visited."""
     load_solver()
-    selection = Selection(data, settings)
+    selection = selection_for(data, settings)
     objective = selection.objective()
     return seconds(partial(selection.search, objective)), selection, sorted(objective.visited)
 
@@ -46,7 +46,7 @@ def mean_evaluations(data, settings, selection, visited):
 
 
 def peer_search(data, settings):
-    selection = Selection(data, settings)
+    selection = selection_for(data, settings)
     return seconds(partial(selection.search, peer_objective(data, settings, selection)))
 
 

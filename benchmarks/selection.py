@@ -13,7 +13,7 @@ from faultbench.config.loader import load_config
 from faultbench.evaluation.alarms import estimate
 from faultbench.evaluation.splits import outer_folds
 from faultbench.kinds.detection.experiment import DetectionExperiment, checked
-from faultbench.kinds.detection.selection import Selection
+from faultbench.kinds.detection.selection import selection_for
 from faultbench.kinds.detection.training import score_fold, train
 
 
@@ -52,7 +52,7 @@ def planted():
 
 def _optimizer_line(name, data):
     settings, data = checked(config(), data)
-    selection = Selection(data, settings)
+    selection = selection_for(data, settings)
     objective = selection.objective()
     record = selection.search(objective)
     line = {

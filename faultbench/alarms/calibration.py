@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from faultbench.alarms.limits import false_alarm_limit, own_limit, weighted_limit
+from faultbench.alarms.limits import cautious_limit, false_alarm_limit, own_limit, weighted_limit
 from faultbench.arrays import Bools, Floats, Ints, sample_rows
 from faultbench.features.windows import effective_rows, smooth
 from faultbench.models.detector import Detector, Fit
@@ -47,7 +47,10 @@ class Calibration:
             return Calibrated(fit, false_alarm_limit(unseen, self.rule, ceiling))
         if self.rule == "weighted":
             role = np.where(is_fault, -1.0, 1.0)
-            limit = weighted_limit(fit.scorer.score(rows), role, *self.weights, fit.band, ceiling)
+            scores, (a1, a2) = fit.scorer.score(rows), self.weights
+            limit = weighted_limit(scores, role, a1, a2, fit.band, ceiling)
+            if a1 != a2 and fit.levels_off:
+                limit = cautious_limit(scores, is_fault, a1, a2, limit, ceiling)
             return Calibrated(fit, limit)
         return Calibrated(fit, own_limit(fit.boundary, fit.band, ceiling))
 

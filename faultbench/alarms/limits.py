@@ -5,10 +5,12 @@ An RBF score levels off far from the data. That level is the `ceiling`, and ever
 
 import numpy as np
 
-from faultbench.arrays import Floats
+from faultbench.arrays import Bools, Floats
 from faultbench.compiled import compiled, inlined
+from faultbench.models.two_class.loops import platt
 
 _ROUNDING = 1e-11
+_CLEAR = 4.0  # deviations from its middle, beyond which a class is taken to have no rows
 
 
 @compiled
@@ -28,6 +30,33 @@ def false_alarm_limit(out_of_fold: Floats, rate: float, ceiling: float) -> float
 def log_odds_limit(a1: float, a2: float) -> float:
     """ln(a1 / a2), where an alarm and a silence cost the same, for log-odds with equally common classes."""
     return float(np.log(max(a1, 1e-12) / max(a2, 1e-12)))
+
+
+def cautious_limit(
+    scores: Floats, is_fault: Bools, a1: float, a2: float, counted: float, ceiling: float
+) -> float:
+    """For unequal weights: the `counted` limit, moved away from the dearer error as far as few rows call for.
+
+    The cut with the least counted error lies just under the lowest of n faults, and 1 in n + 1 new faults
+    falls below it. So a logistic curve is fitted to the labels, on Platt's softened targets, and cut where
+    its log-odds are ln(a1 / a2). It is fitted to the distance that a kernel's score stands for.
+    """
+    least = float(scores.min())
+    if not least < counted < ceiling:
+        return counted
+    distance = np.sqrt(-np.log1p(-np.minimum((scores - least) / (ceiling - least), 1 - 1e-9)))
+    normal, faults = distance[~is_fault], distance[is_fault]
+    target = np.where(is_fault, 1 - 1 / (len(normal) + 1), 1 / (len(faults) + 1))
+    weight = np.where(is_fault, 0.5 / len(faults), 0.5 / len(normal))
+    capped = np.minimum(distance, np.quantile(faults, 0.75))  # a far fault would flatten the curve
+    slope, intercept = platt(*(part.astype(np.float32) for part in (capped, target, weight)))
+    cut = (log_odds_limit(a1, a2) - intercept) / slope if slope else 0.0 if a2 > a1 else np.inf
+    # Softened targets never grow certain, but classes that lie far apart leave no doubt.
+    top = max(normal.mean() + _CLEAR * normal.std(), normal.max())
+    bottom = min(np.median(faults) - _CLEAR * max(faults.std(), normal.std()), faults.min())
+    cut = np.clip(cut, min(top, bottom), max(top, bottom))
+    limit = least - (ceiling - least) * float(np.expm1(-cut * abs(cut)))
+    return min(limit, counted) if a2 > a1 else own_limit(max(limit, counted), 0.0, ceiling)
 
 
 @inlined

@@ -27,11 +27,17 @@ Replace = Annotated[bool, typer.Option("--replace", help="Overwrite FILE if it e
 
 
 @simulate.command()
-def injection(out: File, seed: Seed = 0, rows: Rows = None, replace: Replace = False) -> None:
+def injection(
+    out: File,
+    seed: Seed = 0,
+    rows: Rows = None,
+    hard: Annotated[bool, typer.Option("--hard", help="Faults that overlap the normal rows.")] = False,
+    replace: Replace = False,
+) -> None:
     """Injection moulding: 36 variables, with faults in dosing_rate."""
-    from faultbench.data.simulate.parts import INJECTION
+    from faultbench.data.simulate.parts import INJECTION, INJECTION_HARD
 
-    _save(INJECTION.simulate(seed, rows), out, replace)
+    _save((INJECTION_HARD if hard else INJECTION).simulate(seed, rows), out, replace)
 
 
 @simulate.command()

@@ -147,6 +147,20 @@ class DetectionConfig(LabelledConfig):
     def needs_order(self) -> bool:
         return bool(self.denoise or self.dynamics)
 
+    @property
+    def search_loss(self) -> Literal["brier", "rank", "counted"]:
+        """What a search minimises. A bound on the weighted error needs that error itself."""
+        classifier, lopsided = self.classifier, self.weights.a1 != self.weights.a2
+        if self.constraints.max_f1 is not None:
+            return "counted"
+        if classifier.is_calibrated:
+            return "brier"
+        return (
+            "rank"
+            if lopsided and classifier.learner.warm_starts and self.limit_rule(True) == "weighted"
+            else "counted"
+        )
+
     def limit_rule(self, has_faults: bool) -> LimitRule:
         return self.classifier.limit or ("weighted" if has_faults else FalseAlarm(false_alarm=0.01))
 

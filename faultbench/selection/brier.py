@@ -58,6 +58,7 @@ class BrierScore:
         out-of-fold log-odds and their labels.
         """
         self._classes = classes = Classes(is_fault, fold_of)
+        self.target = classes.is_fault
         self._unjudged, self._proxies, self._counted = unjudged, proxies, counted
         warps = [Warp.fit(rows, levels) for rows in variants]
         features = [warp.apply(rows[classes.order]) for warp, rows in zip(warps, variants, strict=True)]
@@ -76,6 +77,11 @@ class BrierScore:
 
     def identity(self, candidate: Candidate) -> Candidate:
         return candidate
+
+    def features(self, candidate: Candidate) -> Singles:
+        """Rows, in the order of `target`, x the features of its variables."""
+        features = [feature for variable in candidate.variables for feature in self._features_of[variable]]
+        return np.ascontiguousarray(self._columns[candidate.setting[0]][features].T)
 
     def running(self, candidate: Candidate, pause_at: float = 0.0) -> Iterator[float]:
         """All folds are solved at once, so there is no earlier bound than the loss itself."""
@@ -125,9 +131,8 @@ class BrierScore:
 
     def _calibrated(self, candidate: Candidate) -> tuple[Singles, float, float]:
         classes, settings = self._classes, self.settings(candidate)
-        features = [feature for variable in candidate.variables for feature in self._features_of[variable]]
         scores, _, _ = ridge_in_folds(
-            np.ascontiguousarray(self._columns[candidate.setting[0]][features].T),
+            self.features(candidate),
             self._target,
             classes.weight,
             classes.edges,

@@ -54,6 +54,7 @@ class WeightedError:
     # Which rows lack a value that a candidate reads. A fault among them is missed, or the search would take
     # its filled-in median for its signature. None when no fault lacks a value.
     unjudged: Callable[[Candidate], Bools] | None = None
+    by_rank: bool = False  # with warm starts: 1 - AUC in place of the errors at a limit
 
     def cross_validation(
         self, identity: Callable[[Candidate], Hashable], warm_starts: bool
@@ -89,6 +90,10 @@ class WeightedError:
 
     def _with_warm_starts(self, candidate: Candidate, pause_at: float) -> Iterator[float]:
         plan, detector, columns = self.plan, self.detector(candidate), self._columns(candidate)
+        if self.by_rank:
+            return iter(
+                [self._misranked(candidate, out_of_fold(detector.fold_scores(columns, plan), plan)[0])]
+            )
         if isinstance(self.calibration.rule, float):
             scores, ceiling = out_of_fold(detector.fold_scores(columns, plan), plan)
             return iter([self._loss(candidate, scores, np.ones(plan.rows, bool), ceiling)])
@@ -100,6 +105,17 @@ class WeightedError:
         counts = np.zeros(3, np.int64)
         folds: Iterator[FoldScores] = detector.fold_scores(columns, plan)
         return (count_fold(scoring, *fold, counts) for fold in folds)
+
+    def _misranked(self, candidate: Candidate, scores: Floats) -> float:
+        """The share of pairs of a fault and a normal row in which the fault does not score higher.
+
+        At lopsided weights the counted error hangs on one or two rows, and a constant answer ties with all.
+        """
+        normals = self.plan.normals
+        beaten = np.searchsorted(np.sort(scores[:normals]), scores[normals:])
+        if self.unjudged:
+            beaten[self.unjudged(candidate)[normals:]] = 0
+        return float(1 - beaten.mean() / normals)
 
     def _columns(self, candidate: Candidate) -> Floats:
         room = self._room[: len(candidate.variables)]

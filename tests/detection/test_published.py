@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.monitoring import skab_counts, tennessee_rates
-from faultbench.data.simulate.parts import ENGINE_HEAD, INJECTION
+from faultbench.data.simulate.parts import ENGINE_HEAD, INJECTION, INJECTION_HARD
 from faultbench.evaluation.correlation import correlated_groups
 
 
@@ -53,18 +53,22 @@ def test_the_planted_variable_is_selected(cli, project, case, variable):
     ("name", "process", "shape", "groups"),
     [
         ("injection", INJECTION, (193, 25, 36), [{18, 27}, {19, 21, 36}, {25, 36}]),
+        ("injection --hard", INJECTION_HARD, (193, 25, 36), [{18, 27}, {19, 21, 36}, {25, 36}]),
         ("engine-head", ENGINE_HEAD, (189, 16, 12), [{1, 3}, {5, 7, 9, 11}, {6, 8}, {10, 12}]),
     ],
 )
 def test_the_simulated_stand_ins_have_the_thesiss_shape(cli, project, name, process, shape, groups):
-    assert cli("simulate", name, "--out", "new.csv").status == 0
+    assert cli("simulate", *name.split(), "--out", "new.csv").status == 0
     table = pd.read_csv("new.csv")
-    pd.testing.assert_frame_equal(table, pd.read_csv(project / f"data/{name.replace('-', '_')}.csv"))
+    pd.testing.assert_frame_equal(
+        table, pd.read_csv(project / f"data/{name.replace(' --', '_').replace('-', '_')}.csv")
+    )
     normal, faults = (table[table["quality"] == label].iloc[:, :-1].to_numpy() for label in ("ok", "defect"))
     assert (len(normal), len(faults), normal.shape[1]) == shape
     assert [set(group) for group in correlated_groups(normal, range(1, shape[2] + 1))] == groups
-    assert faults[:, process.faulty - 1].min() < normal[:, process.faulty - 1].max()
-    refused = cli("simulate", name, "--out", "new.csv", "--seed", 1)
+    overlap = faults[:, process.faulty - 1].min() < normal[:, process.faulty - 1].max()
+    assert overlap == (process is not INJECTION)
+    refused = cli("simulate", *name.split(), "--out", "new.csv", "--seed", 1)
     assert (refused.status, "--replace" in refused.err) == (2, True)
 
 

@@ -40,7 +40,7 @@ def test_the_first_run_leaves_every_promised_file(cli, project):
     assert held_out["interval"][0] <= held_out["error"] <= held_out["interval"][1]
     assert held_out["constant_answer"] == 0.05
     assert f"{held_out['all_variables']['error']:.3f} with all variables" in ran.out
-    assert ("does not beat" in ran.out) == (held_out["error"] >= 0.05)
+    assert (result["selected_variables"], held_out["error"] <= 0.025) == (["dosing_rate"], True)
     assert "capped at 4" in ran.err
 
 

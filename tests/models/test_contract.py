@@ -14,7 +14,7 @@ from faultbench.kinds.isolation import training as isolation_training
 from faultbench.models.one_class.baselines import IsolationForest
 from faultbench.models.one_class.solvers.distances import FoldPlan
 from faultbench.models.probabilities import Scorer
-from faultbench.models.registry import classifiers, detectors
+from faultbench.models.registry import TWO_CLASS, classifiers, detectors
 from faultbench.storage.archive import read_archive, rebuild, write_archive
 from tests.support import config, planted
 
@@ -23,6 +23,7 @@ def variants_of(learners):
     grids = [
         Grid.by_rule(Classifier(name=name, kernel=kernel, C=C, s=3), normals=125)
         for name, learner in learners.items()
+        if learner.task != TWO_CLASS  # it needs folds, and is tested through `train`
         for kernel in (("rbf",) if name == "ocsvm" else ("rbf", "linear", "poly"))
         for C in ((1e-4, 0.1) if learner.warm_starts else (None,))
     ]

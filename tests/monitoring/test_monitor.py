@@ -196,7 +196,16 @@ def test_newest_first_files_and_sequences_are_judged_in_their_own_time(cli, writ
     [
         (30, False, {"optimizer": QUICK}),
         (30, True, {"optimizer": QUICK, "denoise": {"tune": False}, "classifier": "mddm"}),
-        (30, False, {"optimizer": "none", "alarm": {"guard": False}, "weights": {"a1": 1, "a2": 0}}),
+        (
+            30,
+            False,
+            {
+                "classifier": "svdd",
+                "optimizer": "none",
+                "alarm": {"guard": False},
+                "weights": {"a1": 1, "a2": 0},
+            },
+        ),
         (0, False, {}),
         (0, False, {"classifier": {"s": 0.05}, "alarm": {"guard": False}}),
         (0, False, {"classifier": "pca"}),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from faultbench.kinds.detection.selection import Selection
+from faultbench.kinds.detection.selection import selection_for
 from faultbench.selection.objective import Objective
 from faultbench.selection.optimizers import minimise
 from faultbench.selection.space import Candidate, SearchPlan, Space
@@ -51,7 +51,7 @@ def test_exact_goes_on_to_larger_subsets_until_one_meets_the_limit_on_f1():
 
 def test_the_memo_never_answers_for_another_setting():
     data = planted(variables=2, shift=2, ordered=True)
-    selection = Selection(data, config(denoise={"level": 2}, classifier={"C": [1e-4, 0.008, 0.1]}))
+    selection = selection_for(data, config(denoise={"level": 2}, classifier={"C": [1e-4, 0.008, 0.1]}))
     objective = selection.objective()
     for setting in selection.space.settings:
         *_, f1 = selection.errors.running(candidate := Candidate((0, 1), setting))

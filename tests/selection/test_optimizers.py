@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import mutual_info_score
 
 from faultbench import progress
-from faultbench.kinds.detection.selection import Selection
+from faultbench.kinds.detection.selection import selection_for
 from faultbench.selection.local import best_by_size
 from faultbench.selection.objective import Objective
 from faultbench.selection.optimizers import OPTIMIZERS, OWN_KEYS
@@ -19,7 +19,7 @@ SMALL_GRID = {"C": [1e-4, 0.2], "s": [2]}
 
 
 def search(data, **blocks):
-    selection = Selection(data, config(**blocks))
+    selection = selection_for(data, config(**{"classifier": "svdd", **blocks}))
     objective = selection.objective()
     return selection, objective, selection.search(objective)
 
@@ -118,7 +118,7 @@ class TestEveryOptimizer:
         data = planted(2, variables=5, shift=2)
         _, objective, record = search(data, **self.blocks(name))
         winner = objective.best.candidate
-        *_, f1 = Selection(data, config()).errors.running(winner)
+        *_, f1 = selection_for(data, config(classifier="svdd")).errors.running(winner)
         beta = 1 / (1 + 0.02 * 5)
         assert record.objective == pytest.approx(
             beta * f1 + (1 - beta) * len(winner.variables) / 5, abs=1e-11

@@ -3,7 +3,7 @@
 Shapes, variables and correlated groups follow the thesis. Levels, spreads and faults are invented.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from faultbench.arrays import Bools, Floats
 
 _DRIFT_SHARE, _DRIFT_MEMORY = 0.25, 0.97  # of each variable's variance; its correlation from row to row
 _SHARED = 0.97  # of a grouped variable's variance, what it has in common with its group
-_SHIFT_MEAN, _SHIFT_SPREAD = 3.5, 0.75  # of a fault episode, in normal deviations
+_SHIFT_SPREAD = 0.75  # between fault episodes, in normal deviations
 _EPISODE_LENGTHS = (1, 1, 1, 2, 3, 4)
 
 
@@ -24,6 +24,7 @@ class Process:
     faulty: int  # variables are counted from 1, as in the thesis
     # Each grouped variable's weights on a few hidden causes.
     causes: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    shift: float = 3.5  # of the faulty variable in the mean fault episode, in normal deviations
 
     def simulate(self, seed: int, rows: int | None = None) -> pd.DataFrame:
         """Rows in time order. With another number of rows, faults keep their share."""
@@ -37,7 +38,7 @@ class Process:
             standard[:, variable - 1] = (
                 _SHARED**0.5 * common + (1 - _SHARED) ** 0.5 * standard[:, variable - 1]
             )
-        is_fault, shift = _faults(rows, max(round(rows * self.fault_rows / usual), 1), rng)
+        is_fault, shift = _faults(rows, max(round(rows * self.fault_rows / usual), 1), self.shift, rng)
         standard[:, self.faulty - 1] += shift
         mean, deviation = np.array(list(self.variables.values())).T
         table = pd.DataFrame(mean + deviation * standard, columns=list(self.variables))
@@ -53,7 +54,7 @@ def _drifting_noise(rows: int, columns: int, rng: np.random.Generator) -> Floats
     return _DRIFT_SHARE**0.5 * drift + (1 - _DRIFT_SHARE) ** 0.5 * rng.normal(size=(rows, columns))
 
 
-def _faults(rows: int, faults: int, rng: np.random.Generator) -> tuple[Bools, Floats]:
+def _faults(rows: int, faults: int, mean: float, rng: np.random.Generator) -> tuple[Bools, Floats]:
     """Single rows and short runs, at random places, with at least one normal row between them."""
     ends = np.unique(np.minimum(rng.choice(_EPISODE_LENGTHS, faults).cumsum(), faults))
     lengths = np.diff(ends, prepend=0)
@@ -61,7 +62,7 @@ def _faults(rows: int, faults: int, rng: np.random.Generator) -> tuple[Bools, Fl
     is_fault, shift = np.zeros(rows, bool), np.zeros(rows)
     for start, length in zip(starts, lengths, strict=True):
         is_fault[start : start + length] = True
-        shift[start : start + length] = rng.normal(_SHIFT_MEAN, _SHIFT_SPREAD)
+        shift[start : start + length] = rng.normal(mean, _SHIFT_SPREAD)
     return is_fault, shift
 
 
@@ -108,7 +109,9 @@ INJECTION = Process(
     fault_rows=25,
     faulty=20,
     causes={18: (1,), 27: (-1,), 19: (0, 2, 1), 21: (0, 2, 1), 36: (0, 1, 0), 25: (0, 2, -1)},
+    shift=10.0,  # in the thesis's Table 5.12, the dosing rate alone parts the classes without an error
 )
+INJECTION_HARD = replace(INJECTION, shift=3.5)  # the classes overlap, so no limit is free of errors
 
 ENGINE_HEAD = Process(
     variables={

@@ -78,6 +78,7 @@ class Results(HeldOutResults):
             "search": record
             and {
                 "optimizer": self.config.optimizer.name,
+                "loss": self.config.search_loss,
                 "beta": self.config.weights.beta_for(len(self.data.names)),
                 "evaluations": record.evaluations,
                 "unique_evaluations": record.unique_evaluations,

@@ -159,6 +159,7 @@ class CountedSelection(Selection):
             lambda candidate: detector(*candidate.setting[1:], len(candidate.variables)),
             calibration_for(self._config, True),
             self._unjudged(rows[plan.order]),
+            self._config.search_loss == "rank",
         ).cross_validation(identity, warm_starts)
 
     def _rough_errors(self, rows: Ints, outputs: list[Floats], normals: int) -> CrossValidation | None:
@@ -187,7 +188,7 @@ class CalibratedSelection(Selection):
         super().__init__(data, config, replace(scaler, mean=mean, scale=scale, median=median, frozen=frozen))
 
     def _prepare(self) -> tuple[int, int]:
-        rows, is_smooth = self._rows, self._config.constraints.max_f1 is None
+        rows, is_smooth = self._rows, self._config.search_loss == "brier"
         self.errors = errors = BrierScore(
             self._outputs,
             self._data.is_fault[rows],
@@ -248,7 +249,7 @@ def selection_for(data: Dataset, config: DetectionConfig) -> Selection:
 def beta_for(config: DetectionConfig, data: Dataset) -> float:
     """The config's, or the one at which a variable has the usual price for the search's loss."""
     variables = len(data.names)
-    if config.classifier.is_calibrated and config.constraints.max_f1 is None and data.is_fault.any():
+    if config.search_loss == "brier" and data.is_fault.any():
         sample = data.is_fault[sample_rows(data.is_fault, config.optimizer.max_rows)]
         return config.weights.beta_for(variables, variable_price(sample, variables))
     return config.weights.beta_for(variables)

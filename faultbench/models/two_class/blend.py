@@ -65,7 +65,7 @@ class Blender:
 
 
 def reference_log_odds(features: Floats, classes: Classes) -> Floats:
-    """Out of fold, from the ridges that learn nothing about a single feature, and so cannot overfit to one."""
+    """Out of fold, from the ridges that learn no feature's relevance, and so cannot overfit to one."""
     members = [fit_ridge(features, classes), *_whitened(features, classes)]
     shares = classes.shares([member.loss for member in members], _TEMPERATURE)
     return np.asarray(shares @ [member.out_of_fold for member in members])

@@ -82,7 +82,7 @@ def _solve_lanes(systems: Singles) -> Singles:
     for b in range(size):
         for c in range(b):
             for a in range(b, size + 1):
-                _subtract_product(systems, b * stride + a, c * stride + a, c * stride + b)
+                _subtract_product(systems, b * stride + a, c * stride + a, c * stride + b)  # type: ignore
         for lane in range(LANES):  # the diagonal is kept as its reciprocal
             systems[b, b, lane] = single(1) / np.sqrt(max(systems[b, b, lane], single(_JITTER)))
         for a in range(b + 1, size + 1):
@@ -92,7 +92,7 @@ def _solve_lanes(systems: Singles) -> Singles:
         for lane in range(LANES):
             systems[a, size, lane] *= systems[a, a, lane]
         for b in range(a):
-            _subtract_product(systems, b * stride + size, b * stride + a, a * stride + size)
+            _subtract_product(systems, b * stride + size, b * stride + a, a * stride + size)  # type: ignore
     return np.ascontiguousarray(systems[:size, size].T)
 
 

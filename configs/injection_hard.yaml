@@ -1,0 +1,20 @@
+# Injection moulding, simulated. The thesis's case 1, on faults that overlap the normal rows.
+dataset:
+  path: ../data/injection_hard.csv
+  label: quality
+  normal: ok
+  ordered: true
+denoise:
+  wavelet: db5
+  level: 10
+  components: kaiser
+classifier:
+  name: svdd
+  kernel: rbf
+  C: [0.0001, 0.001, 0.01, 0.1, 1, 10, 100, 150]
+  s: [1, 10, 50, 100, 200, 300, 400, 450]
+optimizer:
+  name: gbpso
+  population: 50
+  iterations: 80
+weights: {a1: 0.05, a2: 0.95, beta: 0.5}
