@@ -17,7 +17,7 @@ from faultbench.models.exported.trees import Trees
 _RATE = 0.1
 _TRIED_SHARE = 0.5  # of the features, at each split
 _TREE_ROWS = 15_000  # with more, each tree takes a sample; a heuristic, tried on the forecasts' series
-_BINS = 256
+_BINS, _EDGE_ROWS = 256, 10_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Boosting:
     leaves: int = 31
     leaf_rows: int = 5
     loss: str = "squared_error"
+    bins: int = _BINS
     seed: int = 0
 
     def grids(self, rows: int) -> dict[str, list[Any]]:
@@ -37,7 +38,7 @@ class Boosting:
         """For rows x features with no NaN."""
         rng, absolute = np.random.default_rng(self.seed), self.loss == "absolute_error"
         order = rng.permutation(len(rows))  # so that any stretch of rows is a fair sample
-        edges = _edges(rows[order[:_TREE_ROWS]])
+        edges = _edges(rows[order[:_EDGE_ROWS]], self.bins)
         codes = _binned(np.ascontiguousarray(rows.T, float), edges)[order]
         baseline = np.median(target) if absolute else target.mean()
         residuals, size = target[order] - baseline, min(len(rows), _TREE_ROWS)
@@ -57,13 +58,13 @@ def leaves_for(rows: int) -> int:
     return int(np.clip(rows**0.5 / 3, 4, 63))
 
 
-def _edges(sample: Floats) -> Floats:
+def _edges(sample: Floats, bins: int) -> Floats:
     """Features x bins: midpoints between distinct values, at even quantiles if there are many; then inf."""
     edges = np.full((sample.shape[1], _BINS), np.inf)
     for own, ordered in zip(edges, np.sort(sample.T), strict=True):
         below = np.flatnonzero(np.diff(ordered))
-        if len(below) >= _BINS:
-            ranks = np.arange(1, _BINS) * len(ordered) // _BINS
+        if len(below) >= bins:
+            ranks = np.arange(1, bins) * len(ordered) // bins
             below = np.unique(below.take(np.searchsorted(below, ranks), mode="clip"))
         own[: len(below)] = ordered[below] / 2 + ordered[below + 1] / 2
     return edges

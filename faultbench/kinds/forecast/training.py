@@ -22,6 +22,7 @@ from faultbench.kinds.forecast.model import (
     conformal_intervals,
     lead_bands,
     peak_factor,
+    unrest,
 )
 from faultbench.kinds.forecast.narx import DESIGNS, Narx, Windows, windows_at
 from faultbench.kinds.forecast.series import Series
@@ -30,8 +31,9 @@ from faultbench.models.exported.trees import Trees
 from faultbench.models.regressors import Recipe, fit
 
 _TRAINING_ROWS = 60_000  # origins x leads
-_MOST_COPIES = 10  # of one reading among them; more would only take longer
+_MOST_COPIES = 6  # of one reading among them; more would only take longer
 _FEWEST_ORIGINS = 30
+_BOOSTING = {"loss": "absolute_error", "bins": 100}  # a bin for each quarter of an hour
 _PRIOR_SHARE = 0.4  # 0.3 to 0.5 did alike on the series that direct.py names
 _LEAST_CALIBRATION_WEEKS, _MOST_CALIBRATION_WEEKS = 2, 8
 
@@ -66,13 +68,18 @@ def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -
     # A history too short to calibrate on has shown only some of its errors.
     shortfall = _LEAST_CALIBRATION_WEEKS * series.clock.week / sum(map(len, stretches))
     widening = max(shortfall, 1) ** 0.5
+    seen = np.concatenate(
+        [series.surprises[max(one.start - series.clock.week, 0) : one.stop] for one in stretches]
+    )
+    usual = float(np.nansum(seen) / max(np.sum(~np.isnan(seen)), 1))
+    scale = unrest(series, places[:, 0], usual)
     intervals = tuple(
         replace(band, below=widening * band.below, above=widening * band.above)
-        for band in conformal_intervals(value, actual, config.interval)
+        for band in conformal_intervals(value, value + (actual - value) / scale, config.interval)
     )
-    factor = peak_factor(bounds(intervals, value)[1], actual, places, series.clock.week)
+    factor = peak_factor(bounds(intervals, value, scale)[1], actual, places, series.clock.week)
     members = _fit_members(series, known, config, range(0))
-    ensemble = Ensemble(known, config.model.lags, members, weights, intervals, factor)
+    ensemble = Ensemble(known, config.model.lags, members, weights, intervals, factor, usual)
     return Trained(ensemble, time.perf_counter() - began)
 
 
@@ -142,7 +149,7 @@ def _fit_direct(windows: Windows, hidden: range, config: ForecastConfig) -> Dire
             "leaves": 2 * config.model.leaves,
             "leaf_rows": int(20 * copies),
         }
-        trees = fit(Recipe("trees", sizes | {"loss": "absolute_error"}), rows, target, config.seed)
+        trees = fit(Recipe("trees", sizes | _BOOSTING), rows, target, config.seed)
         assert isinstance(trees, Trees)
         return trees
 
@@ -194,7 +201,7 @@ def _settings(learner: str, model: Forecaster, copies: float, rows: int) -> dict
             "trees": model.trees,
             "leaves": model.leaves,
             "leaf_rows": leaf_rows,
-            "loss": "absolute_error",
+            **_BOOSTING,
         },
         "mlp": {"hidden": model.hidden, "ridge": 10.0, "iterations": 100},
         "linear": {"ridge": 0.03 * copies},
