@@ -36,8 +36,12 @@ class Boosting:
 
     def fit(self, rows: Floats, target: Floats) -> Trees:
         """For rows x features with no NaN."""
-        rng, absolute = np.random.default_rng(self.seed), self.loss == "absolute_error"
-        order = rng.permutation(len(rows))  # so that any stretch of rows is a fair sample
+        # Features are drawn as scikit-learn draws them, so that on few rows a seed gives the same trees.
+        rng = np.random.default_rng(
+            np.random.RandomState(self.seed).randint(2**32 - 1, size=2, dtype="u8")[1]
+        )
+        absolute = self.loss == "absolute_error"
+        order = np.random.default_rng(self.seed).permutation(len(rows))  # so any stretch is a fair sample
         edges = _edges(rows[order[:_EDGE_ROWS]], self.bins)
         codes = _binned(np.ascontiguousarray(rows.T, float), edges)[order]
         baseline = np.median(target) if absolute else target.mean()
@@ -47,7 +51,7 @@ class Boosting:
         used = np.sum(edges < np.inf, axis=1) + 1
         histograms = np.empty((most_leaves, len(edges), used.max(), 2), np.float32)
         roots, variables, cuts, children, values = boost(
-            codes, used, residuals, histograms, self.trees, size, leaf_rows, absolute, self.seed
+            codes, used, residuals, histograms, self.trees, size, leaf_rows, absolute, rng
         )
         return Trees(
             roots, variables, edges[variables, cuts], children, values[:, None], np.array([baseline])
@@ -94,10 +98,9 @@ def boost(
     size: int,
     leaf_rows: int,
     absolute: bool,
-    seed: int,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Floats]:
     """The arrays of `Trees`, with the bin of each split in place of its threshold."""
-    np.random.seed(seed)  # noqa: NPY002 (numba's own generator, one a thread)
     count, most = len(codes), len(histograms)
     variables, cuts, values = (
         np.empty(trees * most, np.int32),
@@ -111,13 +114,13 @@ def boost(
     gains, best = np.empty(most), np.empty((most, 2), np.int64)
     splits = leaves = 0
     for tree in range(trees):
-        first = np.random.randint(count)  # noqa: NPY002
+        first = int(rng.random() * count) if size < count else 0
         for at in range(size):
             row = sample[at] = first + at - count * (first + at >= count)
             slopes[row] = np.sign(residuals[row]) if absolute else residuals[row]
         starts[0], stops[0], places[0], grown = 0, size, tree, 1
         _fill(histograms[0], codes, slopes, sample)
-        gains[0], best[0, 0], best[0, 1] = _best_split(histograms[0], used, leaf_rows)
+        gains[0], best[0, 0], best[0, 1] = _best_split(histograms[0], used, leaf_rows, rng)
         while grown < most:
             leaf = int(gains[:grown].argmax())
             if gains[leaf] <= 0:
@@ -134,8 +137,10 @@ def boost(
                 whole, part = histograms[leaf].reshape(-1), histograms[grown].reshape(-1)
                 for at in range(len(whole)):
                     whole[at] -= part[at]
-                for one in (leaf, grown):
-                    gains[one], best[one, 0], best[one, 1] = _best_split(histograms[one], used, leaf_rows)
+                for one in (low, high):
+                    gains[one], best[one, 0], best[one, 1] = _best_split(
+                        histograms[one], used, leaf_rows, rng
+                    )
             splits, grown = splits + 1, grown + 1
         for leaf in range(grown):
             own = residuals[sample[starts[leaf] : stops[leaf]]]
@@ -166,25 +171,27 @@ def _fill(histogram: np.ndarray, codes: np.ndarray, slopes: np.ndarray, rows: np
 
 
 @compiled
-def _best_split(histogram: np.ndarray, used: Ints, leaf_rows: int) -> tuple[float, int, int]:
+def _best_split(
+    histogram: np.ndarray, used: Ints, leaf_rows: int, rng: np.random.Generator
+) -> tuple[float, int, int]:
     """The gain G_l^2 / n_l + G_r^2 / n_r - G^2 / n, the feature, and the last bin that goes left."""
     total = count = 0.0
     for code in range(used[0]):
         total += histogram[0, code, 0]
         count += histogram[0, code, 1]
     mean, gain, best_feature, best_code = total / count, 0.0, 0, 0
-    wanted = np.ceil(_TRIED_SHARE * len(used)) if count >= 2 * leaf_rows else 0
-    for feature in range(len(used)):
-        if np.random.random() * (len(used) - feature) >= wanted:  # noqa: NPY002
-            continue
-        wanted -= 1
+    if count < 2 * leaf_rows:
+        return gain, best_feature, best_code
+    tried = np.arange(len(used)) < _TRIED_SHARE * len(used)
+    rng.shuffle(tried)
+    for feature in np.flatnonzero(tried):
         left_sum = left = 0.0
         for code in range(used[feature] - 1):
             left_sum += histogram[feature, code, 0]
             left += histogram[feature, code, 1]
             excess, sizes = (left_sum - mean * left) ** 2 * count, left * (count - left)
             if excess > gain * sizes and leaf_rows <= left <= count - leaf_rows:
-                gain, best_feature, best_code = excess / sizes, feature, code
+                gain, best_feature, best_code = excess / sizes, int(feature), code
     return gain, best_feature, best_code
 
 

@@ -32,11 +32,13 @@ def test_ridge():
     np.testing.assert_allclose(Ridge(30).fit(ROWS + 3, TARGET).predict(NEW)[:, 0], peer.predict(NEW))
 
 
-def test_boosting_on_one_feature_is_scikit_learns():
-    rows = ROWS[:200, 2:3]  # few enough for a bin each, and no choice of feature is left to chance
-    peer = ensemble.HistGradientBoostingRegressor(max_iter=20, max_leaf_nodes=6, min_samples_leaf=5)
-    found = Boosting(20, 6).fit(rows, TARGET[:200]).predict(NEW[:, 2:3])[:, 0]
-    np.testing.assert_allclose(found, peer.fit(rows, TARGET[:200]).predict(NEW[:, 2:3]), atol=1e-6)
+def test_boosting_on_few_rows_is_scikit_learns():
+    rows, target = ROWS[:200], TARGET[:200]  # few enough for a bin each
+    sizes = {"max_iter": 20, "max_leaf_nodes": 6, "min_samples_leaf": 5}
+    peer = ensemble.HistGradientBoostingRegressor(max_features=0.5, random_state=3, **sizes).fit(rows, target)
+    np.testing.assert_allclose(
+        Boosting(20, 6, seed=3).fit(rows, target).predict(NEW)[:, 0], peer.predict(NEW), atol=1e-6
+    )
 
 
 def test_boosting_on_samples_of_many_rows_finds_the_median():

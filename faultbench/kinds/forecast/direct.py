@@ -23,13 +23,12 @@ from faultbench.models.exported.trees import Trees
 
 NAME = "direct"
 
-_CELLS, _MOST_COPIES = 40_000, 10  # pairs of origin and lead to learn from; of one reading among them
 _LEAD_EXPONENT = -0.4  # short leads are drawn more often, as their coefficients change fastest
 _BANDS = 4 ** np.arange(12)  # of leads: 1, 2 to 4, 5 to 16, and so on
 _RIDGE = 50.0  # in readings, times the share of the variance that is left unexplained
 _REWEIGHTINGS = 2
 _KNOTS = (0.25, 0.5, 0.75, 0.92)  # quantiles of an input; cooling load bends late
-_LAGGED_INPUTS, _CURVED_INPUTS = 4, 2  # the others get one term each
+_LAGGED_INPUTS, _CURVED_INPUTS = 3, 2  # the others get one term each
 _YEARLY_DAYS = 400  # with fewer, the day of the year would only number the rows
 _BLOCK = 2**13  # cells
 
@@ -85,6 +84,7 @@ class _Cells(NamedTuple):
     band: Ints
     profiles: Floats  # demand at the cell's time on each set of similar days; the usual one first
     differences: Floats
+    daily: int  # so many of the first differences have coefficients that follow the time of day
     calendar: Floats
     angle: Floats  # of the time of day
     for_trees: Floats
@@ -147,7 +147,11 @@ class Terms:
                 np.vstack([profiles[1:], around, levels[last][:, [0, 3]].T]) - profiles[0],
                 *unusual,
                 latest,
-                *planned[:2],
+                planned[0],
+            ]
+            daily = sum(map(len, differences))
+            differences += [
+                planned[1],
                 planned[2, own],
                 lately,
                 others,
@@ -171,6 +175,7 @@ class Terms:
                 np.searchsorted(_BANDS, leads, side="right"),
                 profiles,
                 np.vstack(differences),
+                daily,
                 np.vstack([weekday == np.arange(SUNDAY + 1)[:, None], holidays]).astype(float),
                 2 * np.pi * time_of_day / day,
                 np.vstack(for_trees),
@@ -197,10 +202,14 @@ class Direct:
         inputs: Floats,
         places: Ints,
         horizon: int,
+        count: int,
         boost: Callable[[Floats, Floats, float], Trees],
     ) -> Self:
-        """Learn the readings at `places`. `boost` takes rows, a target, and the copies of each reading."""
-        terms, (places, leads) = Terms.fit(series, inputs, places), _drawn(places, horizon, series.clock.week)
+        """Learn `count` pairs of place and lead. `boost` takes rows, a target, and a reading's copies."""
+        terms, (places, leads) = (
+            Terms.fit(series, inputs, places),
+            _drawn(places, horizon, count, series.clock.week),
+        )
         cells = terms.cells(series, inputs)(places, leads)
         scale = np.sqrt(np.mean(cells.differences**2, axis=1))
         scale[scale <= 1e-9 * np.abs(cells.differences).max(axis=1, initial=1e-3)] = np.inf
@@ -237,9 +246,9 @@ class Direct:
         return found.reshape(places.shape).clip(self.low, self.high)
 
 
-def _drawn(places: Ints, horizon: int, week: int) -> tuple[Ints, Ints]:
+def _drawn(places: Ints, horizon: int, count: int, week: int) -> tuple[Ints, Ints]:
     """Places, each about equally often, and for each a lead that leaves a week before its origin."""
-    rng, count = np.random.default_rng(0), min(_CELLS, len(places) * min(horizon, _MOST_COPIES))
+    rng = np.random.default_rng(0)
     chances = np.arange(1, horizon + 1) ** _LEAD_EXPONENT
     places = np.sort(np.resize(rng.permutation(places), count))
     leads = rng.choice(horizon, count, p=chances / chances.sum())
@@ -247,9 +256,9 @@ def _drawn(places: Ints, horizon: int, week: int) -> tuple[Ints, Ints]:
 
 
 def _design(cells: _Cells, rows: Ints, scale: Floats, day: int) -> Floats:
-    """Columns x rows. Each difference's coefficient follows a wave over the day."""
+    """Columns x rows."""
     scaled, angle = cells.differences[:, rows] / scale[:, None], cells.angle[rows]
-    waves = [scaled * (0.5 * wave(angle)) for wave in (np.sin, np.cos)] if day > 2 else []
+    waves = [scaled[: cells.daily] * (0.5 * wave(angle)) for wave in (np.sin, np.cos)] if day > 2 else []
     return np.vstack([scaled, 0.5 * cells.calendar[:, rows], *waves])
 
 

@@ -30,8 +30,9 @@ from faultbench.models.blending import least_absolute_weights
 from faultbench.models.exported.trees import Trees
 from faultbench.models.regressors import Recipe, fit
 
-_TRAINING_ROWS = 60_000  # origins x leads
-_MOST_COPIES = 6  # of one reading among them; more would only take longer
+_CELLS = 45_000  # pairs of origin and lead that a member learns from
+_MOST_COPIES = 10  # of one reading among them; more would only take longer
+_FREE_INPUTS = 5  # with more known columns there are fewer cells, down to half, which bounds time and memory
 _FEWEST_ORIGINS = 30
 _BOOSTING = {"loss": "absolute_error", "bins": 100}  # a bin for each quarter of an hour
 _PRIOR_SHARE = 0.4  # 0.3 to 0.5 did alike on the series that direct.py names
@@ -55,7 +56,7 @@ def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -
     for done, stretch in enumerate(stretches, 1):
         is_last = stretch.stop == len(series)
         members = _fit_members(series.before(stretch.start) if is_last else series, known, config, stretch)
-        origins = _origins(series, stretch, horizon, _TRAINING_ROWS // 2 // len(stretches))
+        origins = _origins(series, stretch, horizon, _cells(series, known))
         windows = windows_at(series, known, origins, horizon, config.model.lags)
         trials.append((windows.places, [member.run(windows) for member in members]))
         progress.report(done / (len(stretches) + 1))
@@ -118,6 +119,11 @@ def _calibration_stretches(series: Series, config: ForecastConfig) -> list[range
     return [range(start, stop) for start, stop in pairwise(edges)]
 
 
+def _cells(series: Series, known: tuple[Variable, ...]) -> int:
+    share = _FREE_INPUTS / np.clip(sum(variable.width for variable in known), _FREE_INPUTS, 2 * _FREE_INPUTS)
+    return int(share * min(_CELLS, _MOST_COPIES * (len(series) - series.clock.week)))
+
+
 def _origins(series: Series, stretch: range, horizon: int, rows: int) -> Ints:
     """At any time of day, as a forecast may be asked for at any time."""
     inside = series.places[(series.places >= stretch.start) & (series.places < stretch.stop)]
@@ -130,22 +136,23 @@ def _fit_members(
 ) -> tuple[Narx | Direct, ...]:
     """Readings in the `hidden` stretch serve as the past of later ones, and are not learnt."""
     usable = range(series.clock.week + config.model.lags, len(series))
-    origins = _origins(series, usable, config.horizon, min(_TRAINING_ROWS, _MOST_COPIES * len(usable)))
+    cells = _cells(series, known)
+    origins = _origins(series, usable, config.horizon, cells)
     windows = windows_at(series, known, origins, config.horizon, config.model.lags)
     is_hidden = (windows.places >= hidden.start) & (windows.places < hidden.stop)
     actual = np.where(is_hidden, np.nan, series.demand[windows.places])
     return tuple(
         _fit_narx(name, series, windows, actual, config)
         if name in DESIGNS
-        else _fit_direct(windows, hidden, config)
+        else _fit_direct(windows, hidden, cells, config)
         for name in ((DIRECT, *DESIGNS) if config.model.name == "auto" else (config.model.name,))
     )
 
 
-def _fit_direct(windows: Windows, hidden: range, config: ForecastConfig) -> Direct:
+def _fit_direct(windows: Windows, hidden: range, cells: int, config: ForecastConfig) -> Direct:
     def boost(rows: Floats, target: Floats, copies: float) -> Trees:
         sizes = {
-            "trees": config.model.trees,
+            "trees": ceil(config.model.trees * 2 / 3),
             "leaves": 2 * config.model.leaves,
             "leaf_rows": int(20 * copies),
         }
@@ -155,7 +162,8 @@ def _fit_direct(windows: Windows, hidden: range, config: ForecastConfig) -> Dire
 
     places = windows.series.places
     learnt = (places >= windows.series.clock.week + 1) & ((places < hidden.start) | (places >= hidden.stop))
-    return Direct.fit(windows.series, windows.inputs, places[learnt], config.horizon, boost)
+    cells = min(cells, int(learnt.sum()) * min(config.horizon, _MOST_COPIES))
+    return Direct.fit(windows.series, windows.inputs, places[learnt], config.horizon, cells, boost)
 
 
 def _fit_narx(learner: str, series: Series, windows: Windows, actual: Floats, config: ForecastConfig) -> Narx:
