@@ -90,11 +90,13 @@ def side_by_side(column: str, outcomes: dict[str, Outcome]) -> Outcome:
     figures = pd.DataFrame([report.figures for report in reports.values()])
     figures.insert(0, column, list(reports), allow_duplicates=True)
     sections: list[Part] = [Table("by_value", f"By {column}", figures, places=EVERYWHERE)]
-    tables: dict[str, dict[str, Table]] = {}
+    tables: dict[tuple[Any, ...], dict[str, Table]] = {}
     for number, (value, report) in enumerate(reports.items(), 1):
         for part in report.sections:
             if isinstance(part, Table):
-                tables.setdefault(part.name, {})[value] = part
+                tables.setdefault(
+                    (part.name, part.title if "csv" not in part.places else "", part.places), {}
+                )[value] = part
             elif isinstance(part, Chart) and number <= _MOST_DRAWN:
                 name = f"{part.name}_{number}_{re.sub(r'[^A-Za-z0-9]+', '_', value)[:40]}"
                 sections.append(replace(part, name=name, title=f"{part.title}: {value}"))

@@ -279,7 +279,9 @@ def test_each_machine_has_its_own_regression_and_a_new_one_is_not_guessed_at(cli
     assert cli("init", "fleet.csv", "--target", "y").status == 0
     assert "by: machine" in Path("fleet.yaml").read_text()
     assert list(
-        cli("run", "fleet.yaml", "--set", "model=linear", "--out", "model").result("model")["values"]
+        cli("run", "fleet.yaml", "--set", "model=linear", "--out", "model", "--jobs", "1").result("model")[
+            "values"
+        ]
     ) == ["P1", "P2", "P3"]
     assert "'P9' (1 row)" in cli("predict", "model", "new.csv", "--out", "out").out
     expected = table["y"].mask(table["machine"] == "P9")[210:]
