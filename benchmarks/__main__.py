@@ -1,4 +1,4 @@
-"""python -m benchmarks speed|accuracy|isolation|prediction [TABLE]..."""
+"""python -m benchmarks speed|accuracy|isolation|prediction|standing [TABLE]..."""
 
 import os
 import sys
@@ -12,6 +12,7 @@ SUITES = {
     "accuracy": ("selection", "monitoring"),
     "isolation": ("isolation",),
     "prediction": ("prediction",),
+    "standing": ("standing",),
 }
 
 suite, *wanted = sys.argv[1:]
