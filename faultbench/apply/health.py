@@ -25,6 +25,7 @@ _BLIND_SHARE = 0.1  # of a file's rows
 _WINDOW, _LEAST_ROWS = 300, 30
 _LEAST_FEW = 5  # of what comes seldom: fault rows, or days
 _Z = 2.5  # standard errors, beyond the upper end of the promise's own interval
+_FORECAST_WINDOWS = ((14, 1.0), (7, 1.2))  # days, and the further margin that so few need
 _SURPRISE = 5.0  # a chance of under 1%
 _RECOVERED = 0.75  # of the limit; without this gap the verdict would flicker
 
@@ -51,6 +52,21 @@ def unjudged_reasons(unjudged: int, rows: int, verb: str = "judged") -> list[str
     """Whether so many rows went without an answer that the model was blind."""
     if unjudged and unjudged >= max(_BLIND_SHARE * rows, min(BLIND_ROWS, rows)):
         return [f"{unjudged:,} of {counted(rows, 'row')} could not be {verb}."]
+    return []
+
+
+def forecast_reasons(promised: tuple[float, float] | None, errors: Floats, day: int) -> list[str]:
+    """Whether a forecast is stale, from its latest errors, with `day` rows a day.
+
+    A forecast errs in spells, so each day counts once. It is the mean of the logarithm of the days' errors
+    that must exceed the promise, as a heat wave would lift their plain mean.
+    """
+    days = errors[len(errors) % day :].reshape(-1, day)
+    for count, margin in _FORECAST_WINDOWS:
+        if promised and len(last := days[-count:]) >= _LEAST_FEW:
+            logs = np.log(np.abs(last).mean(axis=1) / (margin * promised[1] + 1e-300) + 1e-9)
+            if logs.mean() > _Z * logs.std() / np.sqrt(len(logs)):
+                return [_larger_error(np.abs(last).mean(), last.mean(), f"{len(last)} days", promised[0])]
     return []
 
 
@@ -165,33 +181,18 @@ class Health:
         enough = count >= (_LEAST_FEW if key == "miss_rate" else _LEAST_ROWS)
         return self._latch(key, rows, enough & (s > p) & (surprise > _SURPRISE), share <= promised[1], why)
 
-    def errors(
-        self, promised: tuple[float, float] | None, errors: Floats, unit: int = 1, noun: str = "measured row"
-    ) -> None:
-        """The mean absolute error against the promise. An error is measured less predicted; NaN is none.
-
-        Where errors come in spells, as a forecast's do, `unit` rows count as one.
-        """
+    def errors(self, promised: tuple[float, float] | None, errors: Floats) -> None:
+        """The mean absolute error against the promise. An error is measured less predicted; NaN is none."""
         errors = errors[~np.isnan(errors)]
-        if promised is None or len(errors) < unit:
+        if promised is None or not len(errors):
             return
-        errors = errors[len(errors) % unit :].reshape(-1, unit)
-        count, mae, deviation, worth, (bias,) = self._mean_and_worth(
-            "mae", np.abs(errors).mean(axis=1), errors.mean(axis=1)
-        )
+        count, mae, deviation, worth, (bias,) = self._mean_and_worth("mae", np.abs(errors), errors)
         low = mae * np.exp(-_Z * deviation / (mae + np.finfo(float).tiny) / np.sqrt(worth))
 
         def why(row: int) -> tuple[str, list[str]]:
-            text = (
-                f"The mean absolute error is {mae[row]:.3g} on the last {count[row]:.0f} {noun}s, "
-                f"where the model promised {promised[0]:.3g}."
-            )
-            if abs(bias[row]) > mae[row] / 2:
-                side = "above" if bias[row] > 0 else "below"
-                text += f" It has a bias: measurements run {abs(bias[row]):.3g} {side} its predictions."
-            return text, []
+            return _larger_error(mae[row], bias[row], f"{count[row]:.0f} measured rows", promised[0]), []
 
-        fails = (count >= (_LEAST_FEW if unit > 1 else 2 * _LEAST_FEW)) & (low > promised[1])
+        fails = (count >= 2 * _LEAST_FEW) & (low > promised[1])
         self._latch("mae", np.ones(len(mae), bool), fails, mae <= promised[1], why)
 
     def _trailing(self, key: str, values: Floats) -> tuple[Floats, Floats]:
@@ -240,3 +241,12 @@ def _moved(name: str, mean: float, deviation: float, shift: float) -> str:
     if abs(shift) > MOST_SHIFT:  # its values were clipped
         now = f"{'over' if shift > 0 else 'under'} {now}"
     return f"{name} ({as_text(mean)} in training, now {now})"
+
+
+def _larger_error(mae: float, bias: float, span: str, promised: float) -> str:
+    text = f"The mean absolute error is {as_text(mae)} on the last {span}, "
+    text += f"where the model promised {as_text(promised)}."
+    if abs(bias) > mae / 2:
+        side = "above" if bias > 0 else "below"
+        text += f" It has a bias: measurements run {as_text(abs(bias))} {side} its predictions."
+    return text

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faultbench.apply.health import Health, verdict
+from faultbench.apply.health import forecast_reasons, verdict
 from faultbench.apply.predict import PREDICTIONS
 from faultbench.apply.request import Request
 from faultbench.arrays import Floats, Ints
@@ -31,7 +31,6 @@ from faultbench.wording import counted, listed
 
 _COLUMNS = ("prediction", "lower", "upper", "expected", "last_week")
 _MOST_SCORED = 50_000  # rows; the latest are kept
-_HEALTH_DAYS = 28
 _WHICH_COLUMN = "prediction is the best guess for one row. For a total, add up the column expected."
 
 
@@ -104,13 +103,13 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
 
 
 def _health(baseline: Baseline | None, model: ForecastModel, series: Series, scored: pd.DataFrame) -> Verdict:
-    health, day, week = Health(), max(model.clock.day, 1), model.clock.week
+    stale, week = [], model.clock.week
     if baseline and len(scored):
         errors = (scored["actual"] - scored["prediction"]).to_numpy()
-        health.errors(baseline.promised.get("mae"), errors[-_HEALTH_DAYS * day :], day, "day")
+        stale = forecast_reasons(baseline.promised.get("mae"), errors, max(model.clock.day, 1))
     read = len(np.unique(series.places[(series.places >= len(series) - week) & ~np.isnan(series.readings)]))
     blind = [f"The last week has only {read:,} of its {week:,} readings."] if read < week / 2 else []
-    return verdict(blind, list(health.stale.values()))
+    return verdict(blind, stale)
 
 
 def backtest(model: ForecastModel, series: Series) -> pd.DataFrame:
