@@ -171,7 +171,8 @@ class ResultsFolder:
             shutil.copy2(self.path / name, copies / name)
         (self.path / EARLIER).mkdir(exist_ok=True)
         copies.rename(self.path / kept)
-        self.notes.append(f"This run replaces different results. They are kept in {self._shown / kept}.")
+        what = "The last report is" if self._live else "This run replaces different results. They are"
+        self.notes.append(f"{what} kept in {self._shown / kept}.")
 
     def _publish(self) -> None:
         if not self.path.exists():

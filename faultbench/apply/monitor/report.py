@@ -317,31 +317,16 @@ def _sections(tally: Tally, trends: Trends, summary: dict[str, Any]) -> list[Par
 
 
 def _episodes(tally: Tally, count: int) -> list[Table]:
-    headings = {key: heading for key, heading in tally.headings.episodes.items() if key != "end"}
+    headings = tally.headings.episodes
     frame = pd.DataFrame(tally.main_episodes).sort_values("start").replace(-np.inf, np.nan)
-    order = (
-        "by",
-        "start",
-        "time",
-        "end_time",
-        "length",
-        "peak",
-        "novel",
-        "fault",
-        "cause",
-        "actual",
-        "expected",
-    )
-    frame = frame[[key for key in order if key in headings and (key != "novel" or frame[key].any())]]
+    when = ("time", "end_time") if "time" in headings else ("start", "end")
+    keys = ("by", *when, "length", "peak", "novel", "fault", "cause", "actual", "expected")
+    frame = frame[[key for key in keys if key in headings and (key != "novel" or frame[key].any())]]
     title = "Alarm episodes" if len(frame) == count else f"The {len(frame)} longest alarm episodes"
-    caption = (
-        "Start and length are in rows. Actual and expected are the first cause's, at the peak of the score."
-    )
+    caption = "Length is in rows. Actual and expected are the first cause's, at the peak of the score."
     if "novel" in frame:
         caption += " novel is 1 where only the guard fired."
-    narrow = frame.drop(
-        columns=["end_time", "peak", *(["start"] if "time" in frame else [])], errors="ignore"
-    )
+    narrow = frame.drop(columns=[when[1], "peak"])
     return [
         Table("", title, frame.rename(columns=headings), f"{caption} episodes.csv lists all.", ("page",)),
         Table("", title, narrow.rename(columns=headings), places=("terminal",)),
@@ -385,7 +370,8 @@ def _trend(title: str, caption: str, tally: Tally, by: str, trace: Trace, names:
     panels = [Panel("score", points[:, at.SCORE], np.full(len(points), stream.limit), "limit")]
     for column in (stream.names.index(name) for name in names if name in stream.names):
         actual, expected = points[:, at.VALUES + column], points[:, at.VALUES + len(stream.names) + column]
-        panels.append(Panel(stream.names[column], actual, None if np.isnan(expected).all() else expected))
+        called = "expected" if tally.headings.expected else "mean in training"
+        panels.append(Panel(stream.names[column], actual, None if np.isnan(expected).all() else expected, called))
     if trace.stride > 1:
         caption += f" Each point is the worst of {trace.stride:,} rows."
     if axis == at.TIME and tally.zone is not None:

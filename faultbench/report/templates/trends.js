@@ -54,7 +54,7 @@
         ],
         padding: [6, 30, 0, 0],
         cursor: { y: false, sync: { key: `trend ${number}` } },
-        legend: { mount: (plot, legend) => plot.root.prepend(legend) },
+        legend: { markers: { dash: (_, index) => (index > 1 ? "dashed" : "solid") }, mount: (plot, legend) => plot.root.prepend(legend) },
         hooks: {
           drawClear: [
             (plot) => {
