@@ -6,7 +6,9 @@ import json
 import os
 import shlex
 import signal
+import subprocess
 import sys
+from contextlib import ExitStack, contextmanager
 from itertools import count, pairwise
 from pathlib import Path
 
@@ -20,7 +22,35 @@ from faultbench.apply.monitor import events
 from tests.support import files_in, wait_until
 
 LINES = ("alarms.csv", "episodes.csv", "events.jsonl")
-RECORDER = shlex.join([sys.executable, "-Sc", "import sys; open('sent', 'a').write(sys.stdin.read())"])
+WINDOWS = sys.platform == "win32"
+
+
+def python(program):
+    return (subprocess.list2cmdline if WINDOWS else shlex.join)([sys.executable, "-Sc", program])
+
+
+@contextmanager
+def in_a_spreadsheet(monkeypatch, *paths):
+    """Others may only read these files. Only Windows has such locks; elsewhere they are simulated."""
+    real = Path.open
+
+    def locked(path, mode="r", *others, **options):
+        if path.name in [one.name for one in paths] and mode != "rb":
+            raise PermissionError(errno.EACCES, "in use")
+        return real(path, mode, *others, **options)
+
+    with ExitStack() as stack:
+        if WINDOWS:
+            import _winapi as api
+
+            for path in paths:
+                stack.callback(
+                    api.CloseHandle,
+                    api.CreateFile(str(path), api.GENERIC_READ, 1, 0, api.OPEN_EXISTING, 0, 0),
+                )
+        else:
+            stack.enter_context(monkeypatch.context()).setattr(Path, "open", locked)
+        yield
 
 
 def plant(machines):
@@ -122,6 +152,7 @@ def test_faults_in_files_rotated_while_it_was_stopped_are_judged(job):
     job.assert_unbroken()
 
 
+@pytest.mark.skipif(WINDOWS, reason="it forks")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_killed_at_any_write_it_loses_nothing_and_repeats_at_most_one_event(job, monkeypatch):
     monkeypatch.setattr("faultbench.data.read.sources.CHUNK_BYTES", 1000)
@@ -167,15 +198,7 @@ def test_a_full_disk_ends_it_with_a_message_and_loses_nothing(job, monkeypatch):
 
 def test_a_file_that_a_spreadsheet_holds_gets_its_lines_later(job, monkeypatch):
     job.run(job.rows[:40], "--resume")
-    real = Path.open
-
-    def locked(path, mode="r", *others, **options):
-        if path.name in LINES[:2] and mode != "rb":
-            raise PermissionError(errno.EACCES, "in use")
-        return real(path, mode, *others, **options)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "open", locked)
+    with in_a_spreadsheet(monkeypatch, Path("out/alarms.csv"), Path("out/episodes.csv")):
         assert "open in another program" in job.run(job.rows[:100], "--resume").err
     assert (len(pd.read_csv("out/alarms.csv")), events_in("out/events.jsonl")[-1]["row"] > 90) == (40, True)
     job.run(job.rows, "--resume")
@@ -203,11 +226,19 @@ def test_with_every_tag_dead_it_is_blind(job):
 
 
 def test_a_failing_or_slow_command_is_reported_and_tried_again_by_the_next_run(job, monkeypatch):
-    monkeypatch.setattr(events, "_TIMEOUT", 0.05)
-    for cut, command, word in ((40, "sleep 9", "slow"), (60, "false", "status 1"), (100, "no-such", "start")):
+    for cut, command, word in (
+        (40, python("import time; time.sleep(9)"), "slow"),
+        (60, python("raise SystemExit(1)"), "status 1"),
+        (100, "no-such", "start"),
+    ):
+        monkeypatch.setattr(events, "_TIMEOUT", 0.05 if word == "slow" else 30)
         assert word in job.run(job.rows[:cut], "--resume", "--on-event", command).err
-    monkeypatch.setattr(events, "_TIMEOUT", 30)
-    job.run(job.rows[:100], "--resume", "--on-event", RECORDER)
+    job.run(
+        job.rows[:100],
+        "--resume",
+        "--on-event",
+        python("import sys; open('sent', 'ab').write(sys.stdin.buffer.read())"),
+    )
     assert sorted(events_in("sent"), key=lambda event: event["id"]) == events_in("out/events.jsonl")
 
 
@@ -254,8 +285,8 @@ def test_following_through_a_rolling_export_a_bad_file_a_stall_and_a_closed_term
     wait_until(lambda: "no column" in last_reason())
     put(job.rows[80:100])
     wait_until(lambda: judged() == 100)
-    follower.send_signal(signal.SIGHUP)
-    assert follower.wait(60) == 0
+    follower.send_signal(signal.SIGTERM if WINDOWS else signal.SIGHUP)  # on Windows, that kills it
+    assert follower.wait(60) == (1 if WINDOWS else 0)
     job.run(job.rows[90:], "--resume")
     job.run(job.rows, out="whole")
     for name in LINES[:2]:

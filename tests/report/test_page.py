@@ -39,6 +39,24 @@ def test_no_csv_cell_can_run_as_a_formula(folders):
         assert not [cell for cell in cells if cell.startswith(("=", "@", "+", "-2+"))]
 
 
+def zooms(page):
+    """Dragging across one panel changes the row under the pointer in the next."""
+    first, second = (page.locator(".u-over").nth(at) for at in (0, 1))
+
+    def row_at_left():
+        second.hover(position={"x": 3, "y": 20})
+        page.wait_for_timeout(100)
+        return int(page.locator(".u-legend").nth(1).locator(".u-value").first.inner_text())
+
+    before = row_at_left()
+    first.hover(position={"x": 150, "y": 20})
+    page.mouse.down()
+    box = first.bounding_box()
+    page.mouse.move(box["x"] + 220, box["y"] + 20, steps=3)
+    page.mouse.up()
+    return before < 10 < 60 < row_at_left()
+
+
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 def test_each_page_works_offline_in_both_themes_in_print_and_on_a_phone(folders):
     from playwright.sync_api import sync_playwright
@@ -68,6 +86,8 @@ def test_each_page_works_offline_in_both_themes_in_print_and_on_a_phone(folders)
             assert HOSTILE["v1"] in page.inner_text("main")
             assert page.locator("main > section").first.get_attribute("id") == "answer"
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            if folder.name == "monitor":
+                assert zooms(page)
             assert not is_dark()
             page.emulate_media(color_scheme="dark")
             assert is_dark()

@@ -371,7 +371,9 @@ def _trend(title: str, caption: str, tally: Tally, by: str, trace: Trace, names:
     for column in (stream.names.index(name) for name in names if name in stream.names):
         actual, expected = points[:, at.VALUES + column], points[:, at.VALUES + len(stream.names) + column]
         called = "expected" if tally.headings.expected else "mean in training"
-        panels.append(Panel(stream.names[column], actual, None if np.isnan(expected).all() else expected, called))
+        panels.append(
+            Panel(stream.names[column], actual, None if np.isnan(expected).all() else expected, called)
+        )
     if trace.stride > 1:
         caption += f" Each point is the worst of {trace.stride:,} rows."
     if axis == at.TIME and tally.zone is not None:
