@@ -26,9 +26,10 @@ from faultbench.config.common import BaseConfig
 from faultbench.config.kinds import KINDS
 from faultbench.config.loader import dataset_from_options, load_config
 from faultbench.data.dataset import Dataset
+from faultbench.data.names import match_columns
 from faultbench.data.prepare.files import data_files
 from faultbench.data.prepare.row_labels import NORMAL
-from faultbench.data.rows import open_rows
+from faultbench.data.rows import Rows
 from faultbench.data.spec import DataFile, DatasetSpec
 from faultbench.errors import InputError
 from faultbench.evaluation.baseline import end_of
@@ -69,9 +70,14 @@ def retrain(
     options = replace(options, out=out, replace=options.replace or out.resolve() == folder.resolve())
     notes: list[str] = []
     config, known = _as_trained(config, old, folder, notes)
-    entry = _entry(source, period, config.dataset, old, notes)
+    rows = Rows(source, old.dataset, layouts=old.layouts, conventions=old.conventions)
+    config, label = (
+        _without_further_columns(config, known, rows),
+        _label_for(rows, config.dataset, old, notes),
+    )
     with _kept_in(out, source) as copy:
-        config, data, added = _with_rows_added(config, known, entry.model_copy(update={"path": copy}), notes)
+        entry = DataFile.model_validate({"path": copy, "label": label, **period})
+        config, data, added = _with_rows_added(config, known, entry, notes)
 
     held = np.zeros(len(data), bool)
     for value in [None] if data.by is None else np.unique(data.by):
@@ -154,22 +160,28 @@ def _as_trained(
     return config, data.take(np.arange(trained["rows"]))
 
 
-def _entry(
-    source: Path, period: dict[str, str | None], spec: DatasetSpec, old: SavedModel, notes: list[str]
-) -> DataFile:
-    entry = DataFile.model_validate({"path": source.absolute(), **period})
-    is_labelled = (
+def _without_further_columns(config: BaseConfig, known: Dataset, rows: Rows) -> BaseConfig:
+    """As in `monitor`, a column that only the new rows have is not used."""
+    spec = known.spec or config.dataset
+    had = [*known.names, *known.conventions.variables, *known.reading["not_variables"], *spec.columns_named()]
+    further = set(rows.columns) - set(match_columns(had, rows.columns).values())
+    ignore = [*config.dataset.ignore, *sorted(further)]
+    return config.model_copy(update={"dataset": config.dataset.model_copy(update={"ignore": ignore})})
+
+
+def _label_for(rows: Rows, spec: DatasetSpec, old: SavedModel, notes: list[str]) -> str | None:
+    """The label that all added rows get, if the config needs one and they have none."""
+    labelled = (
         spec.label or spec.label_columns or any(one.label or one.faults_from_row for one in data_files(spec))
     )
-    if (
-        not is_labelled
-        or open_rows(source, old.dataset, layouts=old.layouts, conventions=old.conventions).label_columns
-    ):
-        return entry
+    if not labelled or rows.label_columns:
+        return None
     if not old.model.has_normal:
-        raise InputError(f"{source} has no labels, and this model has no normal class to add its rows to.")
-    notes.append(f"{source} has no labels, so its rows are taken for normal.")
-    return entry.model_copy(update={"label": (spec.normal or [NORMAL])[0]})
+        raise InputError(
+            f"{rows.source} has no labels, and this model has no normal class to add its rows to."
+        )
+    notes.append(f"{rows.source} has no labels, so its rows are taken for normal.")
+    return (spec.normal or [NORMAL])[0]
 
 
 def _with_rows_added(

@@ -43,6 +43,7 @@ def test_a_new_cause_of_scrap_makes_a_model_stale_and_retraining_learns_it(cli, 
     assert changed.result("out")["health"]["status"] == "stale"
     assert changed.out.startswith("Health: stale. The model missed")
 
+    pd.read_csv("new.csv").assign(operator=np.arange(600) % 7).to_csv("new.csv", index=False)
     before = files_in(Path("model"))
     result = cli("retrain", "model", "new.csv", "--jobs", 1).result("model_retrained")
     old, new = (line for line in result["retrain"]["old_and_new"] if line["part"] == "added, held out")

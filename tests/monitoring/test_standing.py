@@ -8,7 +8,7 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count, pairwise
 from pathlib import Path
 
@@ -148,6 +148,8 @@ def test_faults_in_files_rotated_while_it_was_stopped_are_judged(job):
     Path("log.csv.2.gz").write_bytes(gzip.compress(job.rows[:70].to_csv(index=False).encode()))
     job.rows[70:150].to_csv("log.csv.1", index=False)
     job.rows[150:].assign(b=99).to_csv("log of another line.csv", index=False)
+    Path("log.csv").write_text("")
+    assert job.run(None, "--resume").result("out")["rows"] == 150
     job.run(job.rows[150:], "--resume")
     job.assert_unbroken()
 
@@ -266,7 +268,11 @@ def test_a_fleet_is_listed_in_order_of_concern_and_a_stranger_is_not_judged(job)
 def test_following_through_a_rolling_export_a_bad_file_a_stall_and_a_closed_terminal(job, spawn):
     def put(rows):
         rows.to_csv("next", index=False)
-        Path("next").replace("log.csv")
+        wait_until(moved)
+
+    def moved():
+        with suppress(PermissionError):  # on Windows, in the moment that it is being read
+            return Path("next").replace("log.csv")
 
     def judged():
         return Path("out/alarms.csv").exists() and Path("out/alarms.csv").read_bytes().count(b"\n") - 1

@@ -26,6 +26,7 @@ from faultbench.errors import InputError
 _BLOCK_CELLS = 2**19  # small enough that each pass over a block stays in the processor's cache
 _TAIL = 16  # rows; enough to tell a place in a record whose sensors mostly rest
 _MOST_COPIES = 30  # a month of daily rotations
+_MOST_NOTES = 50  # of earlier files
 _SETTLING_POLLS = 5  # for an export that is being written over the last one
 
 
@@ -97,7 +98,9 @@ class Feed:
                     for copy in self._rotated(source):
                         yield from self._read(copy, False, self._find(copy))
                     judged = self._find(source)
-                yield from self._read(source, request.follow, judged, stamp)
+                just_rotated = stamp and not stamp[0] and self._position.marks
+                if request.follow or not just_rotated:
+                    yield from self._read(source, request.follow, judged, stamp)
             except InputError as error:
                 if not again:
                     raise
@@ -123,7 +126,7 @@ class Feed:
         self, path: Path | None, follow: bool, judged: dict[str, int], stamp: object = None
     ) -> Iterator[tuple[Block, Position]]:
         """`judged` counts the rows that each stream has behind it in this file, when that had this stamp."""
-        self._notes |= dict.fromkeys(self.rows.notes if self.rows else ())
+        self._notes = dict.fromkeys(self.notes[-_MOST_NOTES:])
         request, start, rows = self._request, self._position, self._open(path, follow)
         modified = (path and (_stamp(path) or (0, 0))[1]) or 0.0
         self._opened(rows)

@@ -88,6 +88,8 @@ class _Session:
         self._started, self._has_every_column, self._changed = False, True, False
         self._waits: deque[float] = deque(maxlen=16)
         self._refreshed = 0.0
+        # A follower gives the feed its full time, however long the job was down.
+        self._listening_since = time.time() if request.follow else 0.0
         self._carried_over: list[bytes] = []  # events from before the model changed
         self.sender: Sender | None = None
         self.journal, self._trends = Journal(folder.staging, durable=False), Trends()
@@ -120,7 +122,7 @@ class _Session:
                 raise
         if held_back:
             self.journal.append(ALARMS, tally.headings.row_lines(held_back, in_file_order=True))
-        if not (tally.streams or request.follow or request.resume):
+        if not self._started or not (tally.streams or request.follow or request.resume):
             raise InputError(f"{request.source_name} has no rows of data.")
         with _interrupts_deferred() if self._standing else nullcontext():
             return self._finish()
@@ -226,7 +228,7 @@ class _Session:
 
     def _add(self, scored: ScoredBlock) -> None:
         tally = self._tally
-        if (wait := time.time() - tally.last_arrival) > _TICK and tally.streams:
+        if (wait := self._silence) > _TICK and tally.streams:
             self._waits.append(wait)
         ended, events = tally.add(scored)
         self.journal.append(EPISODES, tally.headings.episode_lines(ended))
@@ -284,6 +286,10 @@ class _Session:
                 self._tally.stalled = reason
                 self._commit([self._tally.event_now("blind", reason=reason)])
 
+    @property
+    def _silence(self) -> float:
+        return time.time() - max(self._tally.last_arrival, self._listening_since)
+
     def _check_feed(self) -> None:
         tally, limit = self._tally, self._options.stall
         if limit is None:
@@ -291,7 +297,7 @@ class _Session:
             # The longest wait may have been a stall itself.
             usual = sorted(self._waits)[-2] if len(self._waits) > 3 else step and max([step, *self._waits])
             limit = max(_STALL_WAITS * usual, _LEAST_STALL) if usual else _UNKNOWN_STALL
-        if time.time() - tally.last_arrival > limit:
+        if self._silence > limit:
             since = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(tally.last_arrival))
             self._blind(f"The feed has stalled: no new row has come since {since}.")
 
