@@ -8,9 +8,10 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
+from faultbench.apply.monitor.lines import Event
 from faultbench.apply.monitor.session import Screen
 from faultbench.apply.monitor.stream import Scored
-from faultbench.apply.monitor.tally import Event, Tally
+from faultbench.apply.monitor.tally import Tally
 from faultbench.cli.console import out, printable, say, say_note
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"

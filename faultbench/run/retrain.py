@@ -308,8 +308,13 @@ def _figures(request: Request) -> list[dict[str, Any]]:
     whole, lines = json.loads((request.out / SUMMARY).read_bytes()), []
     for value, result in whole.get("values", {None: whole}).items():
         line = {"by": value, "rows": (result.get("errors") or result)["rows"]}
-        if "alarms" in result and not result["against_labels"] and request.saved.model.has_normal:
-            line["false_alarm_rate"] = result["alarms"] / max(result["rows"] - result["not_judged"], 1)
+        line["not_judged"] = result.get("not_judged") or None
+        if (
+            "alarms" in result
+            and not (result["against_labels"] or "naming" in result)
+            and result["rows"] > result["not_judged"]
+        ):
+            line["false_alarm_rate"] = result["alarms"] / (result["rows"] - result["not_judged"])
         lines.append(
             line
             | {

@@ -131,7 +131,7 @@ def test_a_score_is_the_same_whole_cut_short_or_in_small_blocks(dynamic_model, w
     assert card["episodes_detected"] == 1
     pd.testing.assert_frame_equal(watch(table[:230], *options)[1], whole[:230], rtol=1e-9, check_dtype=False)
 
-    def line_by_line(self, rows, _):
+    def line_by_line(self, rows):
         for block in rows.blocks(NAMES):
             yield from (block.take(slice(row, row + 1)) for row in range(len(block)))
 
@@ -250,7 +250,7 @@ def test_the_guard_rarely_fires_on_normal_rows():
 
 def test_ctrl_c_in_the_middle_of_a_block_loses_none_of_its_episodes(labelled_model, watch, tmp_path):
     program = (
-        "import os, signal; from faultbench.apply.monitor.tally import Headings as F; write = F.row_lines; "
+        "import os, signal; from faultbench.apply.monitor.lines import Headings as F; write = F.row_lines; "
         "F.row_lines = lambda *a: (write(*a), os.kill(os.getpid(), signal.SIGINT))[0]; "
         "from faultbench.cli import main; main()"
     )

@@ -141,7 +141,7 @@ class Feed:
             {by: _last_time(mark) for by, mark in start.marks.items() if by not in judged},
         )
         offset, last_skipped = None, 0
-        for block in self._whole_rows(rows, follow):
+        for block in self._whole_rows(rows):
             new, marks = np.ones(len(block), bool), dict(self._position.marks)
             for by, at in streams_in(block, request).items():
                 before, seen[by] = seen.get(by, 0), seen.get(by, 0) + len(at)
@@ -168,8 +168,8 @@ class Feed:
                 self._position = replace(here, row=int(numbers.max(initial=self._position.row)), marks=marks)
                 yield replace(block, rows=numbers), self._position
 
-    def _whole_rows(self, rows: Rows, follow: bool) -> Iterator[Block]:
-        """In a growing file, the last step or batch may lack readings. It waits for the next run."""
+    def _whole_rows(self, rows: Rows) -> Iterator[Block]:
+        """In a growing file, a last row that is made of several lines may lack some. It waits."""
         spec, memory = self._request.spec, getattr(self._request.saved.model, "memory", 0)
         step = max(_BLOCK_CELLS // len(self._names), 8 * memory, 1)
         blocks = (
@@ -177,7 +177,7 @@ class Feed:
             for whole in rows.blocks(self._names, self._levels)
             for at in range(0, len(whole), step)
         )
-        if follow or not (self._request.resume and (spec.every or spec.batch) and rows.growing):
+        if not (rows.growing and (spec.every or spec.batch or spec.long)):
             yield from blocks
             return
         held: list[Block] = []
@@ -186,10 +186,13 @@ class Feed:
             last = np.isin(
                 np.arange(len(block)), [at[-1] for at in streams_in(block, self._request).values()]
             )
+            if not (spec.every or spec.batch):
+                last &= np.isnan(block.values).any(axis=1)
             held = [block.take(last)]
             if not last.all():
                 yield block.take(~last)
-        self._notes[f"The last {'batch' if spec.batch else 'step'} is judged when the next has begun."] = None
+        if held and len(held[0]):
+            self._notes["The last row may still lack readings, and is judged when the next has begun."] = None
 
     def _later(self, block: Block, at: Ints, by: str, latest: dict[str, float]) -> Bools:
         """Up to the first row that is later than the last one judged, rows with a time are not new."""

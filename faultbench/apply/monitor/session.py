@@ -17,9 +17,10 @@ from pydantic_core import to_json
 
 from faultbench.apply.monitor.events import EVENTS, SENT, Sender, command_of, unsent
 from faultbench.apply.monitor.feed import Feed
+from faultbench.apply.monitor.lines import Event, Headings, cleared
 from faultbench.apply.monitor.report import build_outcome
 from faultbench.apply.monitor.stream import Scored, ScoredBlock, names_of, scored_blocks
-from faultbench.apply.monitor.tally import Event, Headings, Tally, cleared
+from faultbench.apply.monitor.tally import Tally
 from faultbench.apply.monitor.trends import MAIN_EPISODES, Trends
 from faultbench.apply.request import Request
 from faultbench.data.names import match_columns, require_columns
@@ -178,7 +179,8 @@ class _Session:
             [*dict.fromkeys(required), *filter(None, [self._options.label])], rows.columns, source
         )
         with self._lock:
-            lacking = [name for name in names if name not in match_columns(names, rows.columns)]
+            present = match_columns(names, rows.columns)
+            lacking = [name for name in names if name not in present]
             self._has_every_column = not lacking
             if lacking:
                 self._notes[
