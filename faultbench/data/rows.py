@@ -57,8 +57,8 @@ class Rows:
     ) -> None:
         """The rows of a file, or for None of standard input, read as a training file with those conventions.
 
-        A followed file that is emptied or replaced ends there. A file that
-        is `growing` has no last line until that ends. `part` is one of `split`, in place of the whole source.
+        A followed file that is emptied or replaced ends there. A file that is `growing` has no last line
+        until that ends. `part` is one of `split`, in place of the whole source.
         """
         conventions = conventions or Conventions()
         self.growing = growing
@@ -66,23 +66,22 @@ class Rows:
         self.notes: list[str] = []
         self.disorder = ""  # what is wrong with the file's own order, once the first block is read
         self._follow, self._layouts = follow, () if spec.column_names else layouts
-        self._tables = iter([part]) if part else self._read_tables(source)
+        self._opened = iter([part]) if part else self._open(source)  # the file is closed with it
         self._times, self._sequences = TimeReader(spec, conventions), Coder()
-        self._names: tuple[str, ...] | None = None  # of the first table, before it is reshaped
         self._noted_damage: set[str] = set()
         self._rows_read = self._rows_outside = 0
         if not follow or (source and not source.exists()):
             _ = self.columns  # fail here rather than at the first block
 
     @cached_property
-    def _first(self) -> Table:
-        return next(self._tables)
+    def _table(self) -> Table:
+        return next(self._opened)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """What may be asked for. When following, this waits for the first row of data."""
         parts = [name for name, source in self._batch_sources.items() if not source or self.column(source)]
-        return tuple(dict.fromkeys([*self._first.names, *parts]))
+        return tuple(dict.fromkeys([*self._table.names, *parts]))
 
     @cached_property
     def _batch_sources(self) -> dict[str, str]:
@@ -107,7 +106,7 @@ class Rows:
 
     def column(self, name: str | Literal[False] | None) -> str | None:
         """The file's own spelling of a name, if it has that column."""
-        return match_columns([name], self._first.names).get(name) if name else None
+        return match_columns([name], self._table.names).get(name) if name else None
 
     @property
     def time_column(self) -> str | None:
@@ -118,7 +117,7 @@ class Rows:
     def label_columns(self) -> list[str]:
         """Empty unless the file has all that the spec names."""
         wanted = self.spec.label_columns or ([self.spec.label] if self.spec.label else [])
-        found = match_columns(wanted, self._first.names)
+        found = match_columns(wanted, self._table.names)
         return list(found.values()) if len(found) == len(wanted) else []
 
     @property
@@ -167,13 +166,13 @@ class Rows:
 
     def split(self) -> dict[str, Table]:
         """The cells of each value of dataset.by, in place of reading any rows. They are held whole."""
-        [name] = require_columns([self.spec.by or ""], self._first.names, self.source, "by")
-        if not (batches := list(self._first.batches)):
+        [name] = require_columns([self.spec.by or ""], self._table.names, self.source, "by")
+        if not (batches := list(self._table.batches)):
             raise InputError(f"{self.source} has no rows of data.")
         whole = Batch.joined(batches)
-        values = spelt_as(texts_of(whole.columns[self._first.names.index(name)]), self.conventions.by_values)
+        values = spelt_as(texts_of(whole.columns[self._table.names.index(name)]), self.conventions.by_values)
         return {
-            value: replace(self._first, batches=[replace(whole.take(rows), rows=rows + 1)])
+            value: replace(self._table, batches=[replace(whole.take(rows), rows=rows + 1)])
             for value, rows in places_of(values).items()
         }
 
@@ -191,7 +190,7 @@ class Rows:
         )
         for key in ("by", "batch", *(["time"] if needs_time else [])):
             if (name := getattr(spec, key)) or key == "time":
-                require_columns([name or key], self._first.names, self.source, key)
+                require_columns([name or key], self._table.names, self.source, key)
         inputs = list(dict.fromkeys(filter(None, (self._batch_sources.get(name, name) for name in names))))
         blocks = (block for block in self._read(inputs, levels) if len(block))
         streams = Streams(spec, self.conventions, inputs, [name for name in levels if levels[name]])
@@ -238,23 +237,21 @@ class Rows:
     def _read(self, names: Sequence[str], levels: Levels) -> Iterator[Block]:
         """The rows of the chosen period, in the file's order."""
         spec = self.spec
-        for table in chain([self._first], self._tables):
-            parts = self._parts(table, names, levels)
-            for block in (block for block, _ in parts) if self._follow else self._without_totals(parts):
-                if block.time is not None and (spec.from_ or spec.to or spec.exclude):
-                    outside = outside_rows(block.time, self._times, [spec], spec.exclude)
-                    self._rows_outside += int(outside.sum())
-                    passed = 0 if spec.batch else exclusions_passed(block.time, self._times, spec.exclude)
-                    yield replace(block, sequences=block.sequences * (len(spec.exclude) + 1) + passed).take(
-                        ~outside
-                    )
-                else:
-                    yield block
+        parts = self._parts(names, levels)
+        for block in (block for block, _ in parts) if self._follow else self._without_totals(parts):
+            if block.time is not None and (spec.from_ or spec.to or spec.exclude):
+                outside = outside_rows(block.time, self._times, [spec], spec.exclude)
+                self._rows_outside += int(outside.sum())
+                passed = 0 if spec.batch else exclusions_passed(block.time, self._times, spec.exclude)
+                sequences = block.sequences * (len(spec.exclude) + 1) + passed
+                yield replace(block, sequences=sequences).take(~outside)
+            else:
+                yield block
 
-    def _parts(self, table: Table, names: Sequence[str], levels: Levels) -> Iterator[tuple[Block, Column]]:
+    def _parts(self, names: Sequence[str], levels: Levels) -> Iterator[tuple[Block, Column]]:
         """Each batch as a block, with the cells of the table's first column."""
-        spec, own = self.spec, table.names
-        found = match_columns(names, self._first.names)
+        spec, table = self.spec, self._table
+        found = match_columns(names, self._table.names)
         numbers = {at: found[n] for at, n in enumerate(names) if n in found and not levels.get(n)}
         states = {at: found[n] for at, n in enumerate(names) if n in found and levels.get(n)}
         time, by = self.column(spec.time), self.column(spec.by)
@@ -264,16 +261,13 @@ class Rows:
             *self.label_columns,
             *filter(None, (time, sequence, by, *map(self.column, spec.running))),
         ]
-        used = [*numbers.values(), *texts]
-        renamed = dict(zip(require_columns(used, own, table.source), used, strict=True))
-        own = tuple(renamed.get(name, name) for name in own)
         plain = set(numbers.values()) - set(texts)
-        table.numerals.plain_columns = {at for at, name in enumerate(own) if name in plain}
+        table.numerals.plain_columns = {at for at, name in enumerate(table.names) if name in plain}
         halves: list[str] = []
         events = None
         normal = spec.normal or ([NORMAL] if spec.faults_from_row or spec.events else None)
         for batch in table.batches:
-            cells = dict(zip(own, batch.columns, strict=True))
+            cells = dict(zip(table.names, batch.columns, strict=True))
             rows = self._rows_read + 1 + np.arange(len(batch)) if batch.rows is None else batch.rows
             self._rows_read += len(batch)
             for row, reason in batch.damaged.items():
@@ -340,24 +334,13 @@ class Rows:
         """New rows may be wide or long, whichever the training file was."""
         spec, usual = self.spec, self.conventions
         table.numerals.usual_decimal = usual.decimal
-        names = self._names_of(table) if self._names is None else self._names
-        if not table.guesses["header"] and len(names) == len(table.names):
-            table.names = self._names = (
-                names  # a logger that starts its file afresh may not repeat the header
+        table.names, long = self._names_of(table), spec.long or None
+        if not long or len(match_columns([long.name, long.value], table.names)) < 2:
+            may_be_long = (
+                spec.long is not False and usual.variables and not match_columns(usual.variables, table.names)
             )
-        self._names = self._names or table.names
-        long = spec.long or None
-        if long and len(match_columns([long.name, long.value], table.names)) < 2:
-            long = None
-        if (
-            not long
-            and spec.long is not False
-            and usual.variables
-            and not match_columns(usual.variables, table.names)
-        ):
-            long = long_by_names(
-                [name for name in table.names if name not in spec.columns_named()], lambda _: False
-            )
+            others = [name for name in table.names if name not in spec.columns_named()]
+            long = long_by_names(others, lambda _: False) if may_be_long else None
         if long:
             table = pivoted(table, spec, long, TimeReader(spec, usual), usual.variables, self._follow)
         return self._with_joins(table)
@@ -367,7 +350,7 @@ class Rows:
             table = joined(table, self.spec, join, TimeReader(self.spec, self.conventions), self._follow)
         return table
 
-    def _read_tables(self, source: Path | None) -> Iterator[Table]:
+    def _open(self, source: Path | None) -> Iterator[Table]:
         spec, usual = self.spec, self.conventions
         if source and spec.tag_files and (source.is_dir() or not source.exists()):
             if self._follow:

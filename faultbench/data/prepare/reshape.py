@@ -278,7 +278,7 @@ def joined(table: Table, spec: DatasetSpec, join: Join, reader: TimeReader, foll
                         )
                     )
                 seconds, reach = seconds_of(times), seconds_in(join.within)
-                earlier = _latest(our_keys, seconds, their_keys, their_seconds, reach)
+                earlier = _as_of(our_keys, seconds, their_keys, their_seconds, reach)
                 nearest = _nearest(
                     our_keys,
                     seconds,
@@ -287,7 +287,7 @@ def joined(table: Table, spec: DatasetSpec, join: Join, reader: TimeReader, foll
                     reach,
                 )
             else:
-                earlier = nearest = _latest(
+                earlier = nearest = _as_of(
                     our_keys, np.zeros(len(batch)), their_keys, np.zeros(len(other)), 0
                 )
             sources = [nearest if name in answers else earlier for name in added]
@@ -328,7 +328,12 @@ def _key_codes(cells: Cells, names: list[str], values: list[list[str]]) -> Ints:
 
 
 def _as_of(
-    keys: Ints, seconds: Floats, other_keys: Ints, other_seconds: Floats, reach: float, direction: str
+    keys: Ints,
+    seconds: Floats,
+    other_keys: Ints,
+    other_seconds: Floats,
+    reach: float,
+    direction: str = "backward",
 ) -> Ints:
     """For each row, the position of its match among the others, or -1."""
     import pandas as pd
@@ -345,10 +350,6 @@ def _as_of(
     found = np.full(len(keys), -1)
     found[pairs["row_x"].to_numpy(int)] = pairs["row_y"].to_numpy(int)
     return found
-
-
-def _latest(keys: Ints, seconds: Floats, other_keys: Ints, other_seconds: Floats, reach: float) -> Ints:
-    return _as_of(keys, seconds, other_keys, other_seconds, reach, "backward")
 
 
 def _nearest(keys: Ints, seconds: Floats, other_keys: Ints, other_seconds: Floats, reach: float) -> Ints:
