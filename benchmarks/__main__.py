@@ -9,7 +9,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 SUITES = {
     "speed": ("search_speed", "commands", "stages", "reading", "sweep"),
-    "accuracy": ("selection", "monitoring"),
+    "accuracy": ("selection", "monitoring", "series"),
     "isolation": ("isolation",),
     "prediction": ("prediction",),
     "standing": ("standing",),

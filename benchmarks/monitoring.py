@@ -6,11 +6,14 @@ from benchmarks.common import config, data_folder, load, show
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.alarms import AlarmScorer
 from faultbench.kinds.detection.experiment import checked
+from faultbench.kinds.detection.normal.model import NormalModel
 from faultbench.kinds.detection.training import train
 
 
 def model_for(data, **blocks):
     settings, data = checked(config(**blocks), data)
+    if settings.learns_normal(data.is_fault.any()):
+        return NormalModel.fit(data, settings)[0]
     return train(data, settings).model
 
 
@@ -68,7 +71,8 @@ def tennessee():
         lines = []
         for name, blocks in (
             ("default", {}),
-            ("default, no guard", {"alarm": {"guard": False}}),
+            ("default, no sensor checks", {"alarm": {"guard": False}}),
+            ("svdd", {"classifier": "svdd"}),
             ("pca", {"classifier": "pca"}),
         ):
             detection, normal = tennessee_rates(folder, **blocks)
@@ -95,8 +99,11 @@ def false_alarms():
         {"name": "pca"},
         *({"name": n, "kernel": k} for n in ("svdd", "mddm") for k in ("rbf", "linear", "poly")),
     ]
-    cases = {" ".join(d.values()): {"classifier": d} for d in detectors} | {
-        "default, ordered": {"ordered": True}
+    cases = {" ".join(d.values()): {"classifier": d} for d in detectors}
+    cases |= {"default": {}, "default, ordered": {"ordered": True}}
+    cases |= {
+        f"{n}, dynamics": {"classifier": n, "ordered": True, "dynamics": True}
+        for n in ("pca", "svdd", "mddm")
     }
     sizes = ((100, 36, 30), (300, 8, 10), (1000, 36, 4))
     lines = [

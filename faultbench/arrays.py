@@ -36,6 +36,11 @@ def stretches(codes: np.ndarray | None, rows: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([0, *changes, rows])]
 
 
+def starts_of(sequences: Ints | None, rows: int) -> Bools:
+    """True on the first row of each sequence."""
+    return np.arange(rows) == 0 if sequences is None else np.append(True, sequences[1:] != sequences[:-1])
+
+
 def by_sequence(function: Callable[[Floats], Floats], rows: Floats, sequences: Ints | None) -> Floats:
     """Apply a filter that starts afresh with each sequence."""
     parts = [function(rows[stretch]) for stretch in stretches(sequences, len(rows))]

@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from faultbench.alarms.limits import cautious_limit, false_alarm_limit, own_limit, weighted_limit
+from faultbench.alarms.limits import (
+    cautious_limit,
+    false_alarm_limit,
+    own_limit,
+    prediction_bound,
+    weighted_limit,
+)
 from faultbench.arrays import Bools, Floats, Ints, sample_rows
-from faultbench.features.windows import effective_rows, smooth
+from faultbench.features.windows import smooth
 from faultbench.models.detector import Detector, Fit
 from faultbench.models.one_class.solvers.distances import FoldPlan, out_of_fold
 
@@ -69,7 +74,8 @@ class Calibration:
         def limit_at(span: int) -> float:
             smoothed = smooth(unseen - usual, span) + usual
             return max(
-                false_alarm_limit(smoothed, rate, ceiling), own_limit(_tail(smoothed, rate), 0.0, ceiling)
+                false_alarm_limit(smoothed, rate, ceiling),
+                own_limit(prediction_bound(smoothed, rate), 0.0, ceiling),
             )
 
         if span is None:
@@ -117,15 +123,3 @@ def _scaled_without(rows: Floats, normal: Bools, held: Bools) -> Floats:
         everything.std(axis=0), deviation, out=np.ones(len(deviation)), where=deviation > 1e-9
     )
     return (rows - seen.mean(axis=0)) * stretch + everything.mean(axis=0)
-
-
-def _tail(scores: Floats, rate: float) -> float:
-    """A prediction bound for scores that lean on their neighbours, whose own quantile falls short.
-
-    The cube root makes a sum of squares nearly normal (Wilson and Hilferty, 1931).
-    """
-    roots = np.cbrt(scores)
-    n = max(effective_rows(roots), 3)
-    return (
-        float(roots.mean() + special.stdtrit(n - 1, 1 - rate) * roots.std() * np.sqrt((n + 1) / (n - 1))) ** 3
-    )

@@ -15,7 +15,6 @@ _QUANTILE, _MARGIN = 0.99, 2.0
 _LEAST_SQUARE, _MOST_SQUARE = 4.0**2, 1e4**2
 _TOLERATED, _MOST_MARGIN = 0.001, 10.0
 _RARE, _STEADY = 1e-4, 1.5
-_STUCK_MARGIN, _LEAST_STUCK, _MOST_STUCK = 4, 10, 1000
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,9 @@ class Guard:
         return cls(whitener, _limit((normal**2).max(axis=1)), _limit((unseen**2).sum(axis=1)), room=room)
 
     @classmethod
-    def for_residuals(cls, unseen: Floats, values: Floats, sequences: Ints | None) -> Self:
-        """A residual cannot show a sensor or valve that stops moving, so repeats are counted too."""
-        after = np.maximum(_STUCK_MARGIN * repeats(values, sequences).max(axis=0), _LEAST_STUCK)
-        # A column that rests for long in normal rows says nothing by resting.
-        after[after > min(max(len(values) // 10, _LEAST_STUCK), _MOST_STUCK)] = 0
+    def for_residuals(cls, unseen: Floats) -> Self:
         squares = unseen**2
-        return cls(None, _limit(squares.max(axis=1)), _limit(squares.sum(axis=1)), after.astype(np.int64))
+        return cls(None, _limit(squares.max(axis=1)), _limit(squares.sum(axis=1)))
 
     @classmethod
     def for_frozen_columns(cls) -> Self:

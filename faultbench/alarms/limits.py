@@ -7,6 +7,7 @@ import numpy as np
 
 from faultbench.arrays import Bools, Floats
 from faultbench.compiled import compiled, inlined
+from faultbench.features.windows import effective_rows
 from faultbench.models.two_class.loops import platt
 
 _ROUNDING = 1e-11
@@ -57,6 +58,20 @@ def cautious_limit(
     cut = np.clip(cut, min(top, bottom), max(top, bottom))
     limit = least - (ceiling - least) * float(np.expm1(-cut * abs(cut)))
     return min(limit, counted) if a2 > a1 else own_limit(max(limit, counted), 0.0, ceiling)
+
+
+def prediction_bound(scores: Floats, rate: float) -> float:
+    """A prediction bound for scores that lean on their neighbours, whose own quantile falls short.
+
+    The cube root makes a sum of squares nearly normal (Wilson and Hilferty, 1931).
+    """
+    from scipy import special  # only training needs it
+
+    roots = np.cbrt(scores)
+    n = max(effective_rows(roots), 3)
+    return (
+        float(roots.mean() + special.stdtrit(n - 1, 1 - rate) * roots.std() * np.sqrt((n + 1) / (n - 1))) ** 3
+    )
 
 
 @inlined

@@ -37,7 +37,7 @@ class AlarmResult:
     novel: Bools  # only the guard fired
     contributions: Floats  # alarmed rows x columns; each row sums to 1
     fault: np.ndarray | None = None  # the name of the fault on each row, for isolation
-    stuck: Bools | None = None  # a sensor check fired; if nothing else did, the row is `novel` too
+    stuck: Bools | None = None  # a sensor is stuck; if nothing else did, the row is `novel` too
     # Rows x columns, from a model that knows them:
     expected: Floats | None = None  # in the column's units
     dead: Bools | None = None  # blank or an error code; the row is judged by its other cells

@@ -61,7 +61,7 @@ class Request:
         report = replace(
             outcome.report,
             title=f"{outcome.report.title}: {Path(self.source_name).name}, with {self.model_path}",
-            notes=[*cautions, *outcome.report.notes],
+            notes=[*filter(None, [self.saved.outdated]), *cautions, *outcome.report.notes],
         )
         summary = write_report(
             folder.staging, report, outcome.summary | {"model": str(self.model_path)}, self.started

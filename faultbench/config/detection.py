@@ -164,6 +164,11 @@ class DetectionConfig(LabelledConfig):
     def limit_rule(self, has_faults: bool) -> LimitRule:
         return self.classifier.limit or ("weighted" if has_faults else FalseAlarm(false_alarm=0.01))
 
+    def learns_normal(self, has_faults: bool) -> bool:
+        """Whether the default monitor is meant. It has no denoiser, and no settings for its dynamics."""
+        tuned = self.denoise or isinstance(self.dynamics, Dynamics)
+        return self.classifier.is_calibrated and not has_faults and not tuned
+
     def dynamics_for(self, ordered: bool) -> Dynamics | None:
         """The settings for normal-only rows, or None for a static model."""
         if isinstance(self.dynamics, Dynamics):

@@ -18,8 +18,8 @@ class Kind(NamedTuple):
 KINDS = {
     "detection": Kind(
         "faultbench.config.detection:DetectionConfig",
-        "faultbench.kinds.detection.experiment:DetectionExperiment",
-        "faultbench.kinds.detection.model:DetectionModel",
+        "faultbench.kinds.detection.normal.experiment:experiment_for",
+        "faultbench.kinds.detection.normal.model:AnyDetectionModel",
         takes_text=True,
     ),
     "isolation": Kind(

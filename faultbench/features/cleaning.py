@@ -26,13 +26,17 @@ def outliers(values: Floats, is_fault: Bools) -> Bools:
 
     One -9999 would stretch its column's scale until no fault could show there.
     """
-    normal = np.sort(values[~is_fault], axis=0)  # missing cells go last
+    return _far_from(values[~is_fault], values) & ~is_fault[:, None]
+
+
+def _far_from(normal: Floats, values: Floats) -> Bools:
+    normal = np.sort(normal, axis=0)  # missing cells go last
     seen, columns = (~np.isnan(normal)).sum(axis=0), np.arange(values.shape[1])
     tail = np.minimum(np.maximum((_TAIL * seen).astype(int), 2), seen // 4)
     low, high = normal[tail, columns], normal[seen - 1 - tail, columns]
     # A column that mostly rests has no range to judge by.
     margin = np.where((high > low) & (tail >= 2), _RANGES * (high - low), np.inf)
-    return ((values < low - margin) | (values > high + margin)) & ~is_fault[:, None]
+    return (values < low - margin) | (values > high + margin)
 
 
 def without_outliers(values: Floats, is_fault: Bools) -> Floats:
@@ -60,10 +64,10 @@ def look_like_codes(values: Floats) -> Bools:
 
 
 def error_codes(values: Floats) -> Bools:
-    """Cells that look like a code and also lie far outside their column, which may have a long tail."""
+    """Cells that look like a code and lie far outside their column's other cells, however many they are."""
     codes = look_like_codes(values)
     suspects = codes.any(axis=0)
-    codes[:, suspects] &= outliers(values[:, suspects], np.zeros(len(values), bool))
+    codes[:, suspects] &= _far_from(np.where(codes, np.nan, values)[:, suspects], values[:, suspects])
     return codes
 
 

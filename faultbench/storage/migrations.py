@@ -17,8 +17,17 @@ def migrated(document: Node) -> Node:
     model = _FROM_FORMAT_1.get(document["kind"], dict)(document["model"])
     return document | {
         "model": model,
+        "outdated": _outdated(document["model"]) if document["kind"] == "detection" else None,
         "conventions": {"fractions": True},
     }  # it learnt 45% in a workbook as 0.45
+
+
+def _outdated(model: Node) -> str:
+    if model["pipeline"]["dynamics"]:
+        flaw = "It watches only each row's change, so it can follow a lasting fault and go quiet."
+    else:
+        flaw = "One blank can stop it from judging a row, and today's default catches more faults."
+    return f"This model is from 0.2.0, and scores as it did then. {flaw} Train it again."
 
 
 def _detection(model: Node) -> Node:

@@ -45,6 +45,7 @@ class SavedModel:
     conventions: Conventions = field(default_factory=Conventions)
     by: dict[str, Any] = field(default_factory=dict)  # a model for each value of dataset.by; `model` is one
     baselines: dict[str, Baseline] = field(default_factory=dict)  # under the keys of `models`
+    outdated: str | None = None  # why a model from an earlier version should be trained again
 
     @property
     def models(self) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def test_with_three_variables_both_fault_types_are_caught():
             for n in ("svdd", "mddm")
             for k in ("rbf", "linear", "poly")
         ),
-        {"ordered": True},
+        *({"ordered": True, "classifier": name, "dynamics": True} for name in ("svdd", "mddm")),
     ],
     ids=str,
 )

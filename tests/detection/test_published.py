@@ -91,7 +91,7 @@ def test_pca_reproduces_the_tennessee_eastman_table(real_data):
     published += [99.13, 95.38, 100, 14.13, 55.25, 95.25, 90.50, 42.13, 63.38, 52.13]
     variables = [f"x{column}" for column in (*range(1, 23), *range(42, 53))]
     classifier = {"name": "pca", "components": 9, "limit": "classical"}
-    detection, normal = tennessee_rates(real_data, variables, classifier=classifier)
+    detection, normal = tennessee_rates(real_data, variables, classifier=classifier, alarm={"guard": False})
     assert 100 * detection == pytest.approx(published, abs=0.006)
     assert normal[160:].mean() == 0.06125
 
@@ -104,6 +104,6 @@ def test_defaults_on_tennessee_eastman(real_data):
 
 def test_defaults_on_skab(real_data):
     counts = skab_counts(real_data)
-    assert counts["F1"] >= 0.8
+    assert counts["F1"] >= 0.82
     assert counts["false alarms"] <= 0.2
     assert np.less(skab_counts(real_data, classifier="pca")["F1"], counts["F1"])

@@ -18,6 +18,9 @@ def test_a_released_model_opens_and_gives_the_same_answers(cli, folder):
     )
     ran = cli(command, folder, folder / "plant.csv", "--out", "out")
     assert ran.status == 0, ran.err
+    assert (ran.out + ran.err).count("from 0.2.0") == (
+        load_config(folder / "config.yaml").kind == "detection"
+    )
     pd.testing.assert_frame_equal(pd.read_csv(f"out/{file}"), pd.read_csv(folder / file), rtol=1e-6)
 
 

@@ -90,8 +90,12 @@ def scored_blocks(
         # The model's memory is finite, so the rows before a block are all the state there is.
         past = states.get(by) or {"values": rows.values[:0], "starts": rows.starts[:0]}
         window = np.vstack([past["values"], rows.values]) if len(past["values"]) else rows.values
-        starts, kept = np.append(past["starts"], rows.starts), slice(max(len(window) - model.memory, 0), None)
-        state = states[by] = {"values": window[kept].copy(), "starts": starts[kept]}
+        starts, clock = rows.starts, {}
+        if timing := getattr(model, "timing", None):
+            ticks, clock["clock"] = timing.ticks(_seconds(rows), starts, past.get("clock"))
+            starts = ~ticks.follows
+        starts, kept = np.append(past["starts"], starts), slice(max(len(window) - model.memory, 0), None)
+        state = states[by] = {"values": window[kept].copy(), "starts": starts[kept], **clock}
         return lambda: scored(_score(model, window, starts, len(window) - len(rows)), state)
 
     def jobs(blocks: Iterable[tuple[Block, Position]]) -> Iterator[Callable[[], ScoredBlock]]:
@@ -110,9 +114,12 @@ def scored_blocks(
     return _side_by_side(jobs(_ahead(iter(blocks))), threads=1 if stateful else None)
 
 
+def _seconds(rows: Block) -> Floats | None:
+    return None if rows.time is None else seconds_of(rows.time)
+
+
 def _advance(model: Any, rows: Block, states: dict[str, State], by: str) -> tuple[AlarmResult, State]:
-    times = None if rows.time is None else seconds_of(rows.time)
-    result, states[by] = model.advance(states.get(by, {}), rows.values, rows.starts, times)
+    result, states[by] = model.advance(states.get(by, {}), rows.values, rows.starts, _seconds(rows))
     return result, states[by]
 
 

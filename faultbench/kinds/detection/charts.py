@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from faultbench.alarms.result import AlarmResult
+from faultbench.data.dataset import Dataset
 from faultbench.features.chain import Chain, step_in
 from faultbench.features.cleaning import without_outliers
 from faultbench.features.denoising import Denoiser, Denoising, WholeRecordDenoiser
@@ -66,10 +68,8 @@ def boundary(results: Results) -> Chart:
     return Chart("boundary", "The chosen variables and the boundary", draw, caption, 3.6, png=False)
 
 
-def control_chart(results: Results) -> Chart:
-    data = results.data
+def control_chart(data: Dataset, verdicts: AlarmResult) -> Chart:
     last = slice(max(len(data) - plots.MAX_POINTS, 0), None)
-    verdicts = results.full.model.score(data.values, data.sequences)
     marks = {"alarm": (verdicts.alarm & ~verdicts.novel)[last], "guard only": verdicts.novel[last]}
     draw = partial(
         plots.control_chart,

@@ -22,11 +22,11 @@ from faultbench.kinds.detection.selection import beta_for
 from faultbench.kinds.detection.training import score_fold, side_of, train_on_all
 from faultbench.kinds.experiment import Outcome, Task, Trial
 from faultbench.kinds.held_out import HeldOutExperiment, tests_of
-from faultbench.models.registry import ONE_CLASS
+from faultbench.models.registry import CLASSIFIER
 from faultbench.selection import brier, weighted_error
 from faultbench.wording import counted, listed
 
-_CORRELATIONS = "correlations"
+CORRELATIONS = "correlations"
 _LEAST_NORMAL, _LEAST_UNLABELLED = 4, 20
 
 
@@ -52,12 +52,12 @@ class DetectionExperiment(HeldOutExperiment):
         (brier if self.config.classifier.is_calibrated else weighted_error).warm_up(announce)
 
     def tasks(self) -> list[Task]:
-        correlations = [] if self.brief else [Task(_CORRELATIONS, correlate, (self.rows.values,))]
+        correlations = [] if self.brief else [Task(CORRELATIONS, correlate, (self.rows.values,))]
         return [*super().tasks(), *correlations]
 
     def summarise(self, done: Mapping[str, Any]) -> Outcome:
         results = Results(*self.gathered(done, self.rows))
-        report = build_report(results, done[_CORRELATIONS].table(self.rows.names))
+        report = build_report(results, done[CORRELATIONS].table(self.rows.names))
         return Outcome(results.summary(), report, results.full.model, caution(results))
 
     def trial(self, done: Mapping[str, Any]) -> Trial:
@@ -77,7 +77,8 @@ class DetectionExperiment(HeldOutExperiment):
 def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Dataset]:
     """The config with its data-dependent defaults, and the data with its order settled and notes added."""
     _require_classes(config, data)
-    if config.classifier.is_calibrated and not data.is_fault.any():
+    is_default = config.learns_normal(bool(data.is_fault.any()))
+    if config.classifier.is_calibrated and not data.is_fault.any() and not is_default:
         config = config.model_copy(
             update={"classifier": config.classifier.model_copy(update={"name": "svdd"})}
         )
@@ -93,7 +94,8 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
         _require_no_search(config, data)
         if data.labels is not None:
             notes.append("Every row is normal, so there is no search, and misses cannot be measured.")
-    notes += outlier_notes(data.values, data.is_fault, data.names)
+    if not is_default:
+        notes += outlier_notes(data.values, data.is_fault, data.names)
     ordered = data.ordered or (config.dataset.ordered is None and config.dataset.faults_from_row is not None)
     if not ordered and (config.denoise or config.dynamics):
         _require_possible_order(config, data)
@@ -106,7 +108,7 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
                 "such as haar, or leave denoise out."
             )
         notes.append(f"denoise.level is capped at {level}, the deepest that {len(data):,} rows support.")
-    if len(data) > (most := config.optimizer.max_rows):
+    if len(data) > (most := config.optimizer.max_rows) and not is_default:
         notes.append(
             f"The detector learns from a sample of {most:,} of the {len(data):,} rows "
             "(optimizer.max_rows). Scaling, the limit and the held-out estimate use all of them."
@@ -149,7 +151,7 @@ def _require_classes(config: DetectionConfig, data: Dataset) -> None:
 def _require_no_search(config: DetectionConfig, data: Dataset) -> None:
     asked = {
         f"optimizer: {config.optimizer.name}": config.optimizer.name not in ("auto", "none"),
-        f"classifier: {config.classifier.name}": config.classifier.learner.task != ONE_CLASS,
+        f"classifier: {config.classifier.name}": config.classifier.learner.task == CLASSIFIER,
         "classifier.limit: weighted": config.classifier.limit == "weighted",
         "constraints": config.constraints.need_a_search,
     }
@@ -174,7 +176,9 @@ def _require_possible_order(config: DetectionConfig, data: Dataset) -> None:
 def _with_defaults(config: DetectionConfig, data: Dataset) -> DetectionConfig:
     faults = bool(data.is_fault.any())
     kernel = config.classifier.kernel or (
-        "linear" if not faults and config.dynamics_for(data.ordered) else "rbf"
+        "linear"
+        if not faults and config.dynamics_for(data.ordered) and not config.learns_normal(faults)
+        else "rbf"
     )
     filled: dict[str, dict[str, Any]] = {
         "classifier": {"kernel": kernel, "limit": config.limit_rule(faults)},

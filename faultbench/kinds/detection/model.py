@@ -13,6 +13,7 @@ from faultbench.features.autoregression import Autoregression
 from faultbench.features.chain import Chain, step_in
 from faultbench.features.scaling import Scaler
 from faultbench.features.step import Stream, variables_as_sources
+from faultbench.features.timing import Timing
 from faultbench.features.windows import memory_of, smooth
 from faultbench.models.probabilities import Scorer
 from faultbench.models.two_class.scorers import Blend
@@ -72,6 +73,7 @@ class DetectionModel:
     # Whitens the inputs of a detector that weighs correlations, so that a cause weighs them too.
     explainer: Autoregression | None = None
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the variables that are text
+    timing: Timing | None = None  # with dynamics, which start afresh at a row that is not one step on
     labels: ClassVar[tuple[str, ...]] = ()
     optional: ClassVar[tuple[int, ...]] = ()
     has_normal: ClassVar[bool] = True
@@ -111,8 +113,9 @@ class DetectionModel:
         score = pipeline.score(inputs, complete, sequences)
         detected = score > pipeline.limit
         blame = np.zeros(values.shape)
+        stuck = self.guard.stuck(values, sequences) if self.guard else None
         if self.guard:
-            guarding = self._guard(self.guard, values, scaled, inputs, complete, sequences, blame)
+            guarding = self._guard(self.guard, values, scaled, inputs, complete, stuck, blame)
         else:
             guarding = np.zeros(len(values), bool)
         if self.rule.n > 1:  # a row with a hole casts no vote on the rows after it
@@ -128,7 +131,13 @@ class DetectionModel:
         shares /= shares.sum(axis=1, keepdims=True) + np.finfo(float).tiny
         # What the guard saw in the cells that are there stands, whatever the others held.
         return AlarmResult(
-            score, pipeline.limit, complete, alarm, alarm & (~by_detector | (~complete & guarding)), shares
+            score,
+            pipeline.limit,
+            complete,
+            alarm,
+            alarm & (~by_detector | (~complete & guarding)),
+            shares,
+            stuck=None if stuck is None else np.asarray(stuck.any(axis=1)),
         )
 
     def _explain(self, inputs: Floats, complete: Bools, sequences: Ints | None, rows: Bools) -> Floats:
@@ -144,7 +153,7 @@ class DetectionModel:
         scaled: Floats,
         inputs: Floats,
         complete: Bools,
-        sequences: Ints | None,
+        stuck: Bools | None,
         blame: Floats,
     ) -> Bools:
         """Where the guard fires. Its causes go into `blame`."""
@@ -160,9 +169,9 @@ class DetectionModel:
             rows, whole = columns_of(scaled, watched), complete_rows(values, watched)
         fires, parts = guard.contributions(rows, whole)
         blame[np.ix_(fires, watched)] = parts
-        broken = guard.stuck(values, sequences)
+        broken = stuck
         if scaler.frozen.any():
-            broken = np.zeros(values.shape, bool) if broken is None else broken
+            broken = np.zeros(values.shape, bool) if stuck is None else stuck.copy()
             broken[:, scaler.frozen] = scaler.thawed(values)
         if broken is not None:
             at_fault = broken.any(axis=1)

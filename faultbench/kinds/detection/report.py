@@ -14,18 +14,21 @@ _SHOWN = 20
 
 
 def build_report(results: Results, correlations: pd.DataFrame) -> Report:
-    full, record = results.full, results.full.record
+    data, full, record = results.data, results.full, results.full.record
     sections: list[Part] = []
     if record:
         sections.append(charts.boundary(results))
-    sections += [charts.control_chart(results), *_held_out(results)]
+    sections += [
+        charts.control_chart(data, full.model.score(data.values, data.sequences)),
+        *_held_out(results),
+    ]
     if results.config.denoise:
         sections.append(charts.denoising(results))
     if record:
         sections += convergence_sections(record)
     if full.trade_off:
         sections += [*_trade_off(results), *_stability(results)]
-    sections += _correlations(results, correlations)
+    sections += correlation_tables(results.groups, correlations)
     sections += [hyperparameters_table(full.hyperparameters), variables_file(results.selected)]
     return Report(
         "Fault detection", answer.answer(results), answer.figures(results), sections, answer.notes(results)
@@ -127,18 +130,16 @@ def _stability(results: Results) -> list[Part]:
     return [*parts, Table("stand_ins", "Stand-ins", frame, caption)]
 
 
-def _correlations(results: Results, pairs: pd.DataFrame) -> list[Table]:
-    groups = pd.DataFrame(
-        [(number, name) for number, group in enumerate(results.groups, 1) for name in group],
+def correlation_tables(groups: list[list[str]], pairs: pd.DataFrame) -> list[Table]:
+    members = pd.DataFrame(
+        [(number, name) for number, group in enumerate(groups, 1) for name in group],
         columns=["group", "variable"],
     )
     strongest = pairs.loc[pairs["pearson"].abs().nlargest(8).index]
     caption = f"The strongest pairs. Groups in which every pair has |r| of {STRONG} or more: "
-    caption += (
-        listed((f"({listed(group)})" for group in results.groups), 12) + "." if results.groups else "none."
-    )
+    caption += listed((f"({listed(group)})" for group in groups), 12) + "." if groups else "none."
     return [
         Table("", "Correlations", strongest, caption, ("page",)),
         Table.file("correlation", pairs),
-        Table.file("correlation_groups", groups),
+        Table.file("correlation_groups", members),
     ]

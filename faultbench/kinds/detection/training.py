@@ -7,7 +7,8 @@ import numpy as np
 
 from faultbench.alarms.guard import Guard
 from faultbench.alarms.result import AlarmResult, AlarmRule
-from faultbench.arrays import Bools, Floats
+from faultbench.alarms.sensors import stuck_after
+from faultbench.arrays import Bools, Floats, starts_of
 from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.correlation import pearson
@@ -15,6 +16,7 @@ from faultbench.evaluation.splits import with_restarts
 from faultbench.features.autoregression import Autoregression
 from faultbench.features.cleaning import look_like_codes, without_outliers
 from faultbench.features.step import Stream
+from faultbench.features.timing import Timing
 from faultbench.kinds.detection.model import DetectionModel, Pipeline
 from faultbench.kinds.detection.selection import Fitted, Selection, selection_for
 from faultbench.kinds.detection.unlabelled import fit_unlabelled
@@ -81,7 +83,7 @@ def _with_guard(
     if not config.alarm.guard or not len(model.guarded):
         guard = None
     elif residuals is not None:
-        guard = Guard.for_residuals(residuals, data.values, data.sequences)
+        guard = Guard.for_residuals(residuals)
     elif config.classifier.learner.baseline and not data.is_fault.any():
         # T^2 and SPE already watch every column that moves, and this baseline must stay the one users know.
         guard = Guard.for_frozen_columns()
@@ -92,8 +94,11 @@ def _with_guard(
             a1, a2 = config.weights.normalised
             caution = max(a1 / max(a2, 0.01), 1) ** 0.5
             guard = guard.tolerating(pipeline.scaler.transform(shown)[:, model.guarded], caution)
+    if guard and data.ordered:
+        guard = replace(guard, stuck_after=stuck_after(data.values, data.sequences))
     explainer = _explainer(pipeline, scaled, data) if config.classifier.learner.weighs_correlations else None
-    return replace(model, guard=guard, explainer=explainer)
+    timing = Timing.fit(data.time, starts_of(data.sequences, len(data))) if pipeline.is_dynamic else None
+    return replace(model, guard=guard, explainer=explainer, timing=timing)
 
 
 def _explainer(pipeline: Pipeline, scaled: np.ndarray, data: Dataset) -> Autoregression | None:

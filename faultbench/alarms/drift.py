@@ -1,0 +1,113 @@
+"""Which variables wandered in training, and how far and how fast they may go on.
+
+Such a variable is cut off at the ends of its training range before the views see it. What is cut off, its
+excess, is followed by a baseline with a limited pace, and only a lead over that baseline is a fault. The
+constants are heuristics, tried on the series of benchmarks/series.py.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats
+from faultbench.features.windows import effective_rows
+
+_BLOCKS = 32
+_FEW = 8  # a variable wanders if its block means are worth fewer independent values than this
+_BEYOND_NOISE = 4.0  # and vary this many times more than noise would make them
+_RARE = 1e-3
+_PACE = 2.0  # times the fastest pace that training kept up
+_LEAD_RANGES, _LEAD_DEVIATIONS = 0.5, 8.0
+_INTERPOLATED, _INTERPOLATED_RANGES = 0.1, 5.0
+_CONDITION_ROWS = 200  # a condition's baseline crosses its range in this many rows
+_NOTABLE_RANGES, _NOTABLE_DEVIATIONS = 0.05, 2.0
+_RIDGE = 0.02
+NEVER = 1e30  # the lead of what cannot alarm by drifting
+
+
+@dataclass(frozen=True)
+class Wander:
+    """Each field has an entry for each standard score."""
+
+    wanders: Bools
+    bounds: Floats  # 2 x scores: the training range
+    pace: Floats  # of the baseline, for each step; 0 unless it wanders or is a condition
+    lead: Floats  # over the baseline, that alarms
+    notable: Floats  # a baseline that is no further out than this is what any new sample shows
+    room: Floats  # a deviation to allow its level within the range, where its relations may be chance
+
+    @classmethod
+    def fit(cls, scores: Floats, usual: Bools, steps: float, is_condition: Bools) -> Self:
+        """`steps` is how long training lasted, or 0 if its rows have no order."""
+        from scipy import special  # only training needs it
+
+        def widening(series: Floats) -> Floats:
+            """Student's bound on so few independent values, over the normal one."""
+            return special.stdtrit(np.maximum(_worth(series), 3) - 1, _RARE) / special.ndtri(_RARE)
+
+        bounds, rows = np.stack([scores.min(axis=0), scores.max(axis=0)]), scores[usual]
+        extent, none = bounds[1] - bounds[0], np.zeros(scores.shape[1])
+        pace = extent / _CONDITION_ROWS * is_condition
+        if not steps or len(rows) < 2 * _BLOCKS:
+            return cls(none > 0, bounds, pace, none + NEVER, _NOTABLE_RANGES * extent, none)
+        means = _block_means(rows)
+        given = np.column_stack([np.ones(len(rows)), rows[:, is_condition]])
+        unexplained = means - _block_means(given) @ np.linalg.lstsq(given, rows)[0]
+        wanders = (_worth(unexplained) < _FEW) & ~is_condition
+        wanders &= means.var(axis=0) > _BEYOND_NOISE * rows.var(axis=0) * _BLOCKS / len(rows)
+
+        # A relation that holds between changes is no chance of two trends (Granger and Newbold, 1974).
+        lag = max(len(rows) // 100, 1)
+        changes = np.atleast_2d(np.cov((rows[lag:] - rows[:-lag]).T))
+        precision = np.linalg.inv(changes + np.diag(_RIDGE * changes.diagonal() + 1e-9))
+        alone = means @ (precision / precision.diagonal())
+        wider = widening(means)
+        room = np.minimum(
+            (wider - 1) * means.std(axis=0), (np.minimum(wider, widening(alone)) - 1) * alone.std(axis=0)
+        )
+
+        course, line = _block_means(scores), np.vander(np.arange(_BLOCKS), 2)
+        fastest = np.quantile(np.abs(np.diff(course, axis=0)), 0.9, axis=0) * _BLOCKS / steps
+        # A steady trend foretells its future, and an unsteady one does not.
+        unsteady = (course - line @ np.linalg.lstsq(line, course)[0]).std(axis=0)
+        lead = _LEAD_RANGES * extent + _LEAD_DEVIATIONS * wider * unsteady
+        # A line without noise was drawn by a historian between a few readings, and shows no steadiness.
+        drawn = np.array([_turns(column) < _INTERPOLATED for column in scores.T])
+        lead = np.maximum(lead, _INTERPOLATED_RANGES * extent * drawn)
+        return cls(
+            wanders,
+            bounds,
+            np.where(wanders, _PACE * fastest, pace),
+            np.where(wanders, lead, NEVER),
+            _NOTABLE_RANGES * extent + _NOTABLE_DEVIATIONS * unsteady,
+            room * wanders,
+        )
+
+    @property
+    def unit(self) -> Floats:
+        """Of the excess: the deviation that would fill the range, which a late rise may have stretched."""
+        return np.maximum((self.bounds[1] - self.bounds[0]) / 4, 1)
+
+    def excess(self, scores: Floats) -> Floats:
+        """Rows x scores: how far outside its range each wandering score or condition lies."""
+        excess, moves = np.zeros(scores.shape), self.pace > 0
+        excess[:, moves] = scores[:, moves] - np.clip(scores[:, moves], *self.bounds[:, moves])
+        return excess
+
+
+def _block_means(rows: Floats) -> Floats:
+    return np.array([block.mean(axis=0) for block in np.array_split(rows, _BLOCKS)])
+
+
+def _turns(series: Floats) -> float:
+    """The share of its moves that reverse the one before: 2/3 for noise."""
+    moves = np.sign(np.diff(series))
+    return float(np.mean(np.diff(moves[moves != 0], prepend=0) != 0)) if moves.any() else 0.0
+
+
+def _worth(series: Floats) -> Floats:
+    """How many independent values each column holds. Ranks keep one far block from deciding it."""
+    return np.array(
+        [effective_rows(column) for column in series.argsort(axis=0, kind="stable").argsort(axis=0).T * 1.0]
+    )

@@ -1,0 +1,323 @@
+"""The default monitor: from the views' residuals to one score and a latched alarm.
+
+Each statistic is the root of an exponentially weighted moving average (EWMA) of squared residuals, put on a
+scale from 0 at its median to 1 at its limit. The score is their 3-norm. An alarm starts above 1, and lasts
+until the score falls under RELEASE. The constants are heuristics, tried in benchmarks/series.py.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from faultbench.alarms.drift import NEVER, Wander
+from faultbench.alarms.limits import prediction_bound
+from faultbench.arrays import Bools, Floats, squared_norms
+from faultbench.compiled import compiled, is_cached
+from faultbench.features.readings import BLANK, Readings, harden, soften, typical_quantile
+from faultbench.features.timing import Ticks
+from faultbench.features.windows import effective_rows
+from faultbench.models.views import (
+    DYNAMICS,
+    KNEE,
+    LAGS,
+    LEVELS,
+    REFERENCES,
+    RELATIONS,
+    Past,
+    Views,
+    usual_rows,
+)
+
+State = dict[str, np.ndarray]
+
+RELEASE = 0.65
+_NORM = 3.0
+_QUICK_SPAN, _QUICK_TIMES = 3, 2.0
+_NOISE_DEVIATIONS = 5.5
+_SHORT_RECORD, _SHORT_TABLE = 40, 15  # rows
+_FEW_ROWS = 1.2  # a limit on n independent values is further out by this over sqrt(n)
+_OUTSIDE, _OUTSIDE_FROM = 3.0, 0.5  # limits widen this much, so many deviations out of the range
+_MARGINS_UP_TO = 0.01  # margins keep episodes rare; only a wish for more false alarms undoes them
+_QUIET_WEEKS, _QUIET_MARGIN = 4, 1.25  # a limit on the dynamics lies beyond the usual peak of so many weeks
+_ANGLE_ROOM = 0.25  # 10 degrees: a sine and a cosine lie on a curve, which no linear relation follows
+_MOST_JUDGED = 5000  # rows, for a statistic's autocorrelation
+
+
+@dataclass(frozen=True)
+class Statistic:
+    view: int
+    pool: Literal["largest", "mean", "log"]  # the largest EWMA of z^2, or that of mean z^2 or ln(1 + z^2 / 4)
+    span: int
+    margin: float  # its limit lies this many times further above its median than its 99th percentile does
+    least: float = 0.0  # and is at least this
+    rest: float = 0.0  # where its average starts, and what stands in for a blank
+    median: float = 0.0
+    limit: float = 1.0
+
+    def track(
+        self, white: Floats, held: Bools, starts: Bools, averages: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """The EWMA for each row, of one column or of all, and the averages to pass with the next rows."""
+        squares = self._squares(white)
+        averages = np.full((2, squares.shape[1]), self.rest) if averages is None else averages.copy()
+        _average(squares, held, starts, 2 / (self.span + 1), self.rest, averages)
+        return squares, averages
+
+    def calibrated(self, white: Floats, starts: Bools, quiet_rows: int = 0) -> Self:
+        """On held-out residuals. The limit also clears the median peak of their stretches of `quiet_rows`."""
+        started = replace(self, rest=float(np.median(self._squares(white).mean(axis=1))))
+        tracked = started.track(white, np.zeros(len(white), bool), starts, None)[0]
+        values = np.sqrt(tracked.max(axis=1))
+        median = float(np.median(values))
+        worth = effective_rows(values[:_MOST_JUDGED]) * max(len(values) / _MOST_JUDGED, 1)
+        reach = float(typical_quantile(values - median, 0.99)) * self.margin * (1 + _FEW_ROWS / worth**0.5)
+        if quiet_rows and (stretches := len(values) // quiet_rows) >= 2:
+            peak = float(np.median([part.max() for part in np.array_split(values, stretches)]))
+            reach = max(reach, _QUIET_MARGIN * (peak - median))
+        least = self.least
+        if self.span > 1:
+            # The root of a mean of n squares of normal noise has a relative deviation of 1 / sqrt(2 n).
+            noise = median / (2 * self.span * white.shape[1]) ** 0.5
+            reach = max(reach, _NOISE_DEVIATIONS * noise * (self.pool == "mean"))
+            # In a short record even held-out rows lie close to those that were learnt from.
+            flattered = ((white.shape[1] + _SHORT_RECORD) / len(white)) ** 2 / 2
+            reach, least = reach + flattered * median, least * (1 + flattered)
+        return replace(started, median=median, limit=max(median + max(reach, 1e-3), least))
+
+    def scaled(self, tracked: Floats) -> Floats:
+        return np.maximum(np.sqrt(tracked.max(axis=1)) - self.median, 0) / (self.limit - self.median)
+
+    def _squares(self, white: Floats) -> Floats:
+        if self.pool == "mean":
+            return squared_norms(white)[:, None] / white.shape[1]
+        squares = white * white
+        return np.log1p(squares / 4).mean(axis=1, keepdims=True) if self.pool == "log" else squares
+
+
+_ORDERED = (
+    Statistic(LEVELS, "largest", 10, 1.6, least=4.0),
+    Statistic(RELATIONS, "largest", 10, 1.6, least=4.0),
+    Statistic(DYNAMICS, "mean", 3, 1.6),  # short events
+    Statistic(DYNAMICS, "log", 16, 2.5),  # small changes in many variables, which no wild one can swamp
+    Statistic(DYNAMICS, "largest", 48, 2.8, least=2.0),  # a small change in one
+)
+_SURPRISES = Statistic(DYNAMICS, "largest", 4, 1.0)  # only to name causes
+_UNORDERED = tuple(
+    Statistic(view, pool, 1, 1.0) for view in (LEVELS, RELATIONS) for pool in ("largest", "mean")
+)
+
+
+class Verdicts(NamedTuple):
+    score: Floats  # 1 is the limit
+    judged: Bools
+    alarm: Bools
+    parts: Floats  # rows x columns: each one's part in the score's cube
+    expected: Floats  # rows x columns, in their units
+    drift: Floats  # likewise
+    rounded: Bools  # rows x columns: more coarsely than in training
+
+
+@dataclass(frozen=True)
+class NormalMonitor:
+    readings: Readings
+    wander: Wander
+    views: Views
+    is_condition: Bools  # for each score
+    statistics: tuple[Statistic, ...]
+    ordered: bool
+    unit: float = 1.0  # the norm of the statistics that scores 1
+
+    @classmethod
+    def fit(
+        cls,
+        values: Floats,
+        ticks: Ticks | None,
+        is_condition: Bools,
+        is_angle: Bools,
+        false_alarms: float,
+        dynamics: bool = True,
+        rows_a_week: float = 0.0,
+    ) -> tuple[Self, Bools]:
+        """The monitor, and the rows that it takes for usual. `ticks` is None for rows in no order.
+
+        At most the share `false_alarms` of held-out usual rows scores above 1.
+        """
+        readings = Readings.fit(values, is_angle)
+        scores, slack, _ = readings.transform(values, np.zeros(values.shape[1]))
+        rows, is_condition = soften(scores, KNEE), is_condition[readings.sources]
+        usual = usual_rows(rows, slack, ticks is not None)
+        wander = Wander.fit(_bridged(scores, slack), usual, ticks.elapsed.sum() if ticks else 0, is_condition)
+        follows = _has_past(ticks.follows, np.zeros(LAGS - 1, bool))[0] if ticks and dynamics else None
+        if follows is not None and (follows & usual).mean() < 0.2:
+            follows = None
+        room = np.maximum(wander.room, _ANGLE_ROOM * is_angle[readings.sources])
+        views, unseen = Views.fit(rows, slack, usual, follows, is_condition, wander.wanders, room)
+
+        starts, statistics = ticks.starts if ticks else usual, []
+        for plan in (plan for plan in (_ORDERED if ticks else _UNORDERED) if plan.view < len(unseen)):
+            judged = usual & follows if plan.view == DYNAMICS and follows is not None else usual
+            # Not for levels, where what recurs in a long record may be a fault that nobody has marked.
+            quiet_rows = int(_QUIET_WEEKS * rows_a_week) if plan.view == DYNAMICS else 0
+            statistics.append(plan.calibrated(unseen[plan.view][judged], starts[judged], quiet_rows))
+        scaled = [
+            one.scaled(one.track(unseen[one.view], ~usual, starts, None)[0])[usual] for one in statistics
+        ]
+        score = np.linalg.norm(scaled, _NORM, axis=0)
+        unit = max(float(np.quantile(score, 1 - false_alarms)), 1e-3)
+        if not ticks:
+            unit = max(unit, prediction_bound((1 + score) ** 2, false_alarms) ** 0.5 - 1)
+            unit *= 1 + _SHORT_TABLE / len(score)  # the held-out rows had a part in the scales
+        elif false_alarms <= _MARGINS_UP_TO:
+            unit = max(unit, 1.0)
+        return cls(readings, wander, views, is_condition, tuple(statistics), ticks is not None, unit), usual
+
+    def check(self, columns: int) -> None:
+        """Raise ValueError unless the arrays have the sizes that the compiled loops take on trust."""
+        readings, views, size = self.readings, self.views, columns + len(self.readings.angles)
+        by_score = [readings.scale, self.wander.pace, self.wander.lead, views.weights, views.log_scales]
+        for whitener in views.whiteners:
+            by_score += [whitener.precision, whitener.precision.T, whitener.knee]
+        if (
+            any(array.shape[-1] != size for array in by_score)
+            or not readings.centre.shape == readings.rounding.shape == (columns,)
+            or not 0 < len(views.log_scales) == len(views.references) <= REFERENCES
+        ):
+            raise ValueError("its arrays do not match its columns")
+
+    def advance(self, state: State, values: Floats, ticks: Ticks) -> tuple[Verdicts, State]:
+        """The verdicts on the next rows, and the state after them. An empty state is a fresh start."""
+        readings, wander, size = self.readings, self.wander, len(self.readings.scale)
+        scores, slack, rounding = readings.transform(values, state.get("rounding", readings.coarsest))
+        blank = slack >= BLANK
+        unjudged = np.asarray(blank[:, ~self.is_condition].all(axis=1))
+        excess = wander.excess(scores)
+        cut = excess * wander.wanders
+        follows, followed = _has_past(ticks.follows, state.get("follows", np.zeros(LAGS - 1, bool)))
+        past = Past(*state["past"]) if state else Past.unknown(size)
+        white, expected, past = self.views.residuals(
+            soften(scores - cut, KNEE), slack, cut / wander.unit, follows, past
+        )
+        after: State = {"rounding": rounding, "follows": followed, "past": np.array(past)}
+
+        tamed = [whitener.tamed(one) for whitener, one in zip(self.views.whiteners, white, strict=True)]
+
+        def tracked(key: str, statistic: Statistic, residuals: Floats) -> Floats:
+            averages, after[key] = statistic.track(residuals, unjudged, ticks.starts, state.get(key))
+            return averages
+
+        # Both are for the levels and relations, then for the dynamics. A cause is measured against its
+        # everyday noise, however spiky it is.
+        powers, causes = np.zeros((2, len(values))), np.zeros((2, *scores.shape))
+        for at, statistic in enumerate(self.statistics):
+            averages = tracked(f"averages {at}", statistic, tamed[statistic.view])
+            powers[int(statistic.view == DYNAMICS)] += (statistic.scaled(averages) / self.unit) ** _NORM
+            if statistic.view != DYNAMICS and statistic.pool == "largest":
+                causes[0] += averages * self.views.whiteners[statistic.view].tail ** 2
+        if len(white) > DYNAMICS:
+            causes[1] = tracked("surprises", _SURPRISES, white[DYNAMICS])
+
+        baseline = after["baseline"] = state.get("baseline", np.zeros(size)).copy()
+        latch = after["latch"] = state.get("latch", np.array([0.0, 1.0, 1.0])).copy()
+        release = RELEASE if self.ordered else 1.0
+        score, alarm, baselines, parts = _latch(
+            powers, excess, blank, unjudged, ticks, wander.pace, wander.lead, release, baseline, latch
+        )
+
+        expected = readings.in_units(harden(expected, KNEE) + baselines)
+        far = np.abs(baselines) > wander.notable
+        drift = (baselines * far * readings.scale)[:, : values.shape[1]]
+        drift[:, readings.angles] = np.degrees(drift[:, readings.angles])
+        rounded = ((slack > 0) & ~blank)[:, : values.shape[1]]
+        causes *= ~(blank | self.is_condition)
+        parts += np.einsum("vij,vi->ij", causes, powers / (causes.sum(axis=2) + 1e-12))
+        return Verdicts(score, ~unjudged, alarm, readings.by_column(parts), expected, drift, rounded), after
+
+
+def is_compiled() -> bool:
+    return is_cached(_latch)
+
+
+def _has_past(follows: Bools, before: Bools) -> tuple[Bools, Bools]:
+    """Where each of the last LAGS rows follows the one before, and `before` for the next rows."""
+    flags = np.append(before, follows)
+    windows = np.lib.stride_tricks.sliding_window_view(flags, LAGS)
+    return np.asarray(windows.all(axis=1)), flags[len(follows) :]
+
+
+def _bridged(scores: Floats, slack: Floats) -> Floats:
+    """With straight lines across the blanks, so that a trend is not broken by them."""
+    bridged, place = scores.copy(), np.arange(len(scores))
+    for column in np.flatnonzero((slack >= BLANK).any(axis=0)):
+        seen = slack[:, column] < BLANK
+        bridged[:, column] = np.interp(place, place[seen], scores[seen, column])
+    return bridged
+
+
+@compiled
+def _average(
+    squares: Floats, held: Bools, starts: Bools, weight: float, rest: float, averages: Floats
+) -> None:
+    """EWMAs in place. Each is capped by a quicker one, so that it does not linger after a large event."""
+    slow, quick, quick_weight = averages[0], averages[1], max(2 / (_QUICK_SPAN + 1), weight)
+    for i in range(len(squares)):
+        if starts[i]:
+            for j in range(len(slow)):
+                slow[j] = quick[j] = rest
+        if not held[i]:
+            for j in range(len(slow)):
+                quick[j] += quick_weight * (squares[i, j] - quick[j])
+                slow[j] = min(slow[j] + weight * (squares[i, j] - slow[j]), _QUICK_TIMES * quick[j] + rest)
+        for j in range(len(slow)):
+            squares[i, j] = slow[j]
+
+
+@compiled
+def _latch(
+    powers: Floats,
+    excess: Floats,
+    blank: Bools,
+    unjudged: Bools,
+    ticks: Ticks,
+    pace: Floats,
+    lead: Floats,
+    release: float,
+    baseline: Floats,
+    latch: Floats,
+) -> tuple[Floats, Bools, Floats, Floats]:
+    """Each row's score, alarm, baselines and cubed leads over them. It updates `powers` and the last two.
+
+    Out of the known range, what to expect is an extrapolation. So the limits on levels widen as a baseline
+    leaves it, and all limits as a condition does. An alarm holds these, and the baselines it rests on.
+    `latch` is the alarm and the two widenings.
+    """
+    score, alarm = np.empty(len(excess)), np.empty(len(excess), np.bool_)
+    baselines, parts = np.zeros(excess.shape), np.zeros(excess.shape)
+    for i in range(len(score)):
+        latched = latch[0] > 0 and not ticks.starts[i]
+        furthest, drifted, driven = 0.0, 0.0, 0.0
+        for j in range(len(baseline)):
+            if pace[j] > 0:
+                if not blank[i, j]:
+                    if not (latched and _ahead(excess[i, j], baseline[j]) > release * lead[j]):
+                        step = pace[j] * ticks.elapsed[i]
+                        baseline[j] += min(max(excess[i, j] - baseline[j], -step), step)
+                    parts[i, j] = (_ahead(excess[i, j], baseline[j]) / lead[j]) ** _NORM
+                    furthest = max(furthest, parts[i, j])
+                    driven = max(driven, abs(excess[i, j]) * (lead[j] == NEVER))
+                baselines[i, j], drifted = baseline[j], max(drifted, abs(baseline[j]))
+        if not latched:
+            latch[1] = 1 + (_OUTSIDE - 1) * min(max(drifted, driven) / _OUTSIDE_FROM, 1.0)
+            latch[2] = 1 + (_OUTSIDE - 1) * min(driven / _OUTSIDE_FROM, 1.0)
+        powers[0, i] /= latch[1] ** _NORM
+        powers[1, i] /= latch[2] ** _NORM
+        score[i] = (powers[0, i] + powers[1, i] + furthest) ** (1 / _NORM)
+        latch[0] = latched if unjudged[i] else score[i] > (release if latched else 1.0)
+        alarm[i] = latch[0] > 0 and not unjudged[i]
+    return score, alarm, baselines, parts
+
+
+@compiled
+def _ahead(excess: float, baseline: float) -> float:
+    """How far a score lies outside its range, once that is stretched to the baseline."""
+    return max(excess - max(baseline, 0.0), min(baseline, 0.0) - excess, 0.0)

@@ -1,0 +1,157 @@
+"""From readings to robust standard scores, with how far each cell's true value may lie from its score."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints, even_sample
+from faultbench.compiled import compiled
+
+BLANK = 1e9  # the slack of a cell without a value
+_FURTHEST = 1e6  # deviations; squares of anything beyond could overflow
+_BLOCKS, _BLOCK_ROWS = 8, 25
+_BULK, _BULK_DEVIATIONS = 0.95, 1.96  # of a normal distribution
+_CIRCLE = 0.5**0.5  # the deviation of the sine of an angle that takes every value
+_SAMPLE, _NEARLY = 500, 1e-3  # rows, and a share of the step
+_FINEST, _COARSEST = 0.02, 10.0  # deviations: finer rounding is harmless, and coarser is not believed
+
+
+def typical_quantile(values: Floats, share: float, margin: float = 1.5) -> Floats:
+    """Each column's quantile, but at most `margin` times its median over up to eight blocks of rows.
+
+    So no one stretch, such as a start-up, can set it, while what recurs in most blocks does.
+    """
+    count = min(max(len(values) // _BLOCK_ROWS, 1), _BLOCKS)
+    blocks = [np.quantile(block, share, axis=0) for block in np.array_split(values, count)]
+    return np.minimum(np.quantile(values, share, axis=0), margin * np.median(blocks, axis=0))
+
+
+def soften(scores: Floats, knee: Floats | float) -> Floats:
+    """Unchanged up to the knee k, and sign(z) k (1 + ln(|z| / k)) beyond."""
+    softened = scores.copy()
+    _soften(softened, np.full(scores.shape[1], knee))
+    return softened
+
+
+def harden(softened: Floats, knee: float) -> Floats:
+    """The inverse of `soften`."""
+    scores, far = softened.copy(), np.abs(softened) > knee
+    scores[far] = np.copysign(knee * np.exp(np.abs(softened[far]) / knee - 1), softened[far])
+    return scores
+
+
+@dataclass(frozen=True)
+class Readings:
+    """One score for each column, and a second for each angle.
+
+    An angle's scores are the sine and cosine of its turn from the circular mean, so they do not depend on
+    where north is. Other columns are centred on their median, and scaled by their typical 95% range.
+    """
+
+    centre: Floats  # for each column
+    angles: Ints
+    scale: Floats  # for each score
+    rounding: Floats  # for each column, the power of ten that most training readings were rounded to
+
+    @classmethod
+    def fit(cls, values: Floats, is_angle: Bools) -> Self:
+        """Every column must hold two different values."""
+        angles, centre = np.flatnonzero(is_angle), np.nanmedian(values, axis=0)
+        centre[angles] = np.angle(np.nanmean(np.exp(1j * np.radians(values[:, angles])), axis=0), deg=True)
+        scale = np.full(len(centre) + len(angles), _CIRCLE)
+        away = np.abs(values - centre)
+        bulk = typical_quantile(away, _BULK, 2.0)
+        for column in np.flatnonzero(np.isnan(bulk)):
+            bulk[column] = typical_quantile(away[~np.isnan(away[:, column]), column], _BULK, 2.0)
+        furthest = np.nanmax(away, axis=0)
+        deviation = furthest * np.sqrt(
+            np.nanmean((away / furthest) ** 2, axis=0)
+        )  # for one that mostly rests
+        scale[np.flatnonzero(~is_angle)] = np.where(bulk > 0, bulk / _BULK_DEVIATIONS, deviation)[~is_angle]
+        # A sensor that mostly gives round readings may give a long run of them.
+        rounding, sample = np.zeros(len(centre)), values[even_sample(len(values), _SAMPLE)]
+        for step in 10.0 ** np.arange(-9, 1):
+            with np.errstate(over="ignore", invalid="ignore"):
+                is_round = np.abs(sample / step - np.rint(sample / step)) < _NEARLY
+            rounding[is_round.sum(axis=0) > (~np.isnan(sample)).sum(axis=0) / 2] = step
+        return cls(centre, angles, scale, rounding)
+
+    @property
+    def sources(self) -> Ints:
+        """The column of each score."""
+        return np.append(np.arange(len(self.centre)), self.angles)
+
+    @property
+    def coarsest(self) -> Floats:
+        """The rounding to assume before any new row is seen."""
+        rounding = 10 ** np.floor(np.log10(_COARSEST * self.scale[: len(self.centre)]))
+        rounding[self.angles] = 0
+        return np.where(rounding > 1.5 * self.rounding, np.minimum(rounding, 1.0), 0.0)
+
+    def transform(self, values: Floats, rounding: Floats) -> tuple[Floats, Floats, Floats]:
+        """The scores and their slack (rows x scores), and the rounding to pass with the next rows.
+
+        A blank scores 0, with a slack of BLANK. While a column's new readings have all been rounded more
+        coarsely than training's, its slack is half of that rounding. Any other slack is 0.
+        """
+        centre = self.centre
+        if len(self.angles):
+            turn = np.radians(values[:, self.angles] - centre[self.angles])
+            values, centre = np.hstack([values, np.cos(turn) - 1]), np.pad(centre, (0, len(self.angles)))
+            values[:, self.angles], centre[self.angles] = np.sin(turn), 0
+        scores, slack, rounding = np.empty(values.shape), np.zeros(values.shape), rounding.copy()
+        finest = np.maximum(1.5 * self.rounding, _FINEST * self.scale[: len(rounding)])
+        _standardise(np.array(values, order="C"), centre, self.scale, finest, rounding, scores, slack)
+        return scores, slack, rounding
+
+    def in_units(self, scores: Floats) -> Floats:
+        """Rows x columns, from rows x scores."""
+        columns, scaled = len(self.centre), scores * self.scale
+        values = scaled[:, :columns] + self.centre
+        turn = np.degrees(np.arctan2(scaled[:, self.angles], scaled[:, columns:] + 1))
+        values[:, self.angles] = (self.centre[self.angles] + turn) % 360
+        return values
+
+    def by_column(self, parts: Floats) -> Floats:
+        """Rows x columns, with an angle's two parts added."""
+        joined = parts[:, : len(self.centre)].copy()
+        joined[:, self.angles] += parts[:, len(self.centre) :]
+        return joined
+
+
+@compiled
+def _soften(scores: Floats, knee: Floats) -> None:
+    for row in scores:
+        for j in range(len(row)):
+            if abs(row[j]) > knee[j]:
+                row[j] = np.sign(row[j]) * knee[j] * (1 + np.log(abs(row[j]) / knee[j]))
+
+
+def _standardise(
+    values: Floats,
+    centre: Floats,
+    scale: Floats,
+    finest: Floats,
+    rounding: Floats,
+    scores: Floats,
+    slack: Floats,
+) -> None:
+    for i in range(len(values)):
+        for j in range(len(centre)):
+            value = values[i, j]
+            if np.isnan(value):
+                scores[i, j], slack[i, j] = 0.0, BLANK
+                continue
+            scores[i, j] = min(max((value - centre[j]) / scale[j], -_FURTHEST), _FURTHEST)
+            if j < len(rounding) and rounding[j]:
+                while (
+                    rounding[j] > finest[j]
+                    and abs(value / rounding[j] - np.rint(value / rounding[j])) > _NEARLY
+                ):
+                    rounding[j] /= 10
+                rounding[j] *= rounding[j] > finest[j]
+                slack[i, j] = rounding[j] / scale[j] / 2
+
+
+_standardise = compiled(_standardise, fastmath=False)  # it must see NaN

@@ -1,0 +1,1 @@
+"""Detection with `classifier: auto`, learnt from normal rows alone."""

@@ -1,0 +1,389 @@
+"""Three views of a normal process. Each turns a row into residuals that are about N(0, 1) while it is normal.
+
+LEVELS     the row less the mean of its nearest training rows, which know operating modes and curves
+RELATIONS  the row less the training mean; once whitened, this is Hotelling's T^2 taken apart by variable
+DYNAMICS   the row less its prediction from the rows before, by a ridge vector autoregression (VAR)
+
+Each residual is divided by a scale for its operating mode, and whitened. Rows are robust standard scores. The
+constants are heuristics, tried on the series of benchmarks/series.py.
+"""
+
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from faultbench.arrays import Bools, Floats, Ints, even_sample
+from faultbench.compiled import compiled
+from faultbench.features.readings import BLANK, soften, typical_quantile
+from faultbench.features.windows import smooth
+
+LEVELS, RELATIONS, DYNAMICS = range(3)
+LAGS = 2
+KNEE = 8.0  # rows are softened beyond this, so that a far mode or a wild cell cannot swamp the rest
+
+REFERENCES, _NEIGHBOURS = 500, 12  # so a mode must hold about 2% of the rows to be known
+_NUMBER_BITS = 2 ** (REFERENCES - 1).bit_length() - 1
+_APART = 0.1  # a training row's neighbours lie at least this share of the record away, as new rows' do
+_FOLDS, _PIECES = 5, 4  # a fold is this many stretches
+_FLOORS = (
+    0.1,
+    0.03,
+    0.07,
+)  # the least deviation of each view's residual, so that no exact relation is trusted
+_CONDITION_WEIGHT = 3.0  # in the search for neighbours
+_OWN_RIDGE, _CROSS_RIDGE = 1e-3, 5e-3  # for each row
+_ODD_SPAN, _ODD_TIMES, _ODD_LEAST = 16, 2.5, 0.5
+_NOISIER, _QUIETEST = 1.5, 0.2  # a mode gets a scale of its own from this ratio up, and down to that
+_TAIL, _TAIL_ROWS = 0.997, 5  # a tail is measured at this quantile, or where so many rows lie beyond
+_ROWS_FOR_MODES = 300  # with fewer, only an odd mode has a scale of its own
+_RESIDUAL_KNEE, _SPIKE, _SPIKE_DEVIATIONS = 3.0, 0.9999, 4.5
+_SWEEPS = 8
+
+
+@dataclass(frozen=True)
+class Whitener:
+    precision: Floats  # scores x scores
+    whiten: Floats  # scores x scores; a condition's column is 0
+    tail: Floats  # how much each output is scaled down
+    knee: Floats
+
+    @classmethod
+    def fit(
+        cls, residuals: Floats, slack: Floats, usual: Bools, floor: Floats, is_condition: Bools, spiky: bool
+    ) -> tuple["Whitener", Floats]:
+        """Also returns each row's whitened residual under a fit without its fold.
+
+        The covariance of the usual rows is shrunk towards its diagonal by columns / rows, and `floor` is
+        added to that diagonal. A heavy-tailed output is scaled down until its tail fits a normal one. If
+        `spiky`, it is also softened until its largest training values do.
+        """
+        rows, columns = residuals.shape
+        seen = usual[:, None] & (slack < BLANK)
+        known, fold_of = residuals * seen, np.arange(rows) * _FOLDS * _PIECES // rows % _FOLDS
+        folds = [fold_of == fold for fold in range(_FOLDS)]
+        moments = np.array([known[fold].T @ known[fold] for fold in folds])
+        counts = np.array([seen[fold].sum(axis=0) for fold in folds])
+
+        def fitted(used: np.ndarray) -> "Whitener":
+            count = np.maximum(counts[used].sum(axis=0), 1)
+            covariance = moments[used].sum(axis=0) / np.sqrt(np.outer(count, count))
+            shrinkage = min(columns / count.max(), 1.0)
+            diagonal = np.diag(shrinkage * covariance.diagonal() + floor * np.where(is_condition, 0.1, 1))
+            precision = np.linalg.inv((1 - shrinkage) * covariance + diagonal)
+            return cls(
+                precision,
+                _whitening(precision, ~is_condition),
+                np.ones(columns),
+                np.full(columns, _RESIDUAL_KNEE),
+            )
+
+        unseen = np.empty(residuals.shape)
+        for at, fold in enumerate(folds):
+            unseen[fold] = fitted(np.arange(_FOLDS) != at).linear(residuals[fold], slack[fold])
+        share = min(max(1 - _TAIL_ROWS / usual.sum(), 0.5), _TAIL)
+        tail = np.maximum(
+            typical_quantile(np.abs(unseen[usual]), share) / NormalDist().inv_cdf(0.5 + share / 2), 1
+        )
+        whole, unseen = fitted(np.arange(_FOLDS)), unseen / tail
+        knee = whole.knee
+        if spiky:
+            spikes = np.quantile(np.abs(unseen), _SPIKE, axis=0)[None]
+            for _ in range(15):
+                knee = np.where(soften(spikes, knee)[0] > _SPIKE_DEVIATIONS, 0.85 * knee, knee)
+        return replace(whole, tail=tail, knee=knee), soften(unseen, knee)
+
+    def linear(self, residuals: Floats, slack: Floats) -> Floats:
+        """First moves each residual, in place and within its slack, to what the others make most likely."""
+        if not slack.any():
+            return residuals @ self.whiten
+        _settle(residuals, slack, self.precision)
+        return residuals @ self.whiten * (slack < BLANK)
+
+    def tamed(self, white: Floats) -> Floats:
+        """With each output's heavy tail brought in."""
+        return soften(white / self.tail, self.knee)
+
+
+class Past(NamedTuple):
+    """What the dynamics need of the last LAGS rows."""
+
+    rows: Floats
+    slack: Floats
+    excess: Floats
+
+    @classmethod
+    def unknown(cls, size: int) -> "Past":
+        return cls(np.zeros((LAGS, size)), np.full((LAGS, size), BLANK), np.zeros((LAGS, size)))
+
+
+@dataclass(frozen=True)
+class Views:
+    references: Floats  # a sample of training rows
+    weights: Floats  # of each score in the distance to them
+    mean: Floats
+    log_scales: Floats  # references x views x scores: the size of residuals near each, against the usual
+    whiteners: tuple[Whitener, ...]  # without the last if there are no dynamics
+    own: Floats  # (LAGS + 1) x scores: the weights of a score's own past, the latest first, and a constant
+    cross: Floats  # scores x scores: those of the others' last values
+    usual_range: Floats  # 2 x scores; another's value counts only within it, so that a fault does not spread
+
+    @classmethod
+    def fit(
+        cls,
+        rows: Floats,
+        slack: Floats,
+        usual: Bools,
+        follows: Bools | None,
+        is_condition: Bools,
+        wanders: Bools,
+        room: Floats,
+    ) -> tuple[Self, list[Floats]]:
+        """The views, and each one's held-out residuals for these rows.
+
+        `follows` is None for no dynamics. `room` is a deviation that is added to the level of each score.
+        """
+        blank, size = slack >= BLANK, len(room)
+        mean = (rows * ~blank)[usual].sum(axis=0) / np.maximum((~blank)[usual].sum(axis=0), 1)
+        centred, floors = rows - mean, [floor**2 + room**2 for floor in _FLOORS]
+        if blank.any():
+            Whitener.fit(centred, slack, usual, floors[RELATIONS], is_condition, False)[0].linear(
+                centred, slack
+            )
+            rows = centred + mean
+        weights = np.where(is_condition, _CONDITION_WEIGHT, 1 / np.sqrt(1 + 4 * room**2))
+        sample, near = _held_out_neighbours(rows, slack, weights)
+        references = rows[sample]
+        around = _nearest_to(references, np.zeros(references.shape), references, weights)
+
+        in_odd_mode = (~usual[sample])[around].mean(axis=1, keepdims=True) > 0.3
+
+        def spread(local: Floats, from_zero: Bools | bool) -> Floats:
+            centre = np.where(from_zero, 0, np.median(local, axis=1))
+            return np.median(np.abs(local - centre[:, None]), axis=1) / 0.6745
+
+        residuals = [rows - _mean_of(references, near), centred]
+        sizes = [spread(references[around], False), spread(references[around] - mean, True)]
+        own, cross = np.zeros((LAGS + 1, size)), np.zeros((size, size))
+        usual_range = np.stack([rows[usual].min(axis=0) - 1, rows[usual].max(axis=0) + 1])
+        usual_range[:, is_condition] = [[-BLANK], [BLANK]]
+        slacks, used = [slack, slack], [usual, usual]
+        if follows is not None:
+            own, cross, innovations = _autoregression(rows, usual, follows, wanders, usual_range)
+            residuals.append(innovations)
+            sizes.append(spread(innovations[sample][around], in_odd_mode))
+            slacks.append(_slack_of_change(np.vstack([slack[:LAGS], slack]), follows))
+            used.append(usual & follows)
+            floors[DYNAMICS] = np.full(size, _FLOORS[DYNAMICS] ** 2)
+
+        # Levels may be looser only in an odd mode; elsewhere, that would forgive leaving the known range.
+        enough = len(rows) >= _ROWS_FOR_MODES
+        limits = [
+            (_QUIETEST if enough else 1.0, in_odd_mode),
+            (1.0, in_odd_mode),
+            (1.0, in_odd_mode | enough),
+        ]
+        log_scales, whiteners, unseen = np.zeros((len(sample), len(residuals), size)), [], []
+        for view, residual in enumerate(residuals):
+            overall = typical_quantile(np.abs(residual), 0.9) / 1.645
+            ratio = np.sqrt((sizes[view] ** 2 + floors[view]) / (overall**2 + floors[view])) / _NOISIER
+            log_scales[:, view] = np.log(
+                np.clip(ratio, limits[view][0], np.where(limits[view][1], np.inf, 1))
+            )
+            scaled = residual / np.exp(_mean_of(log_scales[:, view].copy(), near))
+            whitener, white = Whitener.fit(
+                scaled, slacks[view], used[view], floors[view], is_condition, spiky=view == DYNAMICS
+            )
+            whiteners.append(whitener)
+            unseen.append(white)
+        return cls(references, weights, mean, log_scales, tuple(whiteners), own, cross, usual_range), unseen
+
+    def residuals(
+        self, rows: Floats, slack: Floats, excess: Floats, follows: Bools, past: Past
+    ) -> tuple[list[Floats], Floats, Past]:
+        """Each view's whitened residuals, not yet tamed; the expected rows; and `past` for the next rows.
+
+        `excess` is what was cut off a wandering score at the end of its range. Only its changes count.
+        """
+        near = _nearest_to(rows, slack, self.references, self.weights)
+        expected = _mean_of(self.references, near)
+        scales = [
+            np.exp(_mean_of(self.log_scales[:, view].copy(), near)) for view in range(len(self.whiteners))
+        ]
+        loose = slack.any()
+
+        def whitened(view: int, residual: Floats, slack: Floats) -> Floats:
+            residual /= scales[view]
+            return self.whiteners[view].linear(
+                residual, slack / np.minimum(scales[view], 1) if loose else slack
+            )
+
+        level = rows - expected
+        white = [whitened(LEVELS, level, slack), whitened(RELATIONS, rows - self.mean, slack)]
+        if len(self.whiteners) > DYNAMICS:
+            filled = np.where(slack > 0, expected + level * scales[LEVELS], rows) if loose else rows
+            rows, slack, excess = (
+                np.vstack(pair) for pair in zip(past, (filled, slack, excess), strict=True)
+            )
+            innovations = _innovations(rows, self.own, self.cross, self.usual_range)
+            innovations += excess[LAGS:] - excess[LAGS - 1 : -1]
+            white.append(whitened(DYNAMICS, innovations, _slack_of_change(slack, follows)))
+            past = Past(rows[-LAGS:].copy(), slack[-LAGS:].copy(), excess[-LAGS:].copy())
+        return white, expected, past
+
+
+def usual_rows(rows: Floats, slack: Floats, ordered: bool) -> Bools:
+    """False on start-ups, rare modes and spikes: stretches far from any row of another time.
+
+    They stay among the references, but have no part in any scale, relation or limit.
+    """
+    sample, near = _held_out_neighbours(rows, slack, np.ones(rows.shape[1]))
+    away = smooth(np.abs(rows - _mean_of(rows[sample], near)) * (slack < BLANK), _ODD_SPAN if ordered else 1)
+    usual = (away <= _ODD_TIMES * np.maximum(typical_quantile(away, 0.99, 1.0), _ODD_LEAST)).all(axis=1)
+    return usual | (usual.mean() < 0.5)
+
+
+def _whitening(precision: Floats, watched: Bools) -> Floats:
+    """Whitens the watched residuals given the others, by the symmetric root of their correlations.
+
+    That root keeps each output closest to its own variable, so that it can name a cause (Kessy et al., 2018).
+    """
+    given = precision[np.ix_(watched, watched)]
+    deviation = np.sqrt(np.linalg.inv(given).diagonal())
+    variances, axes = np.linalg.eigh(given * np.outer(deviation, deviation))
+    whiten = np.zeros(precision.shape)
+    whiten[:, watched] = precision[:, watched] * deviation @ (axes / np.sqrt(variances)) @ axes.T
+    return whiten
+
+
+def _autoregression(
+    rows: Floats, usual: Bools, follows: Bools, wanders: Bools, usual_range: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The own and cross weights, and each row's innovation under a fit without its block of time.
+
+    A wandering score predicts no other, as its correlations may be chance.
+    """
+    count, size = rows.shape
+    padded = np.vstack([rows[:LAGS], rows])
+    design = np.hstack([*(padded[LAGS - lag : -lag] for lag in range(1, LAGS + 1)), np.ones((count, 1))])
+    design *= (follows & np.all([np.roll(usual, lag) for lag in range(LAGS + 1)], axis=0))[:, None]
+    blocks = [slice(part[0], part[-1] + 1) for part in np.array_split(np.arange(count), _FOLDS)]
+    moments = np.array([design[block].T @ np.hstack([design[block], rows[block]]) for block in blocks])
+
+    def fitted(moment: Floats) -> tuple[Floats, Floats]:
+        own, cross, used = np.zeros((LAGS + 1, size)), np.zeros((size, size)), max(moment[-1, LAGS * size], 1)
+        for j in range(size):
+            others = np.flatnonzero(~wanders & (np.arange(size) != j))
+            inputs = np.concatenate([j + size * np.arange(LAGS), [LAGS * size], others])
+            # With nearly as many predictors as rows, more rows could fit worse than the held-out fits show.
+            crowded = _CROSS_RIDGE + 3 * (size / used) ** 3
+            ridge = used * np.repeat([_OWN_RIDGE, 1e-9, crowded], [LAGS, 1, len(others)])
+            solution = np.linalg.solve(
+                moment[np.ix_(inputs, inputs)] + np.diag(ridge), moment[inputs, j - size]
+            )
+            own[:, j], cross[others, j] = solution[: LAGS + 1], solution[LAGS + 1 :]
+        return own, cross
+
+    total = moments.sum(axis=0)
+    unseen = [
+        _innovations(padded[block.start : block.stop + LAGS], *fitted(total - moment), usual_range)
+        for block, moment in zip(blocks, moments, strict=True)
+    ]
+    return *fitted(total), np.vstack(unseen) * follows[:, None]
+
+
+def _innovations(padded: Floats, own: Floats, cross: Floats, usual_range: Floats) -> Floats:
+    """For each row after the first LAGS."""
+    innovations = padded[LAGS:] - own[LAGS]
+    innovations -= np.clip(padded[LAGS - 1 : -1], *usual_range) @ cross
+    for lag in range(1, LAGS + 1):
+        innovations -= padded[LAGS - lag : -lag] * own[lag - 1]
+    return innovations
+
+
+def _slack_of_change(padded: Floats, follows: Bools) -> Floats:
+    """An innovation is as uncertain as its cell and the earlier ones together, and unknown after a gap."""
+    slack = padded[LAGS:].copy()
+    for lag in range(1, LAGS + 1):
+        slack += padded[LAGS - lag : -lag] / lag
+    slack[(slack > BLANK / LAGS / 2) | ~follows[:, None]] = BLANK
+    return slack
+
+
+def _held_out_neighbours(rows: Floats, slack: Floats, weights: Floats) -> tuple[Ints, Ints]:
+    """The rows that serve as references, and for every row its nearest among those of another time."""
+    sample, place, apart = even_sample(len(rows), REFERENCES), np.arange(len(rows)), _APART * len(rows)
+    barred = np.searchsorted(sample, np.stack([place - apart, place + apart], axis=1))
+    return sample, _nearest_to(rows, slack, rows[sample], weights, barred)
+
+
+def _nearest_to(
+    rows: Floats, slack: Floats, references: Floats, weights: Floats, barred: Ints | None = None
+) -> Ints:
+    """Rows x neighbours, by the cells that are there. `barred` gives a range of references for each row."""
+    near = np.zeros((len(rows), min(_NEIGHBOURS, max(len(references) // 5, 1))), np.int64)
+    barred = np.zeros((len(rows), 2), np.int64) if barred is None else barred
+    _nearest(rows, slack, weights, np.ascontiguousarray((references * weights).T, np.float32), barred, near)
+    return near
+
+
+@compiled
+def _nearest(
+    rows: Floats, slack: Floats, weights: Floats, columns: np.ndarray, barred: Ints, near: Ints
+) -> None:
+    """Row by row rather than by a matrix product, whose rounding would depend on the number of rows.
+
+    A positive float's bits sort as it does. With the reference's number in the lowest of them, each
+    neighbour is the least key above the last: a loop without branches, which vectorises.
+    """
+    distances = np.empty(columns.shape[1], np.float32)
+    keys = distances.view(np.uint32)
+    for i in range(len(rows)):
+        for m in range(len(distances)):
+            distances[m] = 0
+        for j in range(len(weights)):
+            if slack[i, j] < BLANK:
+                value = np.float32(rows[i, j] * weights[j])
+                for m in range(len(distances)):
+                    distances[m] += (value - columns[j, m]) ** 2
+        for m in range(barred[i, 0], barred[i, 1]):
+            distances[m] = 1e30
+        for m in range(len(keys)):
+            keys[m] = keys[m] & ~_NUMBER_BITS | m
+        floor = np.uint32(0)
+        for at in range(near.shape[1]):
+            least = np.uint32(2**32 - 1)
+            for m in range(len(keys)):
+                least = min(least, np.uint32(keys[m] - floor))  # a key under the floor wraps round
+            near[i, at], floor = (floor + least) & _NUMBER_BITS, np.uint32(floor + least + 1)
+
+
+@compiled
+def _mean_of(table: Floats, near: Ints) -> Floats:
+    mean, weight = np.zeros((len(near), table.shape[1])), 1 / near.shape[1]
+    for i in range(len(near)):
+        for m in near[i]:
+            for j in range(table.shape[1]):
+                mean[i, j] += weight * table[m, j]
+    return mean
+
+
+@compiled
+def _settle(residuals: Floats, slack: Floats, precision: Floats) -> None:
+    """Minimises r' P r over each cell's interval, by projected Gauss-Seidel."""
+    read = np.empty(len(precision))
+    for i in range(len(residuals)):
+        loose = 0
+        for j in range(len(read)):
+            residuals[i, j] *= slack[i, j] < BLANK
+            read[j] = residuals[i, j]
+            loose += slack[i, j] > 0
+        for _ in range(min(loose * loose, _SWEEPS)):
+            for j in range(len(read)):
+                if slack[i, j] > 0:
+                    slope = 0.0
+                    for other in range(len(read)):
+                        slope += precision[j, other] * residuals[i, other]
+                    best = residuals[i, j] - slope / precision[j, j]
+                    residuals[i, j] = min(max(best, read[j] - slack[i, j]), read[j] + slack[i, j])
