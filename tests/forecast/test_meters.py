@@ -101,6 +101,14 @@ def test_a_register_bridges_lost_readings(export, cell):
     assert series.billed[1].sum() == pytest.approx(use.sum())
 
 
+def test_registers_that_seldom_move_or_that_run_backward():
+    use = meter()[1][:936]
+    seldom = use * (np.arange(936) % 72 // 3 == 4)
+    daily, net = seldom.reshape(-1, 24).cumsum(axis=1).ravel(), use - 102
+    for total, of in ((5e6 + seldom.cumsum(), seldom), (daily, seldom), (5e6 + net.cumsum(), net)):
+        assert series_of(total).billed[1].sum() == pytest.approx(of[1:].sum())
+
+
 def test_a_new_meter_books_nothing_for_its_first_reading():
     use = meter()[1]
     readings = np.append(7e6 + use[:500].cumsum(), 2e5 + use[500:].cumsum())

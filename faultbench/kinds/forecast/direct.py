@@ -11,12 +11,13 @@ and passengers at steps from 15 minutes to a day.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import gcd
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from faultbench.arrays import Floats, Ints
-from faultbench.kinds.forecast.clock import SUNDAY, seconds_of_day
+from faultbench.kinds.forecast.clock import SUNDAY, Clock, seconds_of_day
 from faultbench.kinds.forecast.narx import Windows
 from faultbench.kinds.forecast.series import Series
 from faultbench.models.exported.trees import Trees
@@ -24,6 +25,7 @@ from faultbench.models.exported.trees import Trees
 NAME = "direct"
 
 _LEAD_EXPONENT = -0.4  # short leads are drawn more often, as their coefficients change fastest
+_ROUTINE_SHARE, _MOST_REPEATS = 0.7, 2
 _BANDS = 4 ** np.arange(12)  # of leads: 1, 2 to 4, 5 to 16, and so on
 _RIDGE = 50.0  # in readings, times the share of the variance that is left unexplained
 _REWEIGHTINGS = 2
@@ -201,15 +203,11 @@ class Direct:
         series: Series,
         inputs: Floats,
         places: Ints,
-        horizon: int,
-        count: int,
+        leads: Ints,
         boost: Callable[[Floats, Floats, float], Trees],
     ) -> Self:
-        """Learn `count` pairs of place and lead. `boost` takes rows, a target, and a reading's copies."""
-        terms, (places, leads) = (
-            Terms.fit(series, inputs, places),
-            _drawn(places, horizon, count, series.clock.week),
-        )
+        """Learn these pairs of place and lead. `boost` takes rows, a target, and a reading's copies."""
+        terms = Terms.fit(series, inputs, np.unique(places))
         cells = terms.cells(series, inputs)(places, leads)
         scale = np.sqrt(np.mean(cells.differences**2, axis=1))
         scale[scale <= 1e-9 * np.abs(cells.differences).max(axis=1, initial=1e-3)] = np.inf
@@ -246,13 +244,21 @@ class Direct:
         return found.reshape(places.shape).clip(self.low, self.high)
 
 
-def _drawn(places: Ints, horizon: int, count: int, week: int) -> tuple[Ints, Ints]:
-    """Places, each about equally often, and for each a lead that leaves a week before its origin."""
-    rng = np.random.default_rng(0)
+def drawn_cells(places: Ints, count: int, horizon: int, end: int, clock: Clock) -> tuple[Ints, Ints]:
+    """Places, each about equally often, and for each a lead that leaves a week before its origin.
+
+    Forecasts are mostly asked for at the time of day when the export ends, which is the place `end`, and
+    every horizon after it. So most origins are at such times, and the others anywhere.
+    """
+    rng, stride = np.random.default_rng(0), gcd(horizon, clock.day)
     chances = np.arange(1, horizon + 1) ** _LEAD_EXPONENT
     places = np.sort(np.resize(rng.permutation(places), count))
     leads = rng.choice(horizon, count, p=chances / chances.sum())
-    return places, leads % (places - week + 1)
+    routine = leads // stride * stride + (places - end) % stride
+    # A short series has too few such origins to fill its share without repeating them.
+    most = len(np.unique(places)) * (horizon // stride) * _MOST_REPEATS / count
+    leads = np.where(rng.random(count) < min(_ROUTINE_SHARE, most), routine, leads)
+    return places, leads % (places - clock.week + 1)
 
 
 def _design(cells: _Cells, rows: Ints, scale: Floats, day: int) -> Floats:

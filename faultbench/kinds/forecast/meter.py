@@ -21,7 +21,7 @@ _LEAST_FILLED = 0.1
 _MOST_CONFLICTS = 0.02
 _IMPOSSIBLE = 10  # times the highest level that the meter keeps up
 _LEAST_CODE = 999  # a machine may well draw 99 kW all day
-_FEW_VALUES = 3
+_FEW_VALUES, _FEWEST_RISES = 3, 12
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,14 @@ def read_meter(
     _require_dense(clock, slots, source)
     rows, notes = _in_order_without_copies(clock, slots, target, source)
     own, readings = slots[rows], target[rows]
-    register = _is_register(readings, expected)
+    stamped = own + clock.stamps_end
+    register = _is_register(clock.day, stamped, readings, expected)
     if register not in expected.stamps_hold_for:
-        stamped = own + clock.stamps_end
         ends = _stamped_when_read(clock, stamped, readings) if register else clock.looks_like_ends(stamped)
         shift, clock = int(clock.stamps_end) - ends, replace(clock, stamps_end=ends)
         slots, own = slots + shift, own + shift
 
-    wrong = _out_of_step(readings) if register else _impossible(readings, own // clock.day)
+    wrong = _out_of_step(clock.day, own, readings) if register else _impossible(readings, own // clock.day)
     use, spans = np.where(wrong, np.nan, readings), np.ones(len(own), np.int64)
     if register:
         use[~wrong], spans[~wrong] = _use_between(clock, own[~wrong], readings[~wrong])
@@ -128,48 +128,72 @@ def _is_repeated_hour(clock: Clock, slots: Ints) -> bool:
     return len(slots) * clock.step == HOUR and bool(at_night.all() and (np.diff(slots) == 1).all())
 
 
-def _is_register(readings: Floats, expected: Expected) -> bool:
+def _is_register(day: int, stamped: Ints, readings: Floats, expected: Expected) -> bool:
     if not expected.may_differ:
         return expected.register
-    in_step = readings[~_out_of_step(readings)]
-    steps = np.diff(in_step)
-    if expected.register:
-        return bool(2 * np.sum(steps < 0) <= np.sum(steps > 0))
-    return is_counter(readings) or (len(in_step) > 0.95 * len(readings) and is_counter(in_step))
+    in_step = ~_out_of_step(day, stamped, readings)
+    if in_step.mean() > 0.75:  # of a noisy load, fewer are
+        stamped, readings = stamped[in_step], readings[in_step]
+    steps = np.diff(readings)
+    rises, falls = np.sum(steps > 0), np.sum(steps < 0)
+    if _is_net_total(readings) or (expected.register and 2 * falls <= rises):
+        return True
+    # A machine that seldom runs has a register that seldom moves; the clock or the moves alone show it.
+    at_midnight = (
+        day >= 12
+        and _daily_restart(day, stamped, readings) in (0, 1)
+        and rises > max(1.2 * falls, _FEWEST_RISES)
+    )
+    return at_midnight or is_counter(readings[np.append(True, steps != 0)], _FEWEST_RISES)
 
 
-def _out_of_step(readings: Floats) -> Bools:
+def _is_net_total(readings: Floats) -> bool:
+    """A register that runs backward while the site exports: it often falls, and yet goes far."""
+    steps = np.diff(readings)
+    return bool(
+        np.sum(steps < 0) > max(0.02 * len(steps), 20) and abs(steps.sum()) > 0.3 * np.abs(steps).sum()
+    )
+
+
+def _out_of_step(day: int, slots: Ints, readings: Floats) -> Bools:
     """Runs of one value, such as a code or a dropout to 0, after which the register goes on as before."""
-    begins = np.diff(readings, prepend=np.nan) != 0
-    runs = readings[begins]
-    before, after = np.append(np.nan, runs[:-1]), np.append(runs[1:], np.nan)
-    # After an idle day, a daily register may pass its old total at once; but it then keeps that pace.
+    if _is_net_total(readings):
+        return np.zeros(len(readings), bool)
+    restart = _daily_restart(day, slots, readings)
+    periods = np.zeros_like(slots) if restart is None else (slots - restart) // day
+    begins = np.append(True, (np.diff(readings) != 0) | (np.diff(periods) != 0))
+    runs, joined = readings[begins], np.where(np.diff(periods[begins]) == 0, 1, np.nan)
+    before, after = np.append(np.nan, runs[:-1] * joined), np.append(runs[1:] * joined, np.nan)
+    # After an idle spell, a register that restarts may pass its old total at once; it then keeps pace.
     leaps = (runs > 0) & (after - runs <= 2 * runs)
     astray = (before <= after) & ((runs > after) | ((runs < before) & ~leaps))
     return (astray | ((runs < 0) & (np.median(runs) > 0)))[np.cumsum(begins) - 1]
 
 
 def _daily_restart(day: int, slots: Ints, readings: Floats) -> int | None:
-    """The slot of the day whose reading starts afresh, if the register has one on most days."""
+    """The slot of the day whose reading starts afresh, if the register has one."""
     falls = slots[1:][(np.diff(readings) < 0) & (np.diff(slots) == 1)] % day
-    if day == 1 or 2 * len(falls) < len(slots) / day:
+    # A monthly register falls at midnight too, but not on most of the days on which it moves.
+    if day == 1 or 2 * len(falls) <= len(np.unique(slots[1:][np.diff(readings) > 0] // day)):
         return None
     usual = int(np.bincount(falls).argmax())
-    return usual if np.mean(falls == usual) > 0.9 else None
+    return usual if np.mean(falls == usual) > 0.8 else None
 
 
 def _stamped_when_read(clock: Clock, stamped: Ints, readings: Floats) -> bool:
     """A register is, unless the row of 00:00 already holds the new day's first use."""
     at_midnight = readings[stamped % clock.day == 0]
-    return not (_daily_restart(clock.day, stamped, readings) == 0 and np.median(at_midnight) > 0)
+    return not (_daily_restart(clock.day, stamped, readings) == 0 and (at_midnight > 0).any())
 
 
 def _use_between(clock: Clock, slots: Ints, readings: Floats) -> tuple[Floats, Ints]:
     """For each reading of a register, the use since the one before, and how many slots that took."""
     use, spans = increments(readings), np.diff(slots, prepend=slots[0] - 1).clip(1)
+    if _is_net_total(readings):
+        return np.diff(readings, prepend=np.nan), spans
     restart = _daily_restart(clock.day, slots, readings)
     if restart is not None:
-        if np.median(readings[slots % clock.day == restart]) > 0:
+        if readings[slots % clock.day == restart].any():
             since = (slots - restart) % clock.day + 1
         else:  # it is cleared before it is read, so the day's last interval is lost
             since = (slots - restart) % clock.day

@@ -13,7 +13,7 @@ from faultbench.config.forecast import ForecastConfig, Forecaster
 from faultbench.features.encoding import Target, Variable
 from faultbench.features.scaling import Scaler
 from faultbench.kinds.forecast.direct import NAME as DIRECT
-from faultbench.kinds.forecast.direct import Direct
+from faultbench.kinds.forecast.direct import Direct, drawn_cells
 from faultbench.kinds.forecast.model import (
     Ensemble,
     Forecasts,
@@ -54,8 +54,7 @@ def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -
     began, horizon = time.perf_counter(), config.horizon
     stretches, trials = _calibration_stretches(series, config), []
     for done, stretch in enumerate(stretches, 1):
-        is_last = stretch.stop == len(series)
-        members = _fit_members(series.before(stretch.start) if is_last else series, known, config, stretch)
+        members = _fit_members(series, known, config, stretch)
         origins = _origins(series, stretch, horizon, _cells(series, known))
         windows = windows_at(series, known, origins, horizon, config.model.lags)
         trials.append((windows.places, [member.run(windows) for member in members]))
@@ -135,6 +134,7 @@ def _fit_members(
     series: Series, known: tuple[Variable, ...], config: ForecastConfig, hidden: range
 ) -> tuple[Narx | Direct, ...]:
     """Readings in the `hidden` stretch serve as the past of later ones, and are not learnt."""
+    end, series = len(series), series.before(hidden.start) if hidden.stop == len(series) else series
     usable = range(series.clock.week + config.model.lags, len(series))
     cells = _cells(series, known)
     origins = _origins(series, usable, config.horizon, cells)
@@ -144,12 +144,12 @@ def _fit_members(
     return tuple(
         _fit_narx(name, series, windows, actual, config)
         if name in DESIGNS
-        else _fit_direct(windows, hidden, cells, config)
+        else _fit_direct(windows, hidden, cells, end, config)
         for name in ((DIRECT, *DESIGNS) if config.model.name == "auto" else (config.model.name,))
     )
 
 
-def _fit_direct(windows: Windows, hidden: range, cells: int, config: ForecastConfig) -> Direct:
+def _fit_direct(windows: Windows, hidden: range, cells: int, end: int, config: ForecastConfig) -> Direct:
     def boost(rows: Floats, target: Floats, copies: float) -> Trees:
         sizes = {
             "trees": ceil(config.model.trees * 2 / 3),
@@ -163,7 +163,8 @@ def _fit_direct(windows: Windows, hidden: range, cells: int, config: ForecastCon
     places = windows.series.places
     learnt = (places >= windows.series.clock.week + 1) & ((places < hidden.start) | (places >= hidden.stop))
     cells = min(cells, int(learnt.sum()) * min(config.horizon, _MOST_COPIES))
-    return Direct.fit(windows.series, windows.inputs, places[learnt], config.horizon, cells, boost)
+    drawn = drawn_cells(places[learnt], cells, config.horizon, end, windows.series.clock)
+    return Direct.fit(windows.series, windows.inputs, *drawn, boost)
 
 
 def _fit_narx(learner: str, series: Series, windows: Windows, actual: Floats, config: ForecastConfig) -> Narx:
