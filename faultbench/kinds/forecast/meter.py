@@ -144,7 +144,7 @@ def _is_register(day: int, stamped: Ints, readings: Floats, expected: Expected) 
         and _daily_restart(day, stamped, readings) in (0, 1)
         and rises > max(1.2 * falls, _FEWEST_RISES)
     )
-    return at_midnight or is_counter(readings[np.append(True, steps != 0)], _FEWEST_RISES)
+    return bool(at_midnight) or is_counter(readings[np.append(True, steps != 0)], _FEWEST_RISES)
 
 
 def _is_net_total(readings: Floats) -> bool:
