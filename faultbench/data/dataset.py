@@ -105,6 +105,15 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def is_text(self) -> Bools:
+        return np.array([name in self.levels for name in self.names], bool)
+
+    def with_columns(self, kept: Bools) -> Self:
+        names = tuple(name for name, keep in zip(self.names, kept, strict=True) if keep)
+        levels = {name: self.levels[name] for name in names if name in self.levels}
+        return replace(self, values=self.values[:, kept], names=names, levels=levels)
+
     def variables_named(self, wanted: Sequence[str], key: str) -> list[str]:
         """The table's own spelling of the variables that a config names under a key."""
         wanted = expand_patterns(wanted, self.names)

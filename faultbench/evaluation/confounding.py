@@ -68,15 +68,19 @@ def fault_stretches(is_fault: Bools) -> list[slice]:
 
 
 def results_of_faults(values: Floats, is_fault: Bools, is_text: Bools) -> list[int]:
-    """Columns that look filled in after the verdict: one class holds a single value, the other nearly never.
+    """Columns that look filled in after the verdict: one class holds a single value, and the other seldom.
 
     Minutes of rework are 0 for every good part; a packed weight is 0 for every scrapped one. A text column
     counts too if its levels give away every label.
     """
 
-    def rests_in(cells: Floats, members: Bools) -> bool:
-        usual = np.median(cells[members])
-        return bool((cells[members] == usual).mean() >= 0.99 and (cells[~members] == usual).mean() <= 0.2)
+    def rests_in(cells: Floats, members: Bools, among_others: float) -> bool:
+        is_usual = cells == np.quantile(cells[members], 0.5, method="lower")
+        return bool(
+            members.sum() >= _ROWS_A_LEVEL
+            and is_usual[members].mean() >= 0.99
+            and is_usual[~members].mean() <= among_others
+        )
 
     def gives_away(codes: Floats) -> bool:
         level_of = np.unique(codes, return_inverse=True)[1]
@@ -86,8 +90,12 @@ def results_of_faults(values: Floats, is_fault: Bools, is_text: Bools) -> list[i
     for column, cells in enumerate(values.T):
         if (blank := np.isnan(cells)).any():  # a blank counts as one more value
             cells = np.where(blank, np.inf, cells)
-        enough = [members for members in (~is_fault, is_fault) if members.sum() >= _ROWS_A_LEVEL]
-        if any(rests_in(cells, members) for members in enough) or (is_text[column] and gives_away(cells)):
+        # Faults that all share a value may just share a cavity, so that needs far more.
+        if (
+            rests_in(cells, ~is_fault, 0.5)
+            or rests_in(cells, is_fault, 0.02)
+            or (is_text[column] and gives_away(cells))
+        ):
             found.append(column)
     return found
 

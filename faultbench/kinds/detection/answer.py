@@ -3,11 +3,14 @@
 from faultbench.evaluation.alarms import Estimate
 from faultbench.evaluation.splits import fault_episodes
 from faultbench.kinds.constraints import unmet_constraints
+from faultbench.kinds.detection.doubts import doubts, stretches_warning
+from faultbench.kinds.detection.effects import directions, rule_sentences
 from faultbench.kinds.detection.results import Results
 from faultbench.report.common import NO_ESTIMATE, error_sentence, unjudged_sentence
 from faultbench.report.document import as_text
 from faultbench.wording import counted, listed
 
+_LOSSES = {"brier": "smoothed Brier score", "rank": "share of misranked pairs", "counted": "weighted error"}
 _PROMISING = 0.38  # a balanced error below this is more than a slight lead over chance
 
 
@@ -19,7 +22,7 @@ def answer(results: Results) -> list[str]:
     else:
         watch = listed(results.selected)
     if held_out is None:
-        sentences = [f"Watch {watch}.", NO_ESTIMATE]
+        sentences = [f"Watch {watch}.", *_explanation(results), NO_ESTIMATE, *rule_sentences(results)]
     elif held_out.error is None:
         sentences = [
             f"Watch {watch}. Expect false alarms on {held_out.false_alarms.percent} of normal rows.",
@@ -29,13 +32,16 @@ def answer(results: Results) -> list[str]:
         sentences = _with_faults(results, held_out, watch)
     if results.not_judged:
         sentences.append(unjudged_sentence(results.not_judged, has_faults=bool(record)))
+    if warning := stretches_warning(results):
+        sentences.insert(0, warning)
     if record and not record.feasible:
         sentences.insert(
             0,
             f"No subset found meets constraints.max_f1 = {results.config.constraints.max_f1:g}. "
             f"The nearest, described here, has a weighted error of {record.error:.4f}.",
         )
-    return [*sentences, *_search(results)]
+    asked_for_proof = record and results.config.optimizer.name == "exact"
+    return [*sentences, search_sentence(results)] if asked_for_proof else sentences
 
 
 def figures(results: Results) -> dict[str, str]:
@@ -46,6 +52,8 @@ def figures(results: Results) -> dict[str, str]:
         shown["False alarms"] = f"{held_out.false_alarms.value:.1%}"
         if held_out.misses:
             shown["Misses"] = f"{held_out.misses.value:.1%}"
+            if results.alarms.any():
+                shown["Alarms that are real"] = f"{results.data.is_fault[results.alarms].mean():.0%}"
     return shown | {"Variables": f"{len(results.selected)} of {len(results.data.names)}"}
 
 
@@ -75,16 +83,50 @@ def caution(results: Results) -> str | None:
     held_out = results.held_out
     if held_out is None or held_out.error is None:
         return None
-    a1, a2 = results.config.weights.normalised
-    # Lopsided weights can make a constant answer the search's best, even where there is a signal.
-    if held_out.error.value >= results.constant_answer and (held_out.signal != "none" or a1 != a2):
+    if held_out.error.value >= results.constant_answer and (results.signal != "none" or _is_blinded(results)):
         return f"With these weights the model does not beat {_constant(results)}."
-    if held_out.signal != "none":
+    if results.signal != "none":
         return None
     assert held_out.balanced
     if held_out.balanced.value < _PROMISING:
         return "There is no signal that these rows can prove: the faults are too few to rule out chance."
     return "There is no signal: on held-out rows the model cannot be told from chance."
+
+
+def _is_blinded(results: Results) -> bool:
+    """An uncalibrated score is judged only at its limit, where lopsided weights can hide a signal."""
+    a1, a2 = results.config.weights.normalised
+    return a1 != a2 and not results.config.classifier.is_calibrated
+
+
+def _explanation(results: Results) -> list[str]:
+    if not results.full.record:
+        return []
+    return [*(directions(results) if results.is_a_choice else []), *doubts(results)]
+
+
+def _expectation(results: Results, held_out: Estimate) -> list[str]:
+    """The held-out rates. They are promised only if most outer folds had the saved model's variables."""
+    assert held_out.misses
+    alarms, is_fault = results.alarms, results.data.is_fault
+    missed, caught, false = (
+        round(1000 * rows.mean()) for rows in (~alarms & is_fault, alarms & is_fault, alarms & ~is_fault)
+    )
+    counts = f"Of 1,000 held-out rows, {caught + false:,} were flagged: "
+    counts += f"{caught} faults were caught, and {missed} missed."
+    if alarms.any():
+        counts += f" {is_fault[alarms].mean():.0%} of the alarms were real."
+    false_alarms, misses = (
+        f"{held_out.false_alarms.percent} of normal rows",
+        f"{held_out.misses.percent} of fault rows",
+    )
+    if results.same_variables is None or results.same_variables > 0.5:
+        return [counts, f"Expect false alarms on {false_alarms}, and to miss {misses}."]
+    return [
+        counts,
+        f"The repeats raised false alarms on {false_alarms}, and missed {misses}. Most of them chose other "
+        "variables than the saved model has, so these rates are not promised for it.",
+    ]
 
 
 def _constant(results: Results) -> str:
@@ -98,22 +140,24 @@ def _with_faults(results: Results, held_out: Estimate, watch: str) -> list[str]:
     if (everything := results.all_variables) and everything.error:
         rivals = f"{everything.error.value:.3f} with all variables and {rivals}"
     measured = error_sentence(held_out.error, rivals)
-    expect = (
-        f"Expect false alarms on {held_out.false_alarms.percent} of normal rows, and to miss "
-        f"{held_out.misses.percent} of fault rows."
-    )
-    cautions = list(filter(None, [caution(results)]))
-    if held_out.signal != "none":
-        weak = f"The signal is weak. The best found is {watch}."
-        return [f"Watch {watch}." if held_out.signal == "clear" else weak, measured, expect, *cautions]
-    if len(set(results.config.weights.normalised)) > 1:
+    expect, cautions = _expectation(results, held_out), list(filter(None, [caution(results)]))
+    if results.signal != "none":
+        lead = (
+            f"Watch {watch}."
+            if results.signal == "clear"
+            else f"The signal is weak. The best found is {watch}."
+        )
+        if stretches_warning(results):
+            lead = f"The faults are best told from the other rows by {watch}."
+        return [lead, *_explanation(results), *expect, measured, *cautions, *rule_sentences(results)]
+    if _is_blinded(results):
         advice = f"No signal shows at these weights, so do not act on the choice of {watch}."
-        return [*cautions, measured, expect, f"{advice} Equal weights may find one."]
+        return [*cautions, measured, *expect, f"{advice} Equal weights may find one."]
     if held_out.balanced.value < _PROMISING:
         return [
             *cautions,
             measured,
-            expect,
+            *expect,
             f"{watch} may work. Add faults from other days before relying on it.",
         ]
     return [
@@ -123,18 +167,17 @@ def _with_faults(results: Results, held_out: Estimate, watch: str) -> list[str]:
     ]
 
 
-def _search(results: Results) -> list[str]:
+def search_sentence(results: Results) -> str:
     record = results.full.record
-    if record is None:
-        return []
+    assert record
     chosen = results.full.hyperparameters
     searched = ("C", "s", *(("denoise_level",) if results.config.denoise else ()))
     settings = listed(f"{name} = {as_text(chosen[name])}" for name in searched if name in chosen)
     text = f"The search chose {settings}. Its" if settings else "The search's"
-    text += f" own weighted error, {record.error:.4f}, is optimistic. "
+    text += f" own {_LOSSES[results.config.search_loss]}, {record.error:.4f}, is optimistic. "
     text += f"Its objective is f = {record.objective:.4f}"
     if record.certified:
-        return [f"{text}, and no other candidate's is lower."]
+        return f"{text}, and no other candidate's is lower."
     if record.lower_bound is not None:
-        return [f"{text}, not proven best: the bound is {record.lower_bound:.4f}."]
-    return [f"{text}."]
+        return f"{text}, not proven best: the bound is {record.lower_bound:.4f}."
+    return f"{text}."

@@ -20,7 +20,7 @@ from faultbench.report.document import Chart
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PANELS = 3
+_PANELS, _BARS = 3, 12
 
 
 def boundary(results: Results) -> Chart:
@@ -28,7 +28,13 @@ def boundary(results: Results) -> Chart:
     scaled = pipeline.scaler.transform(without_outliers(data.values, data.is_fault))
     rows = pipeline.steps.transform(scaled, Stream(data.sequences))
     # Of several variables, show the two in which faults lie furthest from normal rows.
-    shown = np.sort(np.argsort(-np.abs(rows[data.is_fault]).mean(axis=0), kind="stable")[:2])
+    is_text = data.is_text[pipeline.selected]
+    furthest = np.argsort(-np.abs(rows[data.is_fault]).mean(axis=0), kind="stable")
+    shown = np.sort(furthest[~is_text[furthest]][:2])
+    others = np.median(rows[~data.is_fault], axis=0)
+    for text in np.flatnonzero(is_text):
+        codes, counts = np.unique(rows[data.is_fault, text], return_counts=True)
+        others[text] = codes[counts.argmax()]
     columns = pipeline.selected[shown]
     labels = [style.shortened(name) for name in results.names(columns)]
 
@@ -39,7 +45,7 @@ def boundary(results: Results) -> Chart:
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         lines = [_covering(rows[:, column], 400 if len(shown) == 1 else 70) for column in shown]
-        probes = np.tile(np.median(rows[~data.is_fault], axis=0), (len(lines[0]) ** len(shown), 1))
+        probes = np.tile(others, (len(lines[0]) ** len(shown), 1))
         probes[:, shown] = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*lines)])
         excess = pipeline.scorer.score(probes) - pipeline.limit
         if len(shown) == 1:
@@ -61,11 +67,72 @@ def boundary(results: Results) -> Chart:
 
     shown_rows = "denoised training rows" if step_in(pipeline.steps, Denoising) else "training rows"
     caption = f"The {shown_rows}. The shaded region alarms."
-    if len(pipeline.selected) > 2:
-        caption += (
-            " This is a slice with the other variables at their medians; a row may alarm through those."
-        )
+    if len(pipeline.selected) > len(shown):
+        text_at = ", and text at the level with most faults" if is_text.any() else ""
+        caption += f" This is a slice with other numbers at their medians{text_at}."
+        caption += " A row may alarm through those."
     return Chart("boundary", "The chosen variables and the boundary", draw, caption, 3.6, png=False)
+
+
+def curves(results: Results) -> Chart:
+    found, held_out, is_fault = results.curves, results.held_out, results.data.is_fault
+    assert found and held_out and held_out.misses
+    recall, alarms, step = 1 - held_out.misses.value, results.alarms, len(found.recall) // 1000 + 1
+
+    def draw(figure: "Figure") -> None:
+        roc, precision = figure.subplots(1, 2)
+        across, up = (np.r_[0, rates[::step], 1] for rates in (found.false_alarm_rate, found.recall))
+        roc.plot(across, up, color=style.NORMAL, label="at every limit")
+        roc.plot([0, 1], [0, 1], "--", color=style.MUTED, linewidth=1, label="chance")
+        roc.plot(held_out.false_alarms.value, recall, "D", color=style.FAULT, label="at this limit")
+        roc.set(xlabel="false-alarm rate", ylabel="faults caught")
+        precision.step(
+            np.r_[0, found.recall[::step]],
+            np.r_[found.precision[0], found.precision[::step]],
+            color=style.NORMAL,
+        )
+        precision.axhline(is_fault.mean(), linestyle="--", color=style.MUTED, linewidth=1)
+        if alarms.any():
+            precision.plot(recall, is_fault[alarms].mean(), "D", color=style.FAULT)
+        precision.set(
+            xlabel="faults caught (recall)",
+            ylabel="real alarms (precision)",
+            xlim=roc.get_xlim(),
+            ylim=roc.get_ylim(),
+        )
+        plots.legend(figure, roc)
+
+    caption = (
+        f"On held-out rows. The area under the ROC curve is {found.roc_auc:.3f}, and the average precision "
+        f"{found.average_precision:.3f}. The weights a1 and a2 move the limit along these curves."
+    )
+    return Chart("curves", "ROC and precision-recall curves", draw, caption, png=False)
+
+
+def pareto(results: Results) -> list[Chart]:
+    """Of the fault labels, when there are several."""
+    data = results.data
+    counts = pd.Series([] if data.labels is None else data.labels[data.is_fault]).value_counts()
+    if len(counts) < 2:
+        return []
+    names, shares = [style.shortened(name, 24) for name in counts.index], (counts / counts.sum()).tolist()
+    if len(shares) > _BARS:
+        names[_BARS - 1 :], shares[_BARS - 1 :] = (
+            [f"{len(names) - _BARS + 1} others"],
+            [sum(shares[_BARS - 1 :])],
+        )
+
+    def draw(figure: "Figure") -> None:
+        axes, places = figure.subplots(), np.arange(len(shares))
+        axes.bar(places, shares, color=style.FAULT, label="each label")
+        axes.plot(places, np.cumsum(shares), "o-", color=style.NORMAL, label="cumulative")
+        axes.set_xticks(places, names, rotation=30 if sum(map(len, names)) > 60 else 0)
+        axes.set(ylabel="share of faults", ylim=(0, 1.05))
+        plots.legend(figure, axes)
+
+    return [
+        Chart("pareto", "Pareto chart of the faults", draw, f"Of all {counts.sum():,} faults.", png=False)
+    ]
 
 
 def control_chart(data: Dataset, verdicts: AlarmResult) -> Chart:
@@ -86,11 +153,16 @@ def control_chart(data: Dataset, verdicts: AlarmResult) -> Chart:
     return Chart("control_chart", "Control chart", draw, caption, png=False)
 
 
-def trade_off(table: pd.DataFrame) -> Chart:
+def trade_off(table: pd.DataFrame, is_counted: bool) -> Chart:
+    """The search's own loss shares the axis only if it is a counted error, or if there is no other."""
+
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         sizes = table["size"]
-        axes.plot(sizes, table["search_error"], "o--", color=style.MUTED, label="in the search (optimistic)")
+        if is_counted or table["held_out_error"].isna().all():
+            axes.plot(
+                sizes, table["search_error"], "o--", color=style.MUTED, label="in the search (optimistic)"
+            )
         if table["held_out_error"].notna().any():
             axes.plot(
                 sizes, table["held_out_error"], "o-", color=style.NORMAL, label="held out, with 95% interval"

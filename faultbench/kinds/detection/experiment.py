@@ -46,18 +46,19 @@ class DetectionExperiment(HeldOutExperiment):
         if brief and not data.is_fault.any():
             raise InputError(f"{data.source} has no fault rows, so there is no error to compare methods by.")
         super().__init__(config, data, tests, brief)
+        self._numbers = data.with_columns(~data.is_text) if data.levels else data
         self.use_threads = not config.classifier.learner.holds_gil
 
     def prepare(self, announce: Callable[[str], None]) -> None:
         (brier if self.config.classifier.is_calibrated else weighted_error).warm_up(announce)
 
     def tasks(self) -> list[Task]:
-        correlations = [] if self.brief else [Task(CORRELATIONS, correlate, (self.rows.values,))]
+        correlations = [] if self.brief else [Task(CORRELATIONS, correlate, (self._numbers.values,))]
         return [*super().tasks(), *correlations]
 
     def summarise(self, done: Mapping[str, Any]) -> Outcome:
         results = Results(*self.gathered(done, self.rows))
-        report = build_report(results, done[CORRELATIONS].table(self.rows.names))
+        report = build_report(results, done[CORRELATIONS].table(self._numbers.names))
         return Outcome(results.summary(), report, results.full.model, caution(results))
 
     def trial(self, done: Mapping[str, Any]) -> Trial:
@@ -70,6 +71,7 @@ class DetectionExperiment(HeldOutExperiment):
         return replace(
             trial,
             hyperparameters={name: value for name, value in chosen.items() if value is not None},
+            loss=f"{trial.loss}, {self.config.search_loss}",
             rates=results.held_out_summary() or {},
         )
 
@@ -121,12 +123,11 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
 
 
 def _without_text(data: Dataset) -> Dataset:
-    numbers = [column for column, name in enumerate(data.names) if name not in data.levels]
-    names, needs = tuple(data.names[at] for at in numbers), "faults, classifier: auto and no denoise"
-    if not names:
+    needs = "faults, classifier: auto and no denoise"
+    if data.is_text.all():
         raise InputError(f"{data.source} has only text columns, and using those needs {needs}.")
     note = f"Not used as variables, as text needs {needs}: {listed(data.levels, 8)}."
-    return replace(data, values=data.values[:, numbers], names=names, levels={}, notes=(*data.notes, note))
+    return replace(data.with_columns(~data.is_text), notes=(*data.notes, note))
 
 
 def _require_classes(config: DetectionConfig, data: Dataset) -> None:

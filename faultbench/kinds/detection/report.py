@@ -1,10 +1,13 @@
 """The tables of a detection run, and the order in which the report shows its evidence."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from faultbench.evaluation.correlation import STRONG
 from faultbench.kinds.detection import answer, charts
+from faultbench.kinds.detection.effects import level_sections
 from faultbench.kinds.detection.results import Results
 from faultbench.report.common import convergence_sections, hyperparameters_table, rates_table, variables_file
 from faultbench.report.document import Bars, Part, Report, Table
@@ -16,20 +19,24 @@ _SHOWN = 20
 def build_report(results: Results, correlations: pd.DataFrame) -> Report:
     data, full, record = results.data, results.full, results.full.record
     sections: list[Part] = []
-    if record:
+    if record and not results.data.is_text[full.selected].all():
         sections.append(charts.boundary(results))
     sections += [
-        charts.control_chart(data, full.model.score(data.values, data.sequences)),
+        *level_sections(results),
         *_held_out(results),
+        *charts.pareto(results),
+        charts.control_chart(data, full.model.score(data.values, data.sequences)),
     ]
     if results.config.denoise:
         sections.append(charts.denoising(results))
-    if record:
-        sections += convergence_sections(record)
     if full.trade_off:
         sections += [*_trade_off(results), *_stability(results)]
     sections += correlation_tables(results.groups, correlations)
-    sections += [hyperparameters_table(full.hyperparameters), variables_file(results.selected)]
+    settings = hyperparameters_table(full.hyperparameters)
+    if record:
+        sections += convergence_sections(record)
+        settings = replace(settings, caption=answer.search_sentence(results))
+    sections += [settings, variables_file(results.selected)]
     return Report(
         "Fault detection", answer.answer(results), answer.figures(results), sections, answer.notes(results)
     )
@@ -53,6 +60,8 @@ def _held_out(results: Results) -> list[Part]:
         caption += " The guard's alarms are included"
         caption += f": it alone fired on {guard.false_alarms.value:.1%} of normal rows."
     parts: list[Part] = [rates_table(lines, caption)]
+    if results.curves:
+        parts.append(charts.curves(results))
     if len(results.detection_by_label) > 1:
         worst = dict(sorted(results.detection_by_label.items(), key=lambda item: item[1])[:_SHOWN])
         parts.append(Bars("Held-out detection of each kind of fault", worst, full=1.0))
@@ -96,7 +105,7 @@ def _trade_off(results: Results) -> list[Part]:
     )
     shown = frame.drop(columns=["held_out_low", "held_out_high", "objective"])
     return [
-        charts.trade_off(frame),
+        charts.trade_off(frame, results.config.search_loss == "counted"),
         Table.file("trade_off", frame),
         Table("", "The best subset found of each size", shown, caption, ("page",)),
     ]

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Bools
+from faultbench.arrays import Bools, Floats
 from faultbench.config.detection import DetectionConfig
 from faultbench.evaluation.alarms import Estimate, estimate
 from faultbench.evaluation.correlation import correlated_groups
+from faultbench.evaluation.curves import Curves
 from faultbench.kinds.detection.training import FoldRun, FullRun
 from faultbench.kinds.held_out import HeldOutResults
 
@@ -41,6 +42,60 @@ class Results(HeldOutResults):
         judged = self.pooled([fold.judged for fold in self.folds])
         return self._estimate_of(self.alarms, judged)
 
+    @property
+    def is_a_choice(self) -> bool:
+        """Whether a search chose the variables."""
+        return bool(self.full.trade_off)
+
+    @cached_property
+    def signal(self) -> str | None:
+        """A lopsided limit may alarm on every row, so log-odds are judged at even odds instead."""
+        a1, a2 = self.config.weights.normalised
+        if self.config.classifier.is_calibrated and a1 != a2 and self._scores is not None:
+            return self._estimate_of(self._scores > 0, np.ones(len(self.data), bool)).signal
+        return self.held_out.signal if self.held_out else None
+
+    @cached_property
+    def curves(self) -> Curves | None:
+        return None if self._scores is None else Curves.of(self._scores, self.data.is_fault)
+
+    @cached_property
+    def _scores(self) -> Floats | None:
+        scores = [fold.score for fold in self.folds if fold.score is not None]
+        return self.pooled(scores) if scores else None
+
+    @cached_property
+    def same_variables(self) -> float | None:
+        """The share of outer folds that chose just the saved model's variables."""
+        same = [np.array_equal(fold.selected, self.full.selected) for fold in self.folds]
+        return float(np.mean(same)) if self.stability else None
+
+    @cached_property
+    def without_results(self) -> Estimate | None:
+        return self._estimate([fold.alarm_without_results for fold in self.folds])
+
+    @cached_property
+    def rule(self) -> dict[str, Any] | None:
+        """The process window. Each outer fold made its own, and those give its held-out figures."""
+        data, window = self.data, self.full.window
+        if not window or not window.boxes or self.signal == "none":
+            return None
+        labels = set() if data.labels is None else set(data.labels[data.is_fault].tolist())
+        label = labels.pop() if len(labels) == 1 else ""
+        rule: dict[str, Any] = dict.fromkeys(("held_out_error", "fault_rate_inside", "fault_rate_outside"))
+        if by_fold := [fold.alarm_by_window for fold in self.folds if fold.alarm_by_window is not None]:
+            inside = self.pooled(by_fold)
+            rule["held_out_error"] = (
+                float(inside[~data.is_fault].mean() + (~inside)[data.is_fault].mean()) / 2
+            )
+            for key, rows in (("fault_rate_inside", inside), ("fault_rate_outside", ~inside)):
+                rule[key] = float(data.is_fault[rows].mean()) if rows.any() else None
+        is_a_word = label.isalpha() and len(label) > 1 and label.lower() not in ("yes", "no", "true", "false")
+        return {
+            "text": f"{label if is_a_word else 'fault'} when {window.text(data.names, data.levels)}",
+            **rule,
+        }
+
     @cached_property
     def all_variables(self) -> Estimate | None:
         return self._estimate([fold.alarm_with_all_variables for fold in self.folds])
@@ -54,7 +109,8 @@ class Results(HeldOutResults):
 
     @cached_property
     def groups(self) -> list[list[str]]:
-        return correlated_groups(self.data.values, self.data.names)
+        numbers = self.data.with_columns(~self.data.is_text)
+        return correlated_groups(numbers.values, numbers.names) if numbers.names else []
 
     @cached_property
     def detection_by_label(self) -> dict[str, float]:
@@ -86,6 +142,8 @@ class Results(HeldOutResults):
                 "meets_max_f1": record.feasible,
                 "rows": min(len(self.data), self.config.optimizer.max_rows),
             },
+            "rule": self.rule,
+            "without_results": self._without_results_summary(),
             "stability": self.stability,
             "correlated_groups": self.groups,
         }
@@ -94,12 +152,25 @@ class Results(HeldOutResults):
         if self.held_out is None:
             return None
         return self.held_out.summary() | {
-            "signal": self.held_out.signal,
+            "signal": self.signal,
+            "roc_auc": self.curves and self.curves.roc_auc,
+            "average_precision": self.curves and self.curves.average_precision,
+            "same_variables": self.same_variables,
             "constant_answer": self.held_out.error and self.constant_answer,
             "all_variables": self.all_variables and self.all_variables.summary(),
             "guard_false_alarm_rate": self.guard_alone and self.guard_alone.false_alarms.value,
             "detection_by_label": self.detection_by_label,
             "folds": len(self.folds),
+        }
+
+    def _without_results_summary(self) -> dict[str, Any] | None:
+        if not (second := self.full.without_results):
+            return None
+        error = self.without_results.error if self.without_results and second.selected else None
+        return {
+            "left_out": self.names(second.left_out),
+            "selected_variables": self.names(second.selected),
+            "held_out_error": error and error.value,
         }
 
     def _estimate(self, by_fold: list[Any]) -> Estimate | None:

@@ -8,9 +8,10 @@ import numpy as np
 from faultbench.alarms.guard import Guard
 from faultbench.alarms.result import AlarmResult, AlarmRule
 from faultbench.alarms.sensors import stuck_after
-from faultbench.arrays import Bools, Floats, starts_of
+from faultbench.arrays import Bools, Floats, sample_rows, starts_of
 from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
+from faultbench.evaluation.confounding import results_of_faults
 from faultbench.evaluation.correlation import pearson
 from faultbench.evaluation.splits import with_restarts
 from faultbench.features.autoregression import Autoregression
@@ -21,6 +22,8 @@ from faultbench.kinds.detection.model import DetectionModel, Pipeline
 from faultbench.kinds.detection.selection import Fitted, Selection, selection_for
 from faultbench.kinds.detection.unlabelled import fit_unlabelled
 from faultbench.kinds.held_out import Fold, Trained
+from faultbench.models.detector import UNBOUNDED
+from faultbench.models.two_class.window import Window, fit_window
 from faultbench.selection.brier import load_loops
 from faultbench.selection.local import best_by_size, with_stand_in
 from faultbench.selection.objective import Objective
@@ -28,7 +31,8 @@ from faultbench.selection.optimizers import SearchRecord
 from faultbench.selection.space import Candidate
 from faultbench.selection.weighted_error import load_solver
 
-_STAND_INS, _STAND_IN_CORRELATION = 3, 0.5
+_STAND_INS, _STAND_IN_CORRELATION = 6, 0.5
+_WINDOW_ROWS, _YARDSTICK_ROWS = 10_000, 500
 
 
 @dataclass(frozen=True)
@@ -123,11 +127,21 @@ class StandIn:
     error: float
 
 
+@dataclass(frozen=True)
+class SecondAnswer:
+    """The choice without the columns that look like results of the fault."""
+
+    left_out: tuple[int, ...]
+    selected: tuple[int, ...]  # empty if nothing else could be chosen
+
+
 @dataclass(frozen=True, kw_only=True)
 class FullRun(Trained):
     model: DetectionModel
     trade_off: list[Choice] = field(default_factory=list)
     stand_ins: list[StandIn] = field(default_factory=list)
+    window: Window | None = None
+    without_results: SecondAnswer | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +151,9 @@ class FoldRun(Fold):
     judged: Bools
     alarm_with_all_variables: Bools | None = None
     alarm_by_size: dict[int, Bools] = field(default_factory=dict)
+    score: Floats | None = None  # on a scale that the folds share
+    alarm_by_window: Bools | None = None
+    alarm_without_results: Bools | None = None
 
 
 def train_on_all(data: Dataset, config: DetectionConfig, brief: bool) -> FullRun:
@@ -149,14 +166,21 @@ def train_on_all(data: Dataset, config: DetectionConfig, brief: bool) -> FullRun
         seconds=trained.seconds,
         record=searched.record if searched else None,
     )
-    if brief or searched is None or config.optimizer.name == "none":
+    if brief or searched is None:
+        return run
+    run = replace(
+        run,
+        window=_window(data, trained.model),
+        without_results=_without_results(data, config, trained.model)[0],
+    )
+    if config.optimizer.name == "none":
         return run
     began = time.perf_counter()
     path = best_by_size(searched.objective, searched.selection.space)
     return replace(
         run,
         trade_off=[Choice(rank.candidate.variables, rank.error, rank.f) for rank in path],
-        stand_ins=_stand_ins(searched),
+        stand_ins=_stand_ins(searched, data.is_text),
         seconds=run.seconds | {"alternatives_s": time.perf_counter() - began},
     )
 
@@ -181,14 +205,55 @@ def score_fold(training: Dataset, test: Dataset, config: DetectionConfig, brief:
             by_size[rank.size] = (
                 verdicts if rank == searched.objective.best else judged_by(rank.candidate)
             ).raised
-    return FoldRun(
+    fold = FoldRun(
         selected=trained.model.pipeline.selected,
         alarm=verdicts.raised,
         novel=verdicts.novel,
         judged=verdicts.answered,
         alarm_with_all_variables=everything,
         alarm_by_size=by_size,
+        score=_comparable(verdicts, trained.model, training, config) if trained.searched else None,
     )
+    if brief or not trained.searched:
+        return fold
+    second, model = _without_results(training, config, trained.model)
+    alarm = verdicts.raised
+    if second and model:
+        alarm = model.score(np.delete(test.values, second.left_out, axis=1), test.sequences).raised
+    flags = _window(training, trained.model).flags(test.values)
+    return replace(fold, alarm_by_window=flags, alarm_without_results=alarm)
+
+
+def _comparable(
+    result: AlarmResult, model: DetectionModel, training: Dataset, config: DetectionConfig
+) -> Floats:
+    """Log-odds as they are, and other scores in deviations of the normal rows'. Unjudged rows rank last."""
+    score = result.score
+    if not config.classifier.is_calibrated:
+        sample = training.take(np.flatnonzero(~training.is_fault)[:_YARDSTICK_ROWS])
+        usual = model.score(sample.values, sample.sequences).score
+        score = (score - usual.mean()) / (usual.std() or 1)
+    return np.where(result.answered, score, -UNBOUNDED)
+
+
+def _window(data: Dataset, model: DetectionModel) -> Window:
+    sample = data.take(sample_rows(data.is_fault, _WINDOW_ROWS))
+    return fit_window(sample.values, sample.is_fault, model.pipeline.selected.tolist(), data.is_text)
+
+
+def _without_results(
+    data: Dataset, config: DetectionConfig, model: DetectionModel
+) -> tuple[SecondAnswer | None, DetectionModel | None]:
+    """If a chosen column looks like a result of the fault, train again without any that does."""
+    suspects = results_of_faults(data.values, data.is_fault, data.is_text)
+    left_out = tuple(column for column in suspects if data.names[column] not in config.constraints.keep)
+    if not np.isin(left_out, model.pipeline.selected).any():
+        return None, None
+    kept = ~np.isin(np.arange(len(data.names)), left_out)
+    if (kept & model.pipeline.scaler.informative).sum() < config.constraints.min_variables:
+        return SecondAnswer(left_out, ()), None
+    second = train(data.with_columns(kept), config).model
+    return SecondAnswer(left_out, tuple(np.flatnonzero(kept)[second.pipeline.selected].tolist())), second
 
 
 def side_of(data: Dataset, kept: Bools) -> Dataset:
@@ -196,9 +261,9 @@ def side_of(data: Dataset, kept: Bools) -> Dataset:
     return data.take(kept) if data.is_fault.any() else with_restarts(data, kept)
 
 
-def _stand_ins(searched: Searched) -> list[StandIn]:
+def _stand_ins(searched: Searched, is_text: Bools) -> list[StandIn]:
     space, winner = searched.selection.space, searched.objective.best.candidate
-    correlation: Floats = np.nan_to_num(pearson(searched.selection.scaled)[0])
+    correlation: Floats = np.nan_to_num(pearson(searched.selection.scaled)[0]) * np.outer(~is_text, ~is_text)
     found = []
     for chosen in (variable for variable in winner.variables if variable not in space.keep):
         strength = np.abs(correlation[chosen])

@@ -1,0 +1,119 @@
+"""When not to believe a labelled run's choice of variables, in plain words."""
+
+import numpy as np
+
+from faultbench.evaluation.confounding import fault_stretches, follows_time, proxies, settings_held
+from faultbench.kinds.detection.results import Results
+from faultbench.wording import counted, listed
+
+# A stand-in is as good if it raises the search's error by no more than this. It is a heuristic.
+_AS_GOOD_FACTOR, _AS_GOOD_MARGIN = 1.1, 0.005
+
+
+def stretches_warning(results: Results) -> str | None:
+    """It comes before all else, as no choice of variables can be trusted then."""
+    data = results.data
+    if not (data.ordered and data.is_fault.any()) or not (found := fault_stretches(data.is_fault)):
+        return None
+    which = (
+        "The faults come"
+        if sum(data.is_fault[rows].sum() for rows in found) == data.is_fault.sum()
+        else "Nearly all faults come"
+    )
+    count = "one stretch" if len(found) == 1 else "two stretches"
+    rows = listed(f"{rows.start + 1:,} to {rows.stop:,}" for rows in found)
+    return (
+        f"{which} in {count} of time (rows {rows}), and {count} cannot tell a cause from anything else that "
+        "changed with time. Add faults from other days before acting on this."
+    )
+
+
+def doubts(results: Results) -> list[str]:
+    """About the chosen variables, the gravest first."""
+    if not results.is_a_choice:
+        return _results_of_faults(results)
+    return [*_results_of_faults(results), *_products(results), *_time(results), *_repeats(results)]
+
+
+def _results_of_faults(results: Results) -> list[str]:
+    if not (second := results.full.without_results):
+        return []
+    many = len(second.left_out) > 1
+    text = (
+        f"{listed(results.names(second.left_out))} {'look' if many else 'looks'} like a result of the fault, "
+        "filled in after inspection: in one class nearly all rows hold the same value. If so, add "
+        f"{'them' if many else 'it'} to dataset.ignore."
+    )
+    estimate = results.without_results
+    if not second.selected:
+        return [text]
+    if estimate and estimate.signal == "none":
+        return [f"{text} Without {'them' if many else 'it'} there is no signal."]
+    text += f" Without {'them' if many else 'it'}, watch {listed(results.names(second.selected))}"
+    return [
+        f"{text}: the held-out error is {estimate.error.value:.3f}."
+        if estimate and estimate.error
+        else f"{text}."
+    ]
+
+
+def _products(results: Results) -> list[str]:
+    data, chosen, said = results.data, results.full.selected.tolist(), []
+    marks = proxies(data.values, data.is_text)
+    for text in sorted({text for number, text in marks.items() if {number, text}.intersection(chosen)}):
+        numbers = [
+            number for number in marks if marks[number] == text and (text in chosen or number in chosen)
+        ]
+        said.append(
+            f"{listed(results.names(numbers))} only {'tell' if len(numbers) > 1 else 'tells'} the values of "
+            f"{data.names[text]} apart. Anything else that differs between them could be the cause."
+        )
+    for column in chosen:
+        if (
+            column not in marks
+            and not data.is_text[column]
+            and (held := settings_held(data.values[:, column]))
+        ):
+            said.append(
+                f"{data.names[column]} rests at {counted(held, 'setting')}, each for a long run of rows. It "
+                "may only tell products or production runs apart, so anything else that differs between them "
+                "could be the cause."
+            )
+    return said
+
+
+def _time(results: Results) -> list[str]:
+    data = results.data
+    numbers = [column for column in results.full.selected if data.ordered and not data.is_text[column]]
+    if not (slow := [column for column in numbers if follows_time(data.values[:, column], data.is_fault)]):
+        return []
+    return [
+        f"{listed(results.names(slow))} {'drift' if len(slow) > 1 else 'drifts'} slowly through the record, "
+        "and may only follow time. Anything else that drifted could be the cause."
+    ]
+
+
+def _repeats(results: Results) -> list[str]:
+    """Variables that others could replace, and those that the outer folds seldom chose."""
+    record, said = results.full.record, []
+    assert record
+    most = _AS_GOOD_FACTOR * record.error + _AS_GOOD_MARGIN
+    groups: list[set[int]] = []
+    for pair in ({one.chosen, one.stand_in} for one in results.full.stand_ins if one.error <= most):
+        groups = [
+            *(group for group in groups if not group & pair),
+            pair.union(*(g for g in groups if g & pair)),
+        ]
+    for group in groups:
+        said.append(
+            f"{listed(results.names(sorted(group)), 10)} are interchangeable: they move together, and one "
+            "does about as well as another."
+        )
+    replaceable = results.names(np.array(sorted(set().union(*groups)), int))
+    shares, repeats = results.stability, len(results.folds)
+    if seldom := [name for name in results.selected if shares.get(name, 1) < 0.5 and name not in replaceable]:
+        counts = listed(f"{name} in {round(shares[name] * repeats)}" for name in seldom)
+        said.append(
+            f"Of {repeats} repeats on part of the rows, the search chose {counts}, which may be luck."
+        )
+    return said
