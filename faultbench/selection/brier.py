@@ -26,8 +26,9 @@ PENALTIES = (70.0, 4.0)  # in one row's weight, over the effective rows: few fau
 WIDTHS = (3.0, 1.3, 0.6)  # in units of the square root of the number of variables
 _LANDMARKS = 47  # with the target's column, a whole number of vector registers
 _REFERENCE_SHARE = 0.75
+_SHORTFALL = 0.06  # the weight of a root mean squared error above the reference's
 _SURCHARGE = 3.0  # a rougher setting, or a proxy, must cut the summed loss by this many rows' mean loss
-_PRICE, _PRICE_OF_LUCK = 0.0014, 0.03
+_PRICE, _PRICE_OF_LUCK = 0.0015, 0.03
 _PAIRS, _PAIRED_FEATURES = 3, 1000
 
 
@@ -70,6 +71,7 @@ class BrierScore:
         self._target, self._softened = classes.target, classes.softened
         if counted is None:
             reference = 0.5 + 0.5 * np.tanh(reference_log_odds(features[0], classes) / 2)
+            self._reference_error = sqrt(classes.weight @ (reference - classes.target) ** 2)
             self._target, self._softened = (
                 (labels + _REFERENCE_SHARE * (reference - labels)).astype(np.float32)
                 for labels in (classes.target, classes.softened)
@@ -94,6 +96,9 @@ class BrierScore:
             return
         doubts = sum(candidate.setting[1:]) + 2 * len(self._proxies.intersection(candidate.variables))
         loss = brier(scores, slope, intercept, self._target, classes.weight)
+        # Halving a small error hardly moves its square, yet an engineer would pay a variable for that.
+        error = sqrt(brier(scores, slope, intercept, classes.target, classes.weight))
+        loss += _SHORTFALL * max(error - self._reference_error, 0)
         if unjudged.any():  # a few faults may have no blank by luck, so the normal rows' share counts too
             loss += max(unjudged.mean(), unjudged[classes.is_fault].mean()) / 2
         yield loss * (1 + _SURCHARGE * doubts / classes.effective_rows)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from benchmarks.monitoring import false_alarm_rate, model_for
-from faultbench.kinds.detection.experiment import DetectionExperiment
 from faultbench.kinds.detection.training import train
 from tests.support import QUICK, config, planted, trial_of
 
@@ -40,14 +39,9 @@ def test_with_a_planted_fault_the_estimate_tracks_fresh_rows():
 
 
 def test_noise_is_nearly_always_called_no_signal():
-    answers = []
-    for seed in range(60):
-        experiment = DetectionExperiment(config(optimizer=QUICK), planted(seed, shift=0))
-        results = {task.name: task.function(*task.arguments) for task in experiment.tasks()}
-        answers.append(experiment.summarise(results).report.answer[0])
+    trials = [trial_of(planted(seed, shift=0), config(validation={"outer_folds": 3})) for seed in range(40)]
     # A 95% interval misses now and then.
-    assert np.mean([text.startswith("There is no signal") for text in answers]) >= 0.9
-    assert not any(text.startswith("Watch") for text in answers)
+    assert np.mean([trial.rates["signal"] == "none" for trial in trials]) >= 0.95
 
 
 @pytest.mark.parametrize("seed", range(3))

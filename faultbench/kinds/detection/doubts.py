@@ -7,7 +7,7 @@ from faultbench.kinds.detection.results import Results
 from faultbench.wording import counted, listed
 
 # A stand-in is as good if it raises the search's error by no more than this. It is a heuristic.
-_AS_GOOD_FACTOR, _AS_GOOD_MARGIN = 1.1, 0.005
+_AS_GOOD_FACTOR, _AS_GOOD_MARGIN = 1.1, 0.01
 
 
 def stretches_warning(results: Results) -> str | None:
