@@ -35,7 +35,7 @@ _NORMAL_ONLY = """\
 """
 _BLOCKS = {
     "detection": f"""\
-# classifier: svdd               # or mddm, pca
+# classifier: auto               # or svdd, mddm, pca
 # optimizer: auto                # or gbpso, bpso, ga, exact, none (all variables)
 # weights: {{a1: 0.5, a2: 0.5}}    # what a false alarm costs, and what a miss costs
 # denoise: {{wavelet: db5}}        # for noisy rows in time order

@@ -27,7 +27,8 @@ WIDTHS = (3.0, 1.3, 0.6)  # in units of the square root of the number of variabl
 _LANDMARKS = 47  # with the target's column, a whole number of vector registers
 _REFERENCE_SHARE = 0.75
 _SHORTFALL = 0.06  # the weight of a root mean squared error above the reference's
-_SURCHARGE = 3.0  # a rougher setting, or a proxy, must cut the summed loss by this many rows' mean loss
+_SURCHARGE = 3.0  # a rougher setting must cut the summed loss by this many rows' mean loss
+_PROXY_CHARGE = 1.5  # and a proxy by this much, which is more than a number's noise gains by chance
 _PRICE, _PRICE_OF_LUCK = 0.0015, 0.03
 _PAIRS, _PAIRED_FEATURES = 3, 1000
 
@@ -94,14 +95,15 @@ class BrierScore:
             log_odds[np.flatnonzero(unjudged)] = -np.inf
             yield self._counted(log_odds, classes.is_fault)
             return
-        doubts = sum(candidate.setting[1:]) + 2 * len(self._proxies.intersection(candidate.variables))
         loss = brier(scores, slope, intercept, self._target, classes.weight)
         # Halving a small error hardly moves its square, yet an engineer would pay a variable for that.
         error = sqrt(brier(scores, slope, intercept, classes.target, classes.weight))
         loss += _SHORTFALL * max(error - self._reference_error, 0)
         if unjudged.any():  # a few faults may have no blank by luck, so the normal rows' share counts too
             loss += max(unjudged.mean(), unjudged[classes.is_fault].mean()) / 2
-        yield loss * (1 + _SURCHARGE * doubts / classes.effective_rows)
+        charges = _SURCHARGE * sum(candidate.setting[1:]) * loss
+        charges += _PROXY_CHARGE * len(self._proxies.intersection(candidate.variables))
+        yield loss + charges / classes.effective_rows
 
     def pairs(self) -> list[tuple[int, int]]:
         """Variables that may help only together, which adding one at a time would never find.

@@ -8,6 +8,7 @@ from faultbench.wording import counted, listed
 
 # A stand-in is as good if it raises the search's error by no more than this. It is a heuristic.
 _AS_GOOD_FACTOR, _AS_GOOD_MARGIN = 1.1, 0.01
+_ALIKE = 0.7  # the correlation at which two variables share half of their variance
 
 
 def stretches_warning(results: Results) -> str | None:
@@ -99,7 +100,8 @@ def _repeats(results: Results) -> list[str]:
     assert record
     most = _AS_GOOD_FACTOR * record.error + _AS_GOOD_MARGIN
     groups: list[set[int]] = []
-    for pair in ({one.chosen, one.stand_in} for one in results.full.stand_ins if one.error <= most):
+    as_good = [one for one in results.full.stand_ins if one.error <= most and abs(one.correlation) >= _ALIKE]
+    for pair in ({one.chosen, one.stand_in} for one in as_good):
         groups = [
             *(group for group in groups if not group & pair),
             pair.union(*(g for g in groups if g & pair)),

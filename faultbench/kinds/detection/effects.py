@@ -33,7 +33,7 @@ def directions(results: Results) -> list[str]:
             together.append(name)
     text = [f"Faults come with {listed(leanings)}."] if leanings else []
     if together:
-        how = "only in combination" if len(chosen) > 1 else "only in a narrow range"
+        how = "in combination, with no one direction" if len(chosen) > 1 else "only in a narrow range"
         text.append(f"{listed(together)} {'matter' if len(together) > 1 else 'matters'} {how}.")
     return [*said, " ".join(text)] if text else said
 

@@ -12,7 +12,7 @@ from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
 from faultbench.evaluation.correlation import correlate
 from faultbench.evaluation.splits import notes_on_blocks, outer_folds
-from faultbench.features.cleaning import outlier_notes
+from faultbench.features.cleaning import look_like_codes, outlier_notes, outliers
 from faultbench.kinds.constraints import with_constraints_settled
 from faultbench.kinds.detection.answer import caution
 from faultbench.kinds.detection.grid import usable_level
@@ -97,7 +97,10 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
         if data.labels is not None:
             notes.append("Every row is normal, so there is no search, and misses cannot be measured.")
     if not is_default:
-        notes += outlier_notes(data.values, data.is_fault, data.names)
+        noted = data.values
+    if config.classifier.is_calibrated:  # it learns that outliers are normal, and so does its guard, bar codes
+        noted = np.where((look_like_codes(noted) & outliers(noted, data.is_fault)).any(axis=0), noted, 0)
+    notes += outlier_notes(noted, data.is_fault, data.names)
     ordered = data.ordered or (config.dataset.ordered is None and config.dataset.faults_from_row is not None)
     if not ordered and (config.denoise or config.dynamics):
         _require_possible_order(config, data)

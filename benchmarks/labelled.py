@@ -1,0 +1,105 @@
+"""The default with labelled faults, beside scikit-learn: on sixteen real tables, and on noise."""
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest, SequentialFeatureSelector, VarianceThreshold
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import roc_curve
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from benchmarks.common import config, data_folder, load, show
+from benchmarks.selection import cost, each, trial_of
+from faultbench.data.dataset import Dataset
+from faultbench.kinds.detection.training import train
+
+
+def dataset(values, is_fault, **fields):
+    values = np.ascontiguousarray(values, float)
+    return Dataset(values, tuple(f"x{j}" for j in range(values.shape[1])), np.asarray(is_fault), **fields)
+
+
+def sixteen_tables(folder):
+    tables = {}
+    for path in sorted((folder / "tables").glob("*.csv.gz")):
+        table = pd.read_csv(path)
+        tables[path.name.split(".")[0]] = dataset(table.drop(columns="fault"), table["fault"] == 1)
+    lenses = pd.read_csv(folder / "road_lenses/data.csv", sep=";")
+    quality = lenses.pop("quality")
+    tables["road lenses, 3 against the rest"] = dataset(lenses, quality != 3)
+    tables["road lenses, 1 against 2"] = dataset(lenses[quality < 3], quality[quality < 3] == 1)
+    plates = np.loadtxt(folder / "steel_plates/Faults.NNA")
+    names = (folder / "steel_plates/Faults27x7_var").read_text().split()
+    for fault in ("Bumps", "Pastry", "Z_Scratch"):
+        tables[f"steel plates, {fault}"] = dataset(plates[:, :27], plates[:, names.index(fault)] == 1)
+    secom = pd.read_csv(folder / "secom/secom_314x590.csv")
+    tables["SECOM"] = dataset(secom.drop(columns="Pass/Fail"), secom["Pass/Fail"] == 1)
+    cancer = load(builtin="breast_cancer")
+    return tables | {"breast cancer": dataset(cancer.values, cancer.is_fault)}
+
+
+def forward_svc(variables):
+    svc = SVC(class_weight="balanced")
+    return SequentialFeatureSelector(svc, n_features_to_select=variables, scoring="balanced_accuracy"), svc
+
+
+def _peers(seen, new, variables, seed):
+    """Forward selection gets our short list of 60 variables, and the forest its best out-of-bag cut."""
+    prepare = make_pipeline(SimpleImputer(strategy="median"), VarianceThreshold(), StandardScaler())
+    rows, new_rows = prepare.fit_transform(seen.values), prepare.transform(new.values)
+    steps = forward_svc(variables)[variables >= rows.shape[1] :]
+    forward = make_pipeline(SelectKBest(k=min(60, rows.shape[1])), *steps).fit(rows, seen.is_fault)
+    forest = RandomForestClassifier(300, oob_score=True, random_state=seed).fit(rows, seen.is_fault)
+    false_alarms, caught, cuts = roc_curve(seen.is_fault, forest.oob_decision_function_[:, 1])
+    by_forest = forest.predict_proba(new_rows)[:, 1] >= cuts[np.argmax(caught - false_alarms)]
+    return {"forward SVC": cost(forward.predict(new_rows), new), "forest": cost(by_forest, new)}
+
+
+def _split_line(name, data, seed, peers):
+    size = min(int(0.6 * len(data)), 500)
+    rows = train_test_split(np.arange(len(data)), train_size=size, stratify=data.is_fault, random_state=seed)
+    seen, new = data.take(rows[0]), data.take(rows[1][:3000])
+
+    def ours(a1=0.5, **blocks):
+        model = train(seen, config(weights={"a1": a1, "a2": 1 - a1}, **blocks)).model
+        return len(model.pipeline.selected), cost(model.score(new.values).raised, new, a1)
+
+    variables, error = ours()
+    line = {"data": name, "offered": len(data.names), "chosen": variables, "default": error}
+    line |= {"all variables": ours(optimizer="none")[1]} | (
+        _peers(seen, new, variables, seed) if peers else {}
+    )
+    return line | {f"a1 = {a1}": ours(a1)[1] for a1 in (0.05, 0.95)}
+
+
+def tables(seeds=range(3), peers=True):
+    if not (folder := data_folder()):
+        return
+    splits = [(*table, seed, peers) for table in sixteen_tables(folder).items() for seed in seeds]
+    means = pd.DataFrame(each(_split_line, splits)).groupby("data", sort=False).mean()
+    means.loc["mean"] = means.mean()
+    caption = "Trained on a stratified 60%, at most 500 rows, and scored on up to 3,000 of the rest."
+    show("Balanced error, and the cost at lopsided weights", means.reset_index(), caption)
+
+
+def _on_noise(seed, text):
+    rng = np.random.default_rng(seed)
+    values, levels = rng.normal(size=(300, 20)), {}
+    for column, count in enumerate((2, 4, 12, 40) if text else ()):
+        values[:, column], levels[f"x{column}"] = rng.integers(count, size=300), tuple(map(str, range(count)))
+    trial = trial_of(config(), dataset(values, rng.random(300) < 0.15, levels=levels))
+    return trial.held_out, trial.rates["signal"] != "none"
+
+
+def noise(runs=100):
+    lines = []
+    for text in (False, True):
+        error, claims = np.mean(each(_on_noise, [(seed, text) for seed in range(runs)]), axis=0)
+        lines.append({"text columns": text, "held-out error": error, "runs that claim a signal": claims})
+    show(f"Pure noise, 300 x 20, {runs} runs", lines)
+
+
+TABLES = (tables, noise)
