@@ -15,12 +15,13 @@ def model_of(data, **blocks):
 
 
 @pytest.mark.parametrize("max_rows", [100, 2000])
-@pytest.mark.parametrize("a1", [0.2, 0.8])
-def test_the_weighted_limit_is_the_best_cut_of_all_training_rows(a1, max_rows):
+@pytest.mark.parametrize("a1", [0.1, 0.5, 0.9])
+def test_the_weighted_limit_is_the_best_cut_of_all_training_rows_or_on_its_safer_side(a1, max_rows):
     data = planted(rows=300, variables=2, faults=70, shift=2)
     blocks = {"optimizer": {"name": "none", "max_rows": max_rows}, "weights": {"a1": a1, "a2": 1 - a1}}
     verdicts = model_of(data, classifier={"C": 1e-4, "s": 3}, **blocks).score(data.values)
-    assert verdicts.limit == pytest.approx(best_cut(verdicts.score, data.is_fault, a1))
+    moved = round(verdicts.limit - best_cut(verdicts.score, data.is_fault, a1), 9)
+    assert np.sign(moved) in (0, np.sign(a1 - 0.5))
 
 
 @pytest.mark.parametrize("s", [1, 2, 4])

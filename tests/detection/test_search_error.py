@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from faultbench.features.kernels import Kernel
 from faultbench.kinds.detection.training import train
@@ -51,8 +52,16 @@ def test_with_the_weighted_limit(bounds, a1, a2):
     for held, fit in refitted(Svdd(Kernel("rbf", 3), **bounds)):
         scores = fit.scorer.score(SCALED)
         alarm[held] = scores[held] > best_cut(scores[~held], FAULT[~held], share)
-    found = search_error({"s": 3, **bounds}, weights={"a1": a1, "a2": a2})
+    found = search_error({"s": 3, **bounds}, weights={"a1": a1, "a2": a2}, constraints={"max_f1": 1})
     assert found == pytest.approx(f1(alarm, FAULT, share))
+
+
+def test_with_unequal_weights_it_is_the_area_above_the_roc_curve():
+    fresh = np.zeros(len(DATA))
+    for held, fit in refitted(Svdd(Kernel("rbf", 3), 1e-4)):
+        fresh[held] = fit.scorer.score(SCALED[held]) + fit.offset
+    found = search_error({"s": 3, "C": 1e-4}, weights={"a1": 1, "a2": 3})
+    assert found == pytest.approx(1 - roc_auc_score(FAULT, fresh))
 
 
 @pytest.mark.parametrize("bounds", [{"C": 0.03}, {"C": 0.05, "C2": 1e-4}], ids=str)
