@@ -41,6 +41,10 @@ def test_commands_run(cli, page):
         assert Path("ranking/critical_difference.pdf").exists()
         climbed = cli("run", "iris.yaml", "--plugin", "mine.py", "--set", "optimizer=climb", "--jobs", 1)
         assert climbed.result("results/iris")["objective"] == 0.125
+    if page.name == "wind-farm.md":
+        longest = pd.read_csv("watch/episodes.csv").sort_values("length").iloc[-1]
+        assert (longest["turbine"], longest["time"][:10]) == ("R80711", "2015-07-26")
+        assert longest["length"] > 1.8 * 144
     if page.name == "monitoring.md":
         last = pd.read_csv("results/monitor_tennessee_fault4/episodes.csv").iloc[-1]
         assert (last["start"], last["length"]) == (161, 160)

@@ -120,6 +120,17 @@ def test_resumed_runs_give_the_lines_of_an_unbroken_one(job, kept):
     assert kinds.count("alarm") >= 3 and kinds.count("blind") == kinds.count("sighted") > 0
 
 
+def test_an_episode_gives_its_first_cause_where_that_was_furthest_from_expected(job):
+    job.run(job.rows)
+    rows, episodes = (pd.read_csv(f"out/{name}") for name in LINES[:2])
+    assert len(episodes) >= 3
+    for episode in episodes.itertuples():
+        own = rows[episode.start - 1 : episode.end]
+        worst = own.loc[(own["actual"] - own["expected"]).abs().idxmax()]
+        assert (episode.actual, episode.expected) == (worst["actual"], worst["expected"])
+        assert (episode.peak, episode.actual) == (own["score"].max(), job.rows["°C"][worst["row"] - 1])
+
+
 def test_a_rolling_export_needs_no_times_and_may_be_newest_first(job):
     for rows in (job.rows.drop(columns="time"), job.rows[::-1]):
         for cut in (70, 95, 150, 200):

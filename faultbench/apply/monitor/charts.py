@@ -30,7 +30,7 @@ from faultbench.wording import counted
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_VARIABLES_DRAWN, _MACHINES_DRAWN = 3, 4
+_VARIABLES_DRAWN, _CONDITIONS_DRAWN, _MACHINES_DRAWN = 3, 2, 4
 _GAP = 20  # usual steps, beyond which a line is broken
 
 
@@ -50,6 +50,7 @@ def sections_of(request: Request, tally: Tally, trends: Trends, summary: dict[st
         caption = "Those in alarm now come first, then the blind and the stale."
         sections.append(Table("machines", "In order of concern", frame, caption, (*PAGE_AND_TERMINAL, "csv")))
     drawn = [by for by in machines if by in trends.records][:_MACHINES_DRAWN]
+    given = request.spec.conditions[:_CONDITIONS_DRAWN]
     for by in drawn:
         stream, trace = tally.streams[by], trends.records[by]
         names = [stream.names[j] for j in np.argsort(-stream.contributions, kind="stable")[:_VARIABLES_DRAWN]]
@@ -58,7 +59,13 @@ def sections_of(request: Request, tally: Tally, trends: Trends, summary: dict[st
             caption += " The bar on top marks labelled faults."
         sections.append(
             _trend(
-                f"The whole record of {by}" if by else "The whole record", caption, tally, by, trace, names
+                f"The whole record of {by}" if by else "The whole record",
+                caption,
+                tally,
+                by,
+                trace,
+                names,
+                given,
             )
         )
     sections += [_control_chart(tally, by, trends.records[by]) for by in drawn[:1]]
@@ -68,7 +75,7 @@ def sections_of(request: Request, tally: Tally, trends: Trends, summary: dict[st
     main = [*tally.open_episodes[:MAIN_EPISODES], *tally.main_episodes[:MAIN_EPISODES]]
     for start, episode in {episode["start"]: episode for episode in main}.items():
         if start in trends.episodes:
-            sections.append(_episode(tally, episode, trends.episodes[start]))
+            sections.append(_episode(tally, episode, trends.episodes[start], given))
     return [*sections, *_contributions(summary["contributions"])]
 
 
@@ -79,7 +86,7 @@ def _episodes(tally: Tally, count: int) -> list[Table]:
     keys = ("by", *when, "length", "peak", "novel", "fault", "cause", "actual", "expected")
     frame = frame[[key for key in keys if key in headings and (key != "novel" or frame[key].any())]]
     title = "Alarm episodes" if len(frame) == count else f"The {len(frame)} longest alarm episodes"
-    caption = "Length is in rows. Actual and expected are the first cause's, at the peak of the score."
+    caption = "Length is in rows. Actual and expected are the first cause's, where they differ most."
     if "novel" in frame:
         caption += " novel is 1 where only the guard fired."
     narrow = frame.drop(columns=[when[1], "peak"])
@@ -89,7 +96,7 @@ def _episodes(tally: Tally, count: int) -> list[Table]:
     ]
 
 
-def _episode(tally: Tally, episode: Episode, trace: Trace) -> Trend:
+def _episode(tally: Tally, episode: Episode, trace: Trace, given: list[str]) -> Trend:
     names, limit = episode["cause"].split(SEPARATOR), tally.streams[episode["by"]].limit
     end = "still in alarm at" if episode in tally.open_episodes else "to"
     title = f"{when_of(episode)}, {end} {when_of(episode, 'end', 'end_time')}".replace(", to ", " to ")
@@ -98,9 +105,9 @@ def _episode(tally: Tally, episode: Episode, trace: Trace) -> Trend:
         caption += f" The score peaked at {as_text(episode['peak'])}, against a limit of {as_text(limit)}."
     if np.isfinite([episode["actual"], episode["expected"]]).all():
         actual, expected = as_text(episode["actual"]), as_text(episode["expected"])
-        caption += f" {names[0]} was then {actual}, where {expected} was expected."
+        caption += f" {names[0]} reached {actual}, where {expected} was expected."
     whose = " ".join(filter(None, [episode["by"], episode["fault"]])) or "Episode"
-    return _trend(f"{whose}: {title}", caption, tally, episode["by"], trace, names)
+    return _trend(f"{whose}: {title}", caption, tally, episode["by"], trace, names, given)
 
 
 def _axis(tally: Tally, trace: Trace) -> tuple[Floats, int]:
@@ -116,7 +123,10 @@ def _axis(tally: Tally, trace: Trace) -> tuple[Floats, int]:
     return points[np.argsort(points[:, at.ROW], kind="stable")], at.ROW
 
 
-def _trend(title: str, caption: str, tally: Tally, by: str, trace: Trace, names: list[str]) -> Trend:
+def _trend(
+    title: str, caption: str, tally: Tally, by: str, trace: Trace, names: list[str], given: list[str]
+) -> Trend:
+    """The score, the variables `names` against their expected values, and the conditions `given`."""
     stream, (points, axis) = tally.streams[by], _axis(tally, trace)
     if len(steps := np.diff(points[:, axis])):
         gaps = np.flatnonzero(steps > _GAP * np.median(steps[steps > 0] if steps.any() else steps))
@@ -124,12 +134,13 @@ def _trend(title: str, caption: str, tally: Tally, by: str, trace: Trace, names:
         blanks[:, axis] = points[gaps, axis] + steps[gaps] / 2
         points = np.insert(points, gaps + 1, blanks, axis=0)
     panels = [Panel("score", points[:, at.SCORE], np.full(len(points), stream.limit), "limit")]
-    for column in (stream.names.index(name) for name in names if name in stream.names):
+    for column in (
+        stream.names.index(name) for name in dict.fromkeys([*names, *given]) if name in stream.names
+    ):
         actual, expected = points[:, at.VALUES + column], points[:, at.VALUES + len(stream.names) + column]
         called = "expected" if tally.headings.expected else "mean in training"
-        panels.append(
-            Panel(stream.names[column], actual, None if np.isnan(expected).all() else expected, called)
-        )
+        alone = stream.names[column] in given or np.isnan(expected).all()
+        panels.append(Panel(stream.names[column], actual, None if alone else expected, called))
     if trace.stride > 1:
         caption += f" Each point is the worst of {trace.stride:,} rows."
     if axis == at.TIME and tally.zone is not None:

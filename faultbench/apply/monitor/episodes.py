@@ -28,10 +28,9 @@ class Episodes:
 
     rows: int = 0
     open: Episode | None = None
-    # Of the open one: its flagged rows and contributions, the row at its peak, and the faults named.
+    # Of the open one: its flagged rows and contributions, and the faults named.
     sums: Floats | None = None
-    actual: Floats | None = None
-    expected: Floats | None = None
+    furthest: Floats | None = None  # 2 x variables: actual and expected, where they were furthest apart
     faults: dict[str, int] = field(default_factory=dict)
 
     def add(self, scored: Scored) -> tuple[Ints, list[int], list[Episode]]:
@@ -58,18 +57,15 @@ class Episodes:
         result, rows, earlier = scored.result, scored.rows, self.open if goes_on else None
         firsts, lasts = at[cuts], at[np.append(cuts[1:], len(at)) - 1]
         sums = np.add.reduceat(np.column_stack([~result.novel[at], result.contributions]), cuts)
-        height = np.where(np.isnan(result.score[at]), -np.inf, result.score[at])
-        tops = peaks(height, cuts)
-        peak, actual, expected = height[tops], rows.values[at[tops]], scored.expected(at[tops]).copy()
+        peak = np.maximum.reduceat(np.where(np.isnan(result.score[at]), -np.inf, result.score[at]), cuts)
         begins = self.rows + firsts
         named = [] if result.fault is None else np.split(result.fault[at], cuts[1:])
         faults = [Counter(names.tolist()) for names in named]
         if earlier:
             sums[0] += self.sums
             begins[0], faults[:1] = earlier["begin"], [Counter(self.faults) + first for first in faults[:1]]
-            if earlier["peak"] >= peak[0]:
-                peak[0], actual[0], expected[0] = earlier["peak"], self.actual, self.expected
-        first_cause = np.arange(len(cuts)), sums[:, 1:].argmax(axis=1)
+            peak[0] = max(peak[0], earlier["peak"])
+        actual, expected = self._furthest(scored, at, cuts, sums[:, 1:].argmax(axis=1), goes_on)
         times = np.full(len(rows), "") if rows.time_texts is None else rows.time_texts
         columns = {
             "start": rows.rows[firsts],
@@ -82,8 +78,8 @@ class Episodes:
             "end_time": times[lasts],
             "by": np.full(len(cuts), scored.by),
             "peak": peak,
-            "actual": actual[first_cause],
-            "expected": expected[first_cause],
+            "actual": actual,
+            "expected": expected,
             "begin": begins,
         }
         episodes = [
@@ -92,6 +88,19 @@ class Episodes:
         ]
         if earlier:
             episodes[0] |= {key: earlier[key] for key in ("start", "time")}
-        self.sums, self.actual, self.expected = sums[-1], actual[-1], expected[-1]
+        self.sums = sums[-1]
         self.faults = dict(faults[-1]) if faults else {}
         return episodes
+
+    def _furthest(self, scored: Scored, at: Ints, cuts: Ints, cause: Ints, goes_on: bool) -> Floats:
+        """2 x episodes: the actual and expected value of each one's `cause`, where they are furthest apart.
+
+        The score is smoothed, so at its own peak the cause may be back where it belongs.
+        """
+        pairs = np.stack([scored.rows.values[at], scored.expected(at)])
+        if goes_on and self.furthest is not None:  # its earlier rows count as one more
+            pairs, cuts = np.hstack([self.furthest[:, None], pairs]), np.append(0, cuts[1:] + 1)
+        apart = np.nan_to_num(np.abs(pairs[0] - pairs[1]), nan=-1.0)
+        self.furthest = pairs[:, cuts[-1] + apart[cuts[-1] :].argmax(axis=0), np.arange(apart.shape[1])]
+        of_cause = apart[np.arange(len(apart)), np.repeat(cause, np.diff(cuts, append=len(apart)))]
+        return pairs[:, peaks(of_cause, cuts), cause]

@@ -45,6 +45,14 @@ def build_outcome(request: Request, tally: Tally, trends: Trends, notes: list[st
         answer.append(
             f"Since the last run: {counted(new['rows'], 'new row')}, with {counted(new['alarms'], 'alarm')}."
         )
+    health = _health(tally)
+    past = [
+        f"{status} {counted(count, 'time')}"
+        for status in ("blind", "stale")
+        if (count := tally.unreported.get(status)) and health.status == "ok"
+    ]
+    if past:
+        answer.append(f"Along the way it was {listed(past)}; events.jsonl says when and why.")
     if summary["dead_tags"] and judged:
         answer.append(
             f"No reading from {listed(summary['dead_tags'])} in the latest rows; a fault there cannot show."
@@ -65,7 +73,7 @@ def build_outcome(request: Request, tally: Tally, trends: Trends, notes: list[st
         answer += _against_labels(summary["against_labels"])
     figures = {"Rows": f"{rows:,}", **figures, "Not judged": f"{summary['not_judged']:,}"}
     notes = [*notes, *_closing_notes(request, tally, summary)]
-    return Outcome(summary, Report("Monitoring", answer, figures, sections, notes, _health(tally)))
+    return Outcome(summary, Report("Monitoring", answer, figures, sections, notes, health))
 
 
 def _summary(request: Request, tally: Tally) -> dict[str, Any]:
@@ -229,13 +237,8 @@ def _closing_notes(request: Request, tally: Tally, summary: dict[str, Any]) -> l
         if (stream := tally.streams.get(by)) and (active := stream.counts["rows"] - stream.counts["idle"]):
             blanks = dict(zip(stream.names, stream.blanks.tolist(), strict=True))
             never |= dict.fromkeys(name for name in blanks if blanks[name] == active and name in present)
-            gappy += Counter(
-                {
-                    name: blanks[name]
-                    for column in model.optional
-                    if (name := model.names[column]) in model.required
-                }
-            )
+            optional = (at for at in model.optional if model.names[at] in model.required)
+            gappy += Counter({model.names[at]: int(stream.judged_without[at]) for at in optional})
     if never:
         notes.append(f"{source} has no number in {listed(never)}, so no fault can show there.")
     if gappy:

@@ -28,7 +28,8 @@ class Stream:
 
     names: tuple[str, ...]
     contributions: Floats
-    blanks: Ints  # rows, for each variable
+    blanks: Ints  # for each variable: the rows that lack it
+    judged_without: Ints  # and those of them that were judged
     dead: Ints  # the rows in a row, up to the last, that it has been dead for
     limit: float = np.nan
     counts: dict[str, int] = field(default_factory=dict)
@@ -83,6 +84,7 @@ class Tally:
             onsets, ends, episodes = stream.episodes.add(one)
             _add(stream.counts, {"episodes": len(onsets)})
             changes = _health_changes(stream.health, one, self.headings.by)
+            _add(self.unreported, Counter(change.event for change in changes))
             changed = [change.at for change in changes]
             details = {
                 key: [getattr(change, key) for change in changes] for key in ("event", "causes", "reason")
@@ -112,7 +114,7 @@ class Tally:
         result, rows, names, active = scored.result, scored.rows, scored.model.names, scored.active
         if scored.by not in self.streams:
             self.streams[scored.by] = Stream(
-                names, np.zeros(len(names)), *np.zeros((2, len(names)), np.int64)
+                names, np.zeros(len(names)), *np.zeros((3, len(names)), np.int64)
             )
         stream = self.streams[scored.by]
         flags = {
@@ -129,6 +131,7 @@ class Tally:
         stream.contributions = stream.contributions + result.contributions.sum(axis=0)
         if (blank := np.isnan(rows.values)).any():
             stream.blanks = stream.blanks + blank[active].sum(axis=0)
+            stream.judged_without = stream.judged_without + blank[result.judged].sum(axis=0)
         stream.dead = dead_for(stream.dead, scored.dead[active])
         labelled = rows.has_label & active
         if self.scorer:

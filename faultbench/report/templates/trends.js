@@ -36,7 +36,7 @@
         trend.isTime ? { label: "time", value: `${DAY} {HH}:{mm}:{ss}` } : { label: "row" },
         line(panel.name, "normal", { width: 1.3 }),
       ];
-      if (panel.expected) series.push(line(panel.expectedIs, "ink", { dash: [5, 4], points: { show: false } }));
+      if (panel.expected) series.push(line(panel.expectedIs, "amber", { dash: [5, 3], alpha: 0.85, points: { show: false } }));
       const isScore = panel.expectedIs === "limit";
       const peak = panel.actual.reduce((most, value) => Math.max(most, value ?? 0), 0);
       const limit = isScore ? panel.expected[0] : 0;
