@@ -66,6 +66,13 @@ class Classifier(Named):
     def model_post_init(self, context: object) -> None:
         self._plugin = DETECTOR_PLUGINS.get(self.name)
 
+    @classmethod
+    def for_plugin(cls, learner: Learner) -> Self:
+        """One that need not be registered."""
+        block = cls.model_construct(name=learner.name)
+        block._plugin = learner
+        return block
+
     @model_validator(mode="before")
     @classmethod
     def _keys_of_a_sphere_mean_svdd(cls, given: object) -> object:

@@ -10,18 +10,20 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from faultbench.arrays import Bools
-from faultbench.config.detection import DetectionConfig
+from faultbench.config.detection import Classifier, DetectionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.estimators.detectors import faults_in, normal_labels
 from faultbench.kinds.detection.selection import selection_for
+from faultbench.models.plugged import learner_for
 
 
 class WrapperSelector(SelectorMixin, BaseEstimator):
     """Select the few columns with which a detector best finds the faults.
 
     The parameters are the config's keys of the same names, and `random_state` is its seed. As there,
-    `classifier` is auto, or svdd if `kernel`, `C` or `s` is given. `keep` holds
-    column names or positions. `normal` is as for SVDD. Columns are scaled inside the search.
+    `classifier` is auto, or svdd if `kernel`, `C` or `s` is given. It may also be any scikit-learn or
+    PyOD classifier or outlier detector. `keep` holds column names or positions. `normal` is as for SVDD.
+    Columns are scaled inside the search.
 
     Attributes
     ----------
@@ -33,7 +35,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
 
     def __init__(
         self,
-        classifier: str | None = None,
+        classifier: Any = None,
         *,
         kernel: str | None = None,
         C: float | Sequence[float] | None = None,
@@ -98,11 +100,17 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         keep = [self.keep] if isinstance(self.keep, str | int) else self.keep
         if unknown := [column for column in keep if column not in known]:
             raise ValueError(f"keep: X has no column {unknown[0]!r}.")
+        classifier: Any = {key: value for key, value in keys("kernel", "C", "s").items() if value is not None}
+        if isinstance(self.classifier, str):
+            classifier["name"] = self.classifier
+        elif self.classifier is not None:
+            if classifier:
+                raise ValueError(f"Set {' and '.join(classifier)} on the estimator itself.")
+            classifier = Classifier.for_plugin(learner_for(type(self.classifier).__name__, self.classifier))
         return DetectionConfig.model_validate(
             {
                 "dataset": {},
-                "classifier": keys("kernel", "C", "s")
-                | ({"name": self.classifier} if self.classifier else {}),
+                "classifier": classifier,
                 "optimizer": {"name": self.optimizer, **keys("population", "iterations")},
                 "weights": keys("a1", "a2", "beta"),
                 "constraints": {

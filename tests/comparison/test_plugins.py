@@ -9,11 +9,12 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from faultbench import InputError, register_detector
+from faultbench import InputError, WrapperSelector, register_detector
 from faultbench.config import plugins
 from faultbench.kinds.detection.grid import Grid
 from tests import support
@@ -197,3 +198,12 @@ def test_faults_score_higher_whichever_way_an_estimator_counts(make):
 def test_a_regressor_is_no_detector():
     with pytest.raises(InputError, match="outlier detector or a classifier"):
         register_detector("mine", LinearRegression())
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), LocalOutlierFactor()], ids=repr)
+def test_the_wrapper_selector_takes_any_estimator(estimator):
+    data = planted(variables=3, shift=6)
+    pipeline = make_pipeline(WrapperSelector(estimator, optimizer="forward", folds=3), LogisticRegression())
+    assert cross_val_score(pipeline, data.values, data.is_fault, cv=2).min() > 0.95
+    assert pipeline[0].fit(data.values, data.is_fault).get_support(indices=True).tolist() == [1]
+    assert not plugins.DETECTOR_PLUGINS
