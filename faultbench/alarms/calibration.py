@@ -40,11 +40,13 @@ class Calibration:
     max_rows: int
     rescale: bool = True  # the rows were scaled by themselves, which a fold must undo to pass for new rows
     limit_rows: int = sys.maxsize  # without rescaling, a false-alarm limit comes from a sample of this size
+    # A forest or a nearest neighbour knows its training rows by heart, so their scores could set no limit.
+    weigh_unseen: bool = False
 
     def fit(
         self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints | None = None
     ) -> Calibrated:
-        """For scaled rows x variables. Only a false-alarm limit needs the folds."""
+        """For scaled rows x variables. Only a limit from unseen rows needs the folds."""
         fit, ceiling = self._fit(detector, rows, is_fault)
         if isinstance(self.rule, float):
             assert fold_of is not None
@@ -53,6 +55,9 @@ class Calibration:
         if self.rule == "weighted":
             role = np.where(is_fault, -1.0, 1.0)
             scores, (a1, a2) = fit.scorer.score(rows), self.weights
+            if self.weigh_unseen:
+                assert fold_of is not None
+                scores = self._refitted_scores(detector, rows, is_fault, fold_of) - fit.offset
             limit = weighted_limit(scores, role, a1, a2, fit.band, ceiling)
             if a1 != a2 and fit.levels_off:
                 limit = cautious_limit(scores, is_fault, a1, a2, limit, ceiling)
@@ -93,7 +98,7 @@ class Calibration:
     def _out_of_fold_scores(self, detector: Any, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
         """Each normal row's score from a fit that never saw it."""
         if self.rescale or len(rows) > self.max_rows or not hasattr(detector, "fold_scores"):
-            return self._refitted_scores(detector, rows, is_fault, fold_of)
+            return self._refitted_scores(detector, rows, is_fault, fold_of)[~is_fault]
         sample = sample_rows(is_fault, self.limit_rows)
         plan = FoldPlan(is_fault[sample], fold_of[sample])
         detector = _for_fewer_rows(detector, (~is_fault).sum() / plan.normals)
@@ -101,13 +106,13 @@ class Calibration:
 
     def _refitted_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
         unseen, whole = np.empty(len(rows)), min(len(rows), self.max_rows)
-        for fold in np.unique(fold_of[~is_fault]):
+        for fold in np.unique(fold_of[fold_of >= 0]):
             held, train = fold_of == fold, np.flatnonzero(fold_of != fold)
             seen = _scaled_without(rows, ~is_fault, held) if self.rescale else rows
             train = train[sample_rows(is_fault[train], self.max_rows)]
             fit = _for_fewer_rows(detector, whole / len(train)).fit(seen[train], is_fault[train])
             unseen[held] = fit.scorer.score(seen[held]) + fit.offset
-        return unseen[~is_fault]
+        return unseen
 
 
 def _for_fewer_rows(detector: Any, times_fewer: float) -> Detector:

@@ -67,7 +67,7 @@ class Classifier(Named):
         self._plugin = DETECTOR_PLUGINS.get(self.name)
 
     @classmethod
-    def for_plugin(cls, learner: Learner) -> Self:
+    def for_plugin(cls, learner: Learner) -> "Classifier":
         """One that need not be registered."""
         block = cls.model_construct(name=learner.name)
         block._plugin = learner

@@ -71,8 +71,8 @@ class WeightedError:
         )
 
     def _fit(self, candidate: Candidate, rows: Floats, is_fault: Bools) -> Predict:
-        """Scores less their limit. A false-alarm limit is known only after the last fold."""
-        if isinstance(self.calibration.rule, float):
+        """Scores less their limit. One from unseen rows is known only after the last fold."""
+        if isinstance(self.calibration.rule, float) or self.calibration.weigh_unseen:
             fit = self.detector(candidate).fit(rows, is_fault)
             return lambda held: fit.scorer.score(held) + fit.offset
         done = self.calibration.fit(self.detector(candidate), rows, is_fault)
@@ -80,6 +80,8 @@ class WeightedError:
 
     def _loss(self, candidate: Candidate, scores: Floats, scored: Bools, ceiling: float = UNBOUNDED) -> float:
         rule, normals, (a1, a2) = self.calibration.rule, self.plan.normals, self.calibration.weights
+        if self.calibration.weigh_unseen:
+            return self._least_error(candidate, scores, scored)
         if isinstance(rule, float) and not scored.all():
             return 0.0
         alarm = scores > (
@@ -87,6 +89,20 @@ class WeightedError:
         )
         missed = ~alarm | self.unjudged(candidate) if self.unjudged else ~alarm
         return float(a1 * (alarm & scored)[:normals].mean() + a2 * (missed & scored)[normals:].mean())
+
+    def _least_error(self, candidate: Candidate, scores: Floats, scored: Bools) -> float:
+        """At the best cut of the scores so far. Further rows can only raise it."""
+        plan, (a1, a2) = self.plan, self.calibration.weights
+        scores = np.where(self.unjudged(candidate), -np.inf, scores) if self.unjudged else scores
+        normal, faults = (
+            np.sort(scores[part][scored[part]]) for part in np.s_[: plan.normals, plan.normals :]
+        )
+        cuts = np.append(normal, -np.inf)
+        alarms, misses = (
+            len(normal) - np.searchsorted(normal, cuts, "right"),
+            np.searchsorted(faults, cuts, "right"),
+        )
+        return float((a1 * alarms / plan.normals + a2 * misses / plan.faults).min())
 
     def _with_warm_starts(self, candidate: Candidate, pause_at: float) -> Iterator[float]:
         plan, detector, columns = self.plan, self.detector(candidate), self._columns(candidate)

@@ -217,3 +217,8 @@ def test_the_shipped_studies_load(project, name, methods):
     assert (
         len({entry.method for entry in entries_of(study_of([project / f"configs/{name}.yaml"]))}) == methods
     )
+
+
+def test_a_method_has_one_name_though_the_configs_differ_in_the_rest(project, config):
+    entries = entries_of(study_of([project / "configs/iris.yaml", config], (), ["pca", "lof"], 1))
+    assert [entry.method for entry in entries] == ["pca", "lof"] * 2

@@ -207,3 +207,18 @@ def test_the_wrapper_selector_takes_any_estimator(estimator):
     assert cross_val_score(pipeline, data.values, data.is_fault, cv=2).min() > 0.95
     assert pipeline[0].fit(data.values, data.is_fault).get_support(indices=True).tolist() == [1]
     assert not plugins.DETECTOR_PLUGINS
+
+
+def test_a_detector_that_knows_its_rows_by_heart_gets_a_fair_limit():
+    class Nearest:
+        def fit(self, X):
+            self.rows_ = X
+
+        def score_samples(self, X):
+            return -np.linalg.norm(X[:, None] - self.rows_, axis=2).min(axis=1)
+
+    register_detector("nearest", Nearest)
+    settings = support.config(classifier="nearest", alarm={"guard": False}, validation={"folds": 4})
+    trial = support.trial_of(planted(rows=300, variables=2, faults=60, shift=3.5), settings)
+    assert trial.held_out < 0.2
+    assert trial.search_error == pytest.approx(trial.held_out, abs=0.06)

@@ -141,4 +141,7 @@ def steps_for(denoiser: AnyDenoiser | None, selected: Ints) -> Chain:
 def calibration_for(config: DetectionConfig, has_faults: bool, rescale: bool = True) -> Calibration:
     rule = config.limit_rule(has_faults)
     limit = rule if isinstance(rule, str) else rule.false_alarm
-    return Calibration(limit, config.weights.normalised, config.optimizer.max_rows, rescale)
+    unseen = limit == "weighted" and config.classifier.learner.own_limit is None
+    return Calibration(
+        limit, config.weights.normalised, config.optimizer.max_rows, rescale, weigh_unseen=unseen
+    )

@@ -91,7 +91,8 @@ class LocalOutlierFactor:
 
     def fit(self, rows: Floats, is_fault: Bools) -> Fit:
         normal = rows[~is_fault]
-        return Fit(LocalDensity.of(normal, max(min(self.neighbours, len(normal) - 1), 1)), 1.5)
+        normal = normal[[0, 0]] if len(normal) == 1 else normal  # in a tiny fold, it needs a neighbour
+        return Fit(LocalDensity.of(normal, min(self.neighbours, len(normal) - 1)), 1.5)
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ class PathLength:
 
 @dataclass(frozen=True)
 class LocalDensity:
-    """The local outlier factor. A training row is not its own neighbour, so it scores as a new one would."""
+    """The local outlier factor."""
 
     rows: Floats
     count: int
@@ -128,7 +128,8 @@ class LocalDensity:
 
     @classmethod
     def of(cls, rows: Floats, count: int) -> Self:
-        distances, nearest = _neighbours(rows, rows, count)
+        distances, nearest = _neighbours(rows, rows, count + 1)
+        distances, nearest = distances[:, 1:], nearest[:, 1:]  # a row is not its own neighbour
         return cls(rows, count, distances[:, -1], _density(distances, distances[nearest, -1]))
 
     def score(self, rows: Floats) -> Floats:
@@ -144,9 +145,7 @@ def _neighbours(known: Floats, rows: Floats, count: int) -> tuple[Floats, Ints]:
 
     if not 1 <= count <= len(known):
         raise ValueError("there are fewer rows than neighbours")
-    distances, nearest = KDTree(known).query(rows, count + 1)
-    taken = np.arange(count) + ((distances[:, :1] == 0) & (len(known) > count))
-    return np.take_along_axis(distances, taken, 1), np.take_along_axis(nearest, taken, 1)
+    return KDTree(known).query(rows, np.arange(count) + 1)
 
 
 def _density(distances: Floats, radii: Floats) -> Floats:

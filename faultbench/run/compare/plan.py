@@ -110,8 +110,8 @@ def entries_of(study: Study) -> list[Entry]:
         swept.update(effective)
         for values, configs in runs.items():
             shown = [f"{k}={v}" for k, v in zip(sweep, values, strict=True) if k in effective]
+            label = _label(method, list(configs.values()), shown)
             for case, config in configs.items():
-                label = _label(method, config, shown)
                 if found.setdefault((case, label), config).model_dump() != config.model_dump():
                     raise InputError(f"Two methods are called '{label}'; give each a `name` of its own.")
     for place in sorted(set(ignored[0]).intersection(*ignored)):
@@ -163,11 +163,12 @@ def _with_effect(keys: list[str], runs: dict[tuple[str, ...], dict[str, BaseConf
     return effective
 
 
-def _label(method: Method, config: Any, swept: list[str]) -> str:
-    """Such as gbpso-svdd level=2. A key keeps its block only where two would read alike."""
-    learner = getattr(config, config.learner_key).name
-    searches = hasattr(config, "optimizer") and (method.optimizer or config.compared_optimizers)
-    base = method.name or (f"{config.optimizer.name}-{learner}" if searches else learner)
+def _label(method: Method, configs: list[Any], swept: list[str]) -> str:
+    """Such as gbpso-svdd level=2. It is one for all cases, so a part that varies between them is left out."""
+    searches = hasattr(configs[0], "optimizer") and (method.optimizer or configs[0].compared_optimizers)
+    blocks = ["optimizer", configs[0].learner_key] if searches else [configs[0].learner_key]
+    names = [{getattr(config, block).name for config in configs} for block in blocks]
+    base = method.name or "-".join(min(own) for own in names if len(own) == 1) or "as configured"
     changes = [change.partition("=") for change in [*([] if method.name else method.overrides), *swept]]
     ends = Counter(key.rpartition(".")[2] for key, _, _ in changes)
     short = {key: end for key, _, _ in changes if ends[end := key.rpartition(".")[2]] == 1}
