@@ -13,6 +13,7 @@ SUITES = {
     "isolation": ("isolation",),
     "prediction": ("prediction",),
     "standing": ("standing",),
+    "thesis": ("thesis",),
 }
 
 suite, *wanted = sys.argv[1:]

@@ -7,7 +7,17 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import PROJECT, THESIS, THESIS_GRID, as_dataset, config, data_folder, load, show
+from benchmarks.common import (
+    PROJECT,
+    THESIS,
+    THESIS_GRID,
+    as_dataset,
+    config,
+    data_folder,
+    load,
+    show,
+    simulated,
+)
 from faultbench.config.detection import Denoise
 from faultbench.config.loader import load_config
 from faultbench.data.load import load_dataset
@@ -30,6 +40,7 @@ OPTIMIZERS = {
     "forward": ("forward", {}),
     "none": ("none", {}),
 }
+RIVALS = ("gbpso", "bpso", "ga", "random", "forward")
 
 
 def error_of(model, new, weights=(0.5, 0.5)):
@@ -85,11 +96,17 @@ def optimizers():
         show(f"Injection, simulated, {name}", summary(searches(data, settings, OPTIMIZERS, new)))
 
 
+def optimizers_wide():
+    settings, methods = config(**THESIS), {name: OPTIMIZERS[name] for name in RIVALS}
+    runs = searches(simulated(218, 200), settings, methods, simulated(NEW_ROWS, 200, 1000))
+    show("Injection, simulated, with 200 variables", summary(runs))
+
+
 def optimizers_real():
     """The same on real rows, and also with a ninth of the price on a variable."""
     if folder := data_folder():
         data = load(path=folder / "tables/spectf.csv.gz", label="fault", normal=0)
-        methods = {name: OPTIMIZERS[name] for name in ("gbpso", "bpso", "ga", "random", "forward")}
+        methods = {name: OPTIMIZERS[name] for name in RIVALS}
         for beta in (0.5, 0.9):
             settings = config(**THESIS | {"weights": {"beta": beta}})
             show(f"SPECTF, beta = {beta}", summary(searches(data, settings, methods)))
@@ -169,4 +186,4 @@ def denoising_by_label():
     )
 
 
-TABLES = (optimizers, optimizers_real, detectors, denoising, denoising_by_label)
+TABLES = (optimizers, optimizers_wide, optimizers_real, detectors, denoising, denoising_by_label)
