@@ -98,11 +98,9 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
             notes.append("Every row is normal, so there is no search, and misses cannot be measured.")
     if not is_default:
         noted = data.values
-    if (
-        config.classifier.is_calibrated
-    ):  # it learns that outliers are normal, and so does its guard, bar codes
-        noted = np.where((look_like_codes(noted) & outliers(noted, data.is_fault)).any(axis=0), noted, 0)
-    notes += outlier_notes(noted, data.is_fault, data.names)
+        if config.classifier.is_calibrated:  # it and its guard learn that outliers are normal, bar codes
+            noted = np.where((look_like_codes(noted) & outliers(noted, data.is_fault)).any(axis=0), noted, 0)
+        notes += outlier_notes(noted, data.is_fault, data.names)
     ordered = data.ordered or (config.dataset.ordered is None and config.dataset.faults_from_row is not None)
     if not ordered and (config.denoise or config.dynamics):
         _require_possible_order(config, data)
