@@ -76,13 +76,14 @@ def pivoted(
         return seconds_of(times)[codes]
 
     seconds = moments(first)
-    is_streamed = follow or (_in_order(seconds) and len(codes_of(first[name])[0]) > 1)
+    first_tags = distinct_texts(first[name])
+    is_streamed = follow or (_in_order(seconds) and len(first_tags[0]) > 1)
     if not is_streamed and (rest := list(parts)):
         first = _stack([first, *rest])
-        seconds = moments(first)
+        seconds, first_tags = moments(first), distinct_texts(first[name])
     if reader.where:
         untimed_rows(seconds, first[time], np.ones(len(seconds), bool), table.source, time)
-    seen = list({folded(tag): tidy(tag) for tag in reversed(distinct_texts(first[name])[0])}.values())[::-1]
+    seen = list({folded(tag): tidy(tag) for tag in reversed(first_tags[0])}.values())[::-1]
     require_within("columns", len(seen), f"{table.source}, with a column for each '{name}',")
     absent = [tag for tag in known if is_streamed and folded(tag) not in set(map(folded, [*seen, *carried]))]
     tags = [tag for tag in [*seen, *absent] if tag and tag not in carried]
@@ -96,7 +97,7 @@ def pivoted(
             if not cells:
                 break
             at = seconds if part is first else moments(cells)
-            spellings, codes = distinct_texts(cells[name])
+            spellings, codes = first_tags if part is first else distinct_texts(cells[name])
             tag_of = np.array([position.get(folded(tag), -1) for tag in spellings])[codes]
             unnamed = np.array([not tidy(tag) for tag in spellings])[codes]
             usable = ~np.isnan(at) & (tag_of >= 0)
@@ -153,8 +154,8 @@ def _stack(parts: list[Cells]) -> Cells:
 
 def _rows_of(seconds: Floats, streams: list[Ints], tag_of: Ints, tags: int) -> Ints:
     """The row of each reading. Rows are in time order, but the hour that a clock repeats is not shuffled."""
-    if (np.diff(seconds) >= 0).all():
-        row_of: Ints = np.cumsum(np.diff(seconds, prepend=seconds[0]) > 0, dtype=np.int64)
+    if (seconds[1:] >= seconds[:-1]).all():
+        row_of: Ints = np.cumsum(np.append(False, seconds[1:] > seconds[:-1]), dtype=np.int64)
     else:
         row_of = np.unique(seconds, return_inverse=True)[1]
     for codes in streams:
@@ -162,11 +163,11 @@ def _rows_of(seconds: Floats, streams: list[Ints], tag_of: Ints, tags: int) -> I
         major, minor = (row_of, codes) if _in_order(seconds) else (codes, row_of)
         row_of = np.unique(major * (minor.max() + 1) + minor, return_inverse=True)[1]
     slots = row_of * tags + tag_of
-    if (np.diff(np.sort(slots)) > 0).all():
+    if ((ascending := np.sort(slots))[1:] > ascending[:-1]).all():
         return row_of
     order = np.argsort(slots, kind="stable")
     repeat = np.empty(len(slots), np.int64)
-    repeat[order] = np.arange(len(slots)) - np.searchsorted(slots[order], slots[order])
+    repeat[order] = np.arange(len(slots)) - np.searchsorted(ascending, ascending)
     # Within a stretch of times that all have a second row, the first rows come first.
     is_doubled = np.bincount(row_of, repeat) > 0
     stretch = np.cumsum(~is_doubled | ~np.roll(is_doubled, 1))[row_of]

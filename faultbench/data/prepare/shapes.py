@@ -187,7 +187,7 @@ class Shaper:
                         f"names variables, set dataset.long to {{name: {key}, value: {numbers[0]}}}; if it "
                         f"names machines, set dataset.by to {key}."
                     )
-        if long and len(codes_of(file.columns[long.name])[0]) * 2 <= len(file):
+        if long and 2 * len(codes_of(tags := file.columns[long.name][:_ROWS_JUDGED])[0]) <= len(tags):
             self.add("long", long, f"each line holds one '{long.value}' of one '{long.name}'")
             return long
         return None

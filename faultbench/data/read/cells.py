@@ -90,7 +90,8 @@ def _array(kind: pa.DataType, values: np.ndarray, filled: Bools) -> Column:
 def codes_of(column: Column) -> tuple[Column, Ints]:
     """The different cells, in order of appearance, and for each row the position of its own among them."""
     encoded = pc.cast(column, pa.string()).dictionary_encode(null_encoding="encode")
-    return encoded.dictionary, floats_of(encoded.indices).astype(np.int64)
+    codes = np.frombuffer(encoded.indices.buffers()[1] or b"", np.int32, len(column))
+    return encoded.dictionary, codes.astype(np.int64)
 
 
 def sample_of(column: Column, size: int) -> list[str]:
