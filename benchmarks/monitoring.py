@@ -72,6 +72,7 @@ def tennessee():
         for name, blocks in (
             ("default", {}),
             ("default, no sensor checks", {"alarm": {"guard": False}}),
+            ("pca, dynamics", {"classifier": "pca", "dynamics": True}),
             ("svdd", {"classifier": "svdd"}),
             ("pca", {"classifier": "pca"}),
         ):

@@ -72,8 +72,11 @@ class Calibration:
         if not isinstance(self.rule, float):
             return self.fit(detector, residuals, no_faults, fold_of)
         fit, ceiling = self._fit(detector, residuals, no_faults)
+        # A block was whitened by the others, so it is largest along the axes where they are least, which
+        # a detector fitted on them would hold against it. Flipping columns ends that, and keeps rows white.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], residuals.shape[1])
         # Smoothing narrows the scores' spread but not a bias, so each fold must be fitted as the whole is.
-        unseen = self._refitted_scores(detector, residuals, no_faults, fold_of) - fit.offset
+        unseen = self._refitted_scores(detector, residuals, no_faults, fold_of, signs) - fit.offset
         usual, rate = float(unseen.mean()), self.rule
 
         def limit_at(span: int) -> float:
@@ -104,14 +107,16 @@ class Calibration:
         detector = _for_fewer_rows(detector, (~is_fault).sum() / plan.normals)
         return out_of_fold(detector.fold_scores(plan.columns(rows[sample]), plan), plan)[0][: plan.normals]
 
-    def _refitted_scores(self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints) -> Floats:
+    def _refitted_scores(
+        self, detector: Detector, rows: Floats, is_fault: Bools, fold_of: Ints, signs: Floats | float = 1.0
+    ) -> Floats:
         unseen, whole = np.empty(len(rows)), min(len(rows), self.max_rows)
         for fold in np.unique(fold_of[fold_of >= 0]):
             held, train = fold_of == fold, np.flatnonzero(fold_of != fold)
             seen = _scaled_without(rows, ~is_fault, held) if self.rescale else rows
             train = train[sample_rows(is_fault[train], self.max_rows)]
             fit = _for_fewer_rows(detector, whole / len(train)).fit(seen[train], is_fault[train])
-            unseen[held] = fit.scorer.score(seen[held]) + fit.offset
+            unseen[held] = fit.scorer.score(seen[held] * signs) + fit.offset
         return unseen
 
 

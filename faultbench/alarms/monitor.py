@@ -16,7 +16,7 @@ from faultbench.arrays import Bools, Floats, squared_norms
 from faultbench.compiled import compiled, is_cached
 from faultbench.features.readings import BLANK, Readings, harden, soften, typical_quantile
 from faultbench.features.timing import Ticks
-from faultbench.features.windows import effective_rows
+from faultbench.features.windows import effective_rows, trailing_mean
 from faultbench.models.views import (
     DYNAMICS,
     KNEE,
@@ -41,6 +41,8 @@ _OUTSIDE, _OUTSIDE_FROM = 3.0, 0.5  # limits widen this much, so many deviations
 _MARGINS_UP_TO = 0.01  # margins keep episodes rare; only a wish for more false alarms undoes them
 _QUIET_WEEKS, _QUIET_MARGIN = 4, 1.25  # a limit on the dynamics lies beyond the usual peak of so many weeks
 _ANGLE_ROOM = 0.25  # 10 degrees: a sine and a cosine lie on a curve, which no linear relation follows
+_LEAST_FOLLOWING = 0.2  # of the rows, or there are no dynamics to learn
+_BRIDGE_ROWS = 25
 _MOST_JUDGED = 5000  # rows, for a statistic's autocorrelation
 
 
@@ -100,7 +102,7 @@ _ORDERED = (
     Statistic(RELATIONS, "largest", 10, 1.6, least=4.0),
     Statistic(DYNAMICS, "mean", 3, 1.6),  # short events
     Statistic(DYNAMICS, "log", 16, 2.5),  # small changes in many variables, which no wild one can swamp
-    Statistic(DYNAMICS, "largest", 48, 2.8, least=2.0),  # a small change in one
+    Statistic(DYNAMICS, "largest", 48, 2.5, least=1.9),  # a small change in one
 )
 _SURPRISES = Statistic(DYNAMICS, "largest", 4, 1.0)  # only to name causes
 _UNORDERED = tuple(
@@ -146,10 +148,12 @@ class NormalMonitor:
         readings = Readings.fit(values, is_angle)
         scores, slack, _ = readings.transform(values, np.zeros(values.shape[1]))
         rows, is_condition = soften(scores, KNEE), is_condition[readings.sources]
-        usual = usual_rows(rows, slack, ticks is not None)
+        seen, odd = slack < BLANK, ~usual_rows(rows, slack, ticks is not None)
+        usual = seen.any(axis=1) & ~odd
         wander = Wander.fit(_bridged(scores, slack), usual, ticks.elapsed.sum() if ticks else 0, is_condition)
         follows = _has_past(ticks.follows, np.zeros(LAGS - 1, bool))[0] if ticks and dynamics else None
-        if follows is not None and (follows & usual).mean() < 0.2:
+        in_a_run = np.all([np.roll(seen, lag, axis=0) for lag in range(LAGS + 1)], axis=0).any(axis=1)
+        if follows is not None and (follows & in_a_run)[usual].mean() < _LEAST_FOLLOWING:
             follows = None
         room = np.maximum(wander.room, _ANGLE_ROOM * is_angle[readings.sources])
         views, unseen = Views.fit(rows, slack, usual, follows, is_condition, wander.wanders, room)
@@ -164,13 +168,15 @@ class NormalMonitor:
             one.scaled(one.track(unseen[one.view], ~usual, starts, None)[0])[usual] for one in statistics
         ]
         score = np.linalg.norm(scaled, _NORM, axis=0)
-        unit = max(float(np.quantile(score, 1 - false_alarms)), 1e-3)
         if not ticks:
-            unit = max(unit, prediction_bound((1 + score) ** 2, false_alarms) ** 0.5 - 1)
-            unit *= 1 + _SHORT_TABLE / len(score)  # the held-out rows had a part in the scales
+            bound = prediction_bound((1 + score) ** 2, false_alarms) ** 0.5 - 1
+            # The held-out rows had a part in the scales, which flatters a short table.
+            unit = max(np.quantile(score, 1 - false_alarms), bound, 1e-3) * (1 + _SHORT_TABLE / len(score))
         elif false_alarms <= _MARGINS_UP_TO:
-            unit = max(unit, 1.0)
-        return cls(readings, wander, views, is_condition, tuple(statistics), ticks is not None, unit), usual
+            unit = max(np.quantile(score, 1 - false_alarms), 1.0)
+        else:  # the latch holds about as many rows again in alarm
+            unit = max(np.quantile(score, 1 - false_alarms / 2), 1e-3)
+        return cls(readings, wander, views, is_condition, tuple(statistics), ticks is not None, unit), ~odd
 
     def check(self, columns: int) -> None:
         """Raise ValueError unless the arrays have the sizes that the compiled loops take on trust."""
@@ -246,11 +252,12 @@ def _has_past(follows: Bools, before: Bools) -> tuple[Bools, Bools]:
 
 
 def _bridged(scores: Floats, slack: Floats) -> Floats:
-    """With straight lines across the blanks, so that a trend is not broken by them."""
+    """With straight lines between local means across the blanks, which would break a trend."""
     bridged, place = scores.copy(), np.arange(len(scores))
     for column in np.flatnonzero((slack >= BLANK).any(axis=0)):
         seen = slack[:, column] < BLANK
-        bridged[:, column] = np.interp(place, place[seen], scores[seen, column])
+        means = trailing_mean(scores[seen, column, None], _BRIDGE_ROWS)[:, 0]
+        bridged[~seen, column] = np.interp(place[~seen], place[seen], means)
     return bridged
 
 

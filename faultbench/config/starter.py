@@ -29,8 +29,7 @@ _COMMENTS = {
 _OPTIONAL = "# Everything below is optional; `faultbench schema` lists every key."
 _SHUFFLE = "# validation: {shuffle: false}   # true mixes neighbouring rows over the folds, and flatters"
 _NORMAL_ONLY = """\
-# classifier: svdd               # or mddm, pca
-# denoise: {wavelet: db5}        # for noisy rows in time order
+# classifier: pca                # or svdd, mddm; the default is auto
 # alarm: {k: 2, n: 3}            # alarm when 2 of the last 3 rows are flagged
 """
 _BLOCKS = {

@@ -39,6 +39,7 @@ _NOISIER, _QUIETEST = 1.5, 0.2  # a mode gets a scale of its own from this ratio
 _TAIL, _TAIL_ROWS = 0.997, 5  # a tail is measured at this quantile, or where so many rows lie beyond
 _ROWS_FOR_MODES = 300  # with fewer, only an odd mode has a scale of its own
 _RESIDUAL_KNEE, _SPIKE, _SPIKE_DEVIATIONS = 3.0, 0.9999, 4.5
+_FEWEST_CELLS, _UNKNOWN = 10, 100.0  # a residual that was seen less often gets this much more variance
 _SWEEPS = 8
 
 
@@ -48,6 +49,7 @@ class Whitener:
     whiten: Floats  # scores x scores; a condition's column is 0
     tail: Floats  # how much each output is scaled down
     knee: Floats
+    typical: Floats  # the size of each output, which stands in for a blank's
 
     @classmethod
     def fit(
@@ -71,17 +73,16 @@ class Whitener:
             covariance = moments[used].sum(axis=0) / np.sqrt(np.outer(count, count))
             shrinkage = min(columns / count.max(), 1.0)
             diagonal = np.diag(shrinkage * covariance.diagonal() + floor * np.where(is_condition, 0.1, 1))
+            diagonal += np.diag(_UNKNOWN * (count < _FEWEST_CELLS))
             precision = np.linalg.inv((1 - shrinkage) * covariance + diagonal)
-            return cls(
-                precision,
-                _whitening(precision, ~is_condition),
-                np.ones(columns),
-                np.full(columns, _RESIDUAL_KNEE),
-            )
+            whiten, ones = _whitening(precision, ~is_condition), np.ones(columns)
+            return cls(precision, whiten, ones, _RESIDUAL_KNEE * ones, 0 * ones)
 
         unseen = np.empty(residuals.shape)
         for at, fold in enumerate(folds):
             unseen[fold] = fitted(np.arange(_FOLDS) != at).linear(residuals[fold], slack[fold])
+        typical = np.sqrt((np.minimum(unseen**2, 9) * seen).sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
+        unseen = np.where(slack < BLANK, unseen, typical)
         share = min(max(1 - _TAIL_ROWS / usual.sum(), 0.5), _TAIL)
         tail = np.maximum(
             typical_quantile(np.abs(unseen[usual]), share) / NormalDist().inv_cdf(0.5 + share / 2), 1
@@ -92,14 +93,14 @@ class Whitener:
             spikes = np.quantile(np.abs(unseen), _SPIKE, axis=0)[None]
             for _ in range(15):
                 knee = np.where(soften(spikes, knee)[0] > _SPIKE_DEVIATIONS, 0.85 * knee, knee)
-        return replace(whole, tail=tail, knee=knee), soften(unseen, knee)
+        return replace(whole, tail=tail, knee=knee, typical=typical), soften(unseen, knee)
 
     def linear(self, residuals: Floats, slack: Floats) -> Floats:
         """First moves each residual, in place and within its slack, to what the others make most likely."""
         if not slack.any():
             return residuals @ self.whiten
         _settle(residuals, slack, self.precision)
-        return residuals @ self.whiten * (slack < BLANK)
+        return np.where(slack < BLANK, residuals @ self.whiten, self.typical)
 
     def tamed(self, white: Floats) -> Floats:
         """With each output's heavy tail brought in."""

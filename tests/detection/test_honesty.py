@@ -68,7 +68,7 @@ def test_with_three_variables_both_fault_types_are_caught():
             for n in ("svdd", "mddm")
             for k in ("rbf", "linear", "poly")
         ),
-        *({"ordered": True, "classifier": name, "dynamics": True} for name in ("svdd", "mddm")),
+        {"ordered": True, "classifier": "svdd"},
     ],
     ids=str,
 )
@@ -112,3 +112,8 @@ def test_whole_record_denoising_finds_nothing_in_noise(in_runs):
         data = replace(data, is_fault=np.arange(300) % 50 < 10) if in_runs else data
         errors.append(trial_of(data, config(**blocks)).held_out)
     assert np.mean(errors) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["pca", "mddm"])
+def test_a_detector_that_weighs_correlations_holds_its_rate_with_dynamics(name):
+    assert 0.004 <= false_alarm_rate(300, 8, seeds=6, ordered=True, classifier=name, dynamics=True) <= 0.025

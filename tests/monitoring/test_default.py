@@ -134,6 +134,15 @@ def test_cells_without_a_reading_hide_no_fault(plant, column, rows, value):
     assert result.dead[10:30, table.columns.get_loc(column)].all()
 
 
+@pytest.mark.parametrize("kept", [np.s_[::20], np.s_[:3], np.s_[::2]], ids=["laboratory", "three", "half"])
+def test_a_column_that_was_mostly_blank_may_fill_up(plant, kept):
+    table = plant(1600)
+    table.loc[:599, "temp"] = table["temp"][:600][kept]
+    table.loc[1500:, "temp"] += 100
+    result = after(table, 600)
+    assert result.alarm[:900].mean() < QUIET < CAUGHT < result.alarm[900:].mean()
+
+
 def test_a_dead_tag_does_not_break_its_relations(plant, noise):
     table = plant(2000).assign(outflow=lambda t: 0.37 * t.flow + 0.1 * noise(2000))
     table.loc[1200:, "flow"] = np.nan

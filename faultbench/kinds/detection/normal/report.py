@@ -49,8 +49,8 @@ def build_report(results: "NormalResults", correlations: pd.DataFrame) -> Report
 def caution(results: "NormalResults") -> str | None:
     if results.held_out and (share := results.held_out.false_alarms.value) > _NOISY:
         return (
-            f"{share:.0%} of held-out training rows alarmed, so the process kept doing what it had not done "
-            "before. Train on a longer period, or name what drives it in dataset.conditions."
+            f"{share:.0%} of held-out training rows alarmed, being unlike all the others. If they are no "
+            "start-up or rare mode, train on a longer period, or name what drives them in dataset.conditions."
         )
     return None
 
