@@ -149,31 +149,36 @@ def families_by_peers():
             show(f"Seven families: {name}", by_family(folder, method).reset_index())
 
 
+def listed_first(series, **blocks):
+    """For each event: 1 if the variable with the largest sum of contributions is listed; NaN if missed."""
+    result = model_for(ordered(series.training), **blocks).score(np.ascontiguousarray(series.new, float))
+    parts = np.zeros(series.new.shape)
+    parts[result.alarm] = result.contributions
+    sums = [(parts[rows].sum(axis=0), listed) for rows, listed in series.causes]
+    return [float(total.argmax() in listed) if total.any() else np.nan for total, listed in sums]
+
+
 def first_causes():
-    """The variable with the largest sum of contributions over an event's alarms, if it has any."""
-    lines = []
-    for family in ("asd", "smd") if (folder := data_folder()) else ():
-        for name, blocks in {"default": {}, "pca": {"classifier": "pca"}}.items():
-            right = []
-            for series in read_families(folder)[family]:
-                result = model_for(ordered(series.training), **blocks).score(series.new.to_numpy(float))
-                parts = np.zeros(series.new.shape)
-                parts[result.alarm] = result.contributions
-                right += [
-                    parts[rows].sum(axis=0).argmax() in listed
-                    for rows, listed in series.causes
-                    if parts[rows].any()
-                ]
-            lines.append(
-                {
-                    "family": family,
-                    "model": name,
-                    "events caught": len(right),
-                    "first cause listed": np.mean(right),
-                }
+    if folder := data_folder():
+        lines = []
+        for name in ("asd", "smd"):
+            family, models = read_families(folder)[name], {"default": {}, "pca": {"classifier": "pca"}}
+            right = pd.DataFrame(
+                {key: np.hstack([listed_first(one, **models[key]) for one in family]) for key in models}
             )
-    if lines:
-        show("Causes", lines)
+            both = right.dropna()
+            lines += [
+                {
+                    "family": name,
+                    "model": key,
+                    "events": right[key].count(),
+                    "right": right[key].mean(),
+                    "events that both catch": len(both),
+                    "right on those": both[key].mean(),
+                }
+                for key in models
+            ]
+        show("First causes", lines)
 
 
 def machine_failure(folder):

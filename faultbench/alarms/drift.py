@@ -19,6 +19,7 @@ _BEYOND_NOISE = 4.0  # and vary this many times more than noise would make them
 _RARE = 1e-3
 _PACE = 2.0  # times the fastest pace that training kept up
 _LEAD_RANGES, _LEAD_DEVIATIONS = 0.5, 8.0
+_LEAP_RANGES, _LEAP_STEPS = 0.5, 1.5  # of the largest step between usual rows
 _INTERPOLATED, _INTERPOLATED_RANGES = 0.1, 5.0
 _CONDITION_ROWS = 200  # a condition's baseline crosses its range in this many rows
 _NOTABLE_RANGES, _NOTABLE_DEVIATIONS = 0.05, 2.0
@@ -34,6 +35,7 @@ class Wander:
     bounds: Floats  # 2 x scores: the training range
     pace: Floats  # of the baseline, for each step; 0 unless it wanders or is a condition
     lead: Floats  # over the baseline, that alarms
+    leap: Floats  # a lead that is gained in one step alarms from this size
     notable: Floats  # a baseline that is no further out than this is what any new sample shows
     room: Floats  # a deviation to allow its level within the range, where its relations may be chance
 
@@ -50,7 +52,7 @@ class Wander:
         extent, none = bounds[1] - bounds[0], np.zeros(scores.shape[1])
         pace = extent / _CONDITION_ROWS * is_condition
         if not steps or len(rows) < 2 * _BLOCKS:
-            return cls(none > 0, bounds, pace, none + NEVER, _NOTABLE_RANGES * extent, none)
+            return cls(none > 0, bounds, pace, none + NEVER, none + NEVER, _NOTABLE_RANGES * extent, none)
         means = _block_means(rows)
         given = np.column_stack([np.ones(len(rows)), rows[:, is_condition]])
         unexplained = means - _block_means(given) @ np.linalg.lstsq(given, rows)[0]
@@ -75,11 +77,13 @@ class Wander:
         # A line without noise was drawn by a historian between a few readings, and shows no steadiness.
         drawn = np.array([_turns(column) < _INTERPOLATED for column in scores.T])
         lead = np.maximum(lead, _INTERPOLATED_RANGES * extent * drawn)
+        leap = np.maximum(_LEAP_RANGES * extent, _LEAP_STEPS * np.abs(np.diff(rows, axis=0)).max(axis=0))
         return cls(
             wanders,
             bounds,
             np.where(wanders, _PACE * fastest, pace),
             np.where(wanders, lead, NEVER),
+            np.where(wanders, np.minimum(leap, lead), NEVER),
             _NOTABLE_RANGES * extent + _NOTABLE_DEVIATIONS * unsteady,
             room * wanders,
         )

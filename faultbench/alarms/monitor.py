@@ -181,7 +181,7 @@ class NormalMonitor:
     def check(self, columns: int) -> None:
         """Raise ValueError unless the arrays have the sizes that the compiled loops take on trust."""
         readings, views, size = self.readings, self.views, columns + len(self.readings.angles)
-        by_score = [readings.scale, self.wander.pace, self.wander.lead, views.weights, views.log_scales]
+        by_score = [readings.scale, self.wander.pace, views.weights, views.log_scales]
         for whitener in views.whiteners:
             by_score += [whitener.precision, whitener.precision.T, whitener.knee]
         if (
@@ -223,11 +223,12 @@ class NormalMonitor:
         if len(white) > DYNAMICS:
             causes[1] = tracked("surprises", _SURPRISES, white[DYNAMICS])
 
-        baseline = after["baseline"] = state.get("baseline", np.zeros(size)).copy()
+        baseline = after["baseline"] = state.get("baseline", np.zeros((3, size))).copy()
         latch = after["latch"] = state.get("latch", np.array([0.0, 1.0, 1.0])).copy()
         release = RELEASE if self.ordered else 1.0
+        limits = np.stack([wander.pace, wander.lead, wander.leap])
         score, alarm, baselines, parts = _latch(
-            powers, excess, blank, unjudged, ticks, wander.pace, wander.lead, release, baseline, latch
+            powers, excess, blank, unjudged, ticks, limits, release, baseline, latch
         )
 
         expected = readings.in_units(harden(expected, KNEE) + baselines)
@@ -286,18 +287,19 @@ def _latch(
     blank: Bools,
     unjudged: Bools,
     ticks: Ticks,
-    pace: Floats,
-    lead: Floats,
+    limits: Floats,
     release: float,
-    baseline: Floats,
+    followed: Floats,
     latch: Floats,
 ) -> tuple[Floats, Bools, Floats, Floats]:
     """Each row's score, alarm, baselines and cubed leads over them. It updates `powers` and the last two.
 
     Out of the known range, what to expect is an extrapolation. So the limits on levels widen as a baseline
     leaves it, and all limits as a condition does. An alarm holds these, and the baselines it rests on.
-    `latch` is the alarm and the two widenings.
+    `limits` is Wander's pace, lead and leap. `followed` is each baseline, the last lead over it, and whether
+    that came by a leap. `latch` is the alarm and the two widenings.
     """
+    pace, baseline, last, leapt = limits[0], followed[0], followed[1], followed[2]
     score, alarm = np.empty(len(excess)), np.empty(len(excess), np.bool_)
     baselines, parts = np.zeros(excess.shape), np.zeros(excess.shape)
     for i in range(len(score)):
@@ -306,12 +308,16 @@ def _latch(
         for j in range(len(baseline)):
             if pace[j] > 0:
                 if not blank[i, j]:
-                    if not (latched and _ahead(excess[i, j], baseline[j]) > release * lead[j]):
+                    ahead, leap = _ahead(excess[i, j], baseline[j]), limits[2, j]
+                    sudden = ticks.follows[i] and ahead - last[j] > leap
+                    leapt[j] = sudden or (leapt[j] > 0 and ahead > release * leap)
+                    lead, last[j] = leap if leapt[j] else limits[1, j], ahead
+                    if not (latched and ahead > release * lead):
                         step = pace[j] * ticks.elapsed[i]
                         baseline[j] += min(max(excess[i, j] - baseline[j], -step), step)
-                    parts[i, j] = (_ahead(excess[i, j], baseline[j]) / lead[j]) ** _NORM
+                    parts[i, j] = (_ahead(excess[i, j], baseline[j]) / lead) ** _NORM
                     furthest = max(furthest, parts[i, j])
-                    driven = max(driven, abs(excess[i, j]) * (lead[j] == NEVER))
+                    driven = max(driven, abs(excess[i, j]) * (lead == NEVER))
                 baselines[i, j], drifted = baseline[j], max(drifted, abs(baseline[j]))
         if not latched:
             latch[1] = 1 + (_OUTSIDE - 1) * min(max(drifted, driven) / _OUTSIDE_FROM, 1.0)

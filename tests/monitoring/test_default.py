@@ -210,6 +210,11 @@ class TestDrift:
         assert result.alarm[1300:].all()
         assert first_cause(result, worn) == "wear"
 
+    def test_a_step_in_an_unsteady_variable_is_held(self, plant, noise):
+        table = plant(2000).assign(ambient=np.sin(np.arange(2000) / 200) + 0.02 * noise(2000))
+        table.loc[1300:, "ambient"] += 5
+        assert after(table, 1000).alarm.tolist() == [False] * 300 + [True] * 700
+
     def test_a_steady_variable_may_not_drift_however_slowly(self, worn):
         worn.loc[2000:, "temp"] += np.arange(3000) / 100
         assert after(worn, 2000).alarm[1500:].all()

@@ -148,6 +148,9 @@ class NormalExperiment(DetectionExperiment):
     def prepare(self, announce: Callable[[str], None]) -> None:
         if not is_compiled():
             announce("Compiling the monitor. This takes a few seconds, and later runs reuse it.")
+            values = np.random.default_rng(0).normal(size=(40, 2))
+            rows = Dataset(values, ("a", "b"), np.zeros(40, bool), ordered=True)
+            NormalModel.fit(rows, self.config)[0].score(values)
 
     def summarise(self, done: Mapping[str, Any]) -> Outcome:
         results = NormalResults(*self.gathered(done, self.rows))
