@@ -17,7 +17,7 @@ _PROMISING = 0.38  # a balanced error below this is more than a slight lead over
 def answer(results: Results) -> list[str]:
     held_out, record = results.held_out, results.full.record
     total = len(results.data.names)
-    if len(results.selected) == total or not results.full.trade_off:
+    if not results.is_a_choice:
         watch = "all " * (len(results.selected) == total > 1) + counted(len(results.selected), "variable")
     else:
         watch = listed(results.selected)

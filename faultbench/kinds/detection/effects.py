@@ -20,7 +20,7 @@ _LEVELS_SAID, _LEVELS_SHOWN = 6, 20
 
 def directions(results: Results) -> list[str]:
     data, chosen = results.data, results.full.selected.tolist()
-    leanings, together, said = [], [], []
+    leanings, unclear, said = [], [], []
     for column in chosen:
         name = data.names[column]
         if data.is_text[column]:
@@ -30,11 +30,10 @@ def directions(results: Results) -> list[str]:
         elif leaning := _leaning(data.values[:, column], data.is_fault, name):
             leanings.append(leaning)
         else:
-            together.append(name)
+            unclear.append(name)
     text = [f"Faults come with {listed(leanings)}."] if leanings else []
-    if together:
-        how = "in combination, with no one direction" if len(chosen) > 1 else "only in a narrow range"
-        text.append(f"{listed(together)} {'matter' if len(together) > 1 else 'matters'} {how}.")
+    if unclear:
+        text.append(f"{listed(unclear)} {'show' if len(unclear) > 1 else 'shows'} no one direction.")
     return [*said, " ".join(text)] if text else said
 
 

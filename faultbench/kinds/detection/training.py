@@ -99,7 +99,7 @@ def _with_guard(
             caution = max(a1 / max(a2, 0.01), 1) ** 0.5
             guard = guard.tolerating(pipeline.scaler.transform(shown)[:, model.guarded], caution)
     if guard and data.ordered:
-        guard = replace(guard, stuck_after=stuck_after(data.values, data.sequences))
+        guard = replace(guard, stuck_after=stuck_after(data.values, data.sequences) * ~data.is_text)
     explainer = _explainer(pipeline, scaled, data) if config.classifier.learner.weighs_correlations else None
     timing = Timing.fit(data.time, starts_of(data.sequences, len(data))) if pipeline.is_dynamic else None
     return replace(model, guard=guard, explainer=explainer, timing=timing)
