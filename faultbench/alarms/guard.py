@@ -14,6 +14,7 @@ from faultbench.features.windows import effective_rows, repeats
 _QUANTILE, _MARGIN = 0.99, 2.0
 _LEAST_SQUARE, _MOST_SQUARE = 4.0**2, 1e4**2
 _TOLERATED, _MOST_MARGIN = 0.001, 10.0
+_WIDE = 200  # columns
 _RARE, _STEADY = 1e-4, 1.5
 
 
@@ -21,7 +22,9 @@ _RARE, _STEADY = 1e-4, 1.5
 class Guard:
     """Fires on one variable far out, broken correlations, a frozen column that moves, or a stuck one."""
 
-    whitener: Autoregression | None  # None when its inputs are residuals, which are white already
+    whitener: (
+        Autoregression | None
+    )  # None when its inputs are residuals, which are white already, or too many
     single_limit: float
     joint_limit: float
     stuck_after: Ints | None = None  # equal readings in a row from which a column is stuck; 0 for never
@@ -30,6 +33,8 @@ class Guard:
     @classmethod
     def for_rows(cls, normal: Floats) -> Self:
         room = np.array([_room_to_wander(column) for column in normal.T])
+        if normal.shape[1] > max(len(normal), _WIDE):  # too few rows to learn correlations, at a cubic cost
+            return cls(None, _limit((normal**2).max(axis=1)), sys.float_info.max, room=room)
         # A column that drifts would soon break its chance correlations with the others.
         whitener, unseen = Autoregression.fit(
             normal * (room < _STEADY), np.zeros(len(normal), np.int64), range(1)
@@ -52,7 +57,7 @@ class Guard:
         In a heavy tail, twice the 99th percentile is still passed by nearly 1% of rows. So the margin
         grows with the tail's length, and by the factor `caution` where false alarms are dear.
         """
-        assert self.whitener and self.room is not None
+        assert self.room is not None
         rank = len(normal) - 2 - int(_TOLERATED * len(normal))
 
         def reach(statistic: Floats) -> Floats:
@@ -62,13 +67,10 @@ class Guard:
 
         room = np.maximum(self.room, np.sqrt(reach(normal**2) / caution / self.single_limit))
         single = reach(((normal / room) ** 2).max(axis=1))
-        joint = reach(squared_norms(self.whitener.residuals(normal)))
-        return replace(
-            self,
-            single_limit=max(self.single_limit, float(single)),
-            joint_limit=max(caution * self.joint_limit, float(joint)),
-            room=room,
-        )
+        joint = self.joint_limit
+        if self.whitener:
+            joint = max(caution * joint, float(reach(squared_norms(self.whitener.residuals(normal)))))
+        return replace(self, single_limit=max(self.single_limit, float(single)), joint_limit=joint, room=room)
 
     @property
     def memory(self) -> int:
