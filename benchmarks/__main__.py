@@ -1,4 +1,4 @@
-"""python -m benchmarks speed|accuracy|isolation|prediction|standing [TABLE]..."""
+"""python -m benchmarks speed|accuracy|isolation|prediction|standing|thesis [TABLE]..."""
 
 import os
 import sys

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pydantic import WrapValidator
+from pydantic import ValidationError, WrapValidator
 
 from faultbench.errors import InputError, blamed_on
 from faultbench.models.registry import Learner, detectors
@@ -50,9 +50,15 @@ def _checked(name: str, built_in: Container[str]) -> str:
 
 def or_plugin(registered: Container[str]) -> WrapValidator:
     """For a name that is otherwise one of a fixed list."""
-    return WrapValidator(
-        lambda name, known: name if isinstance(name, str) and name in registered else known(name)
-    )
+
+    def check(name: Any, built_in: Callable[[Any], str]) -> str:
+        try:
+            return name if isinstance(name, str) and name in registered else built_in(name)
+        except ValidationError as error:
+            expected = error.errors()[0]["ctx"]["expected"]
+            raise ValueError(f"expected {expected}, not {name!r}. A plug-in's name needs --plugin") from None
+
+    return WrapValidator(check)
 
 
 def load_plugins(given: Sequence[str], warn: Callable[[str], None]) -> None:
