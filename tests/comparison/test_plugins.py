@@ -100,7 +100,8 @@ def test_a_detector_that_is_code_saves_no_model_but_an_optimizers_does(cli, conf
     assert "No model was saved: the plug-in Far" in ran.out
     assert "Next:" not in ran.out
     assert not list(Path("out").glob("*.zip"))
-    ran = cli("run", config, "--plugin", "mine.py", "--set", "optimizer=guess", "--out", "out", "--jobs", 1)
+    methods = "--set", "optimizer=guess", "--set", "classifier=pca"
+    ran = cli("run", config, "--plugin", "mine.py", *methods, "--out", "out", "--jobs", 1)
     assert not ran.result("out")["certified"]
     plugins.OPTIMIZER_PLUGINS.clear()
     assert cli("monitor", "out", "plant.csv").status == 0
