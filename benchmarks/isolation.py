@@ -3,11 +3,16 @@
 import time
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import make_classification, make_moons
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.common import PROJECT, data_folder, load, show
+from faultbench.arrays import stretches
 from faultbench.config.isolation import Hull, IsolationConfig
 from faultbench.config.loader import load_config
+from faultbench.data.dataset import Dataset
 from faultbench.data.load import load_dataset
 from faultbench.data.simulate.turbine_faults import BENCHMARK
 from faultbench.data.simulate.wind_turbine import Scenario, simulate
@@ -91,6 +96,44 @@ def tennessee(seeds=3):
     show("Tennessee Eastman: test rows from 161 on that are named correctly, %", lines, f"By seed: {by_seed}")
 
 
+def rig_problems(folder):
+    """Each as a table of readings, its labels and the normal one. The hydraulic rig has four components."""
+    hydraulic = pd.read_csv(folder / "hydraulic/cycle_means.csv.gz")
+    for component, normal in {"cooler": 100, "valve": 100, "pump_leak": 0, "accumulator": 130}.items():
+        yield (
+            f"hydraulic, {component}",
+            hydraulic.iloc[:, :17],
+            hydraulic[component].to_numpy(str),
+            str(normal),
+        )
+    pronto = pd.concat([pd.read_csv(folder / f"pronto/day{day}.csv.gz") for day in (2, 4)])
+    yield "pronto", pronto.drop(columns="Fault"), pronto["Fault"].to_numpy(str), "Normal"
+
+
+def rig_accuracies(table, labels, normal, peers):
+    """Trained on the first 60% of each unbroken run of a label, and scored on the rest."""
+    early, values = np.zeros(len(labels), bool), table.to_numpy(float)
+    for run in stretches(labels, len(labels)):
+        early[run.start : run.start + int(0.6 * (run.stop - run.start))] = True
+    named = {}
+    for title, ordered in (("auto", False), ("auto, ordered", True)):
+        data = Dataset(values[early], tuple(table), labels[early] != normal, labels[early], ordered)
+        named[title] = model_for(IsolationConfig(dataset={}), data).score(values[~early]).fault
+    for title, peer in peers.items():
+        named[title] = peer.fit(values[early], labels[early]).predict(values[~early])
+    return {title: float((names == labels[~early]).mean()) for title, names in named.items()}
+
+
+def rigs():
+    if not (folder := data_folder()):
+        return
+    peers = {"LDA": LinearDiscriminantAnalysis(), "random forest": RandomForestClassifier(random_state=0)}
+    shares = pd.DataFrame({name: rig_accuracies(*rest, peers) for name, *rest in rig_problems(folder)}).T
+    shares.loc["mean"] = shares.mean()
+    lines = shares.map("{:.1%}".format).reset_index(names="rig").to_dict("records")
+    show("Real rigs: the last 40% of each run, named correctly", lines, "unknown counts as wrong.")
+
+
 def classifiers(seeds=5):
     if not (folder := data_folder()):
         return
@@ -102,18 +145,32 @@ def classifiers(seeds=5):
         label_columns=names.read_text().split()[-7:],
     )
     lines = []
-    for name in ("trees", "boosting", "svm", "mlp", "knn", "svdd", "gmm", "bayes"):
+    for name in (
+        "auto",
+        "trees",
+        "lda",
+        "qda",
+        "lda_trees",
+        "boosting",
+        "svm",
+        "mlp",
+        "knn",
+        "svdd",
+        "gmm",
+        "bayes",
+    ):
         lines.append({"classifier": name})
         for title, data, folds in (("road lenses", lenses, 5), ("steel plates", plates, 10)):
             shares = [
-                held_out_accuracy(data, seed, folds, name) for seed in range(seeds if name == "trees" else 1)
+                held_out_accuracy(data, seed, folds, name)
+                for seed in range(seeds if name in ("auto", "trees") else 1)
             ]
             spread = f" ({min(shares):.1%} to {max(shares):.1%})" * (len(shares) > 1)
             lines[-1][title] = f"{np.mean(shares):.1%}{spread}"
     show(
         "Accuracy on shuffled folds",
         lines,
-        f"trees is the mean and range of {seeds} seeds; the others use one.",
+        f"auto and trees show the mean and range of {seeds} seeds; the others use one.",
     )
 
 
@@ -165,4 +222,4 @@ def hull(rows=20_000):
     )
 
 
-TABLES = (wind_turbine, tennessee, classifiers, hull)
+TABLES = (wind_turbine, tennessee, rigs, classifiers, hull)

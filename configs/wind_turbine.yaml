@@ -10,7 +10,7 @@ dataset:
   time: time
 features:
   levels: false           # the readings follow the wind, so only how they relate can show a fault
-  windows: [4, 16, 64, 256]
+  windows: [4, 16, 64, 256, 768]
   redundant:
     - [pitch1_m1, pitch1_m2]
     - [pitch2_m1, pitch2_m2]
@@ -18,16 +18,22 @@ features:
     - [rotor_speed_m1, rotor_speed_m2]
     - [generator_speed_m1, generator_speed_m2]
   residuals:              # each actuator against what it was asked for
-    - {of: [pitch1_m1, pitch1_m2], inputs: pitch_reference, lags: 100}
-    - {of: [pitch2_m1, pitch2_m2], inputs: pitch_reference, lags: 100}
-    - {of: [pitch3_m1, pitch3_m2], inputs: pitch_reference, lags: 100}
+    - {of: [pitch1_m1, pitch1_m2], inputs: pitch_reference, lags: 100, units: 0}
+    - {of: [pitch2_m1, pitch2_m2], inputs: pitch_reference, lags: 100, units: 0}
+    - {of: [pitch3_m1, pitch3_m2], inputs: pitch_reference, lags: 100, units: 0}
     - {of: generator_torque, inputs: torque_reference, lags: 30}
+    # The power balance, as the wind that it would take to drive the rotor so.
+    - of: wind_speed
+      inputs: [generator_speed_m1, pitch_reference, torque_reference]
+      stores: generator_speed_m1
+      lags: 256
+      units: 150
 classifier:
-  trees: 50
+  name: trees             # the faults show only in windows, which the discriminants of auto do not see
+  max_rows: 60000
 alarm:
-  k: 3
-  n: 20
-  false_alarm: 1e-5
-  lead: 0.3               # a margin for events too rare to show in the training runs
+  k: 2
+  n: 100                  # holds an alarm for a second, as the weak faults come and go
+  false_alarm: 0.02       # sets fault 9's margin, from models that saw less wind; far fewer new rows alarm
 validation:
   outer_folds: 3          # one for each training run

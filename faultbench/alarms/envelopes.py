@@ -5,15 +5,20 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, squared_norms
+from faultbench.arrays import Bools, Floats, Ints, even_sample, squared_norms
 
 BLOCKS = 4  # of each class's rows; how far one block outruns the rest shows how far new rows will
 # Room, in half-widths. A range of few independent values falls short, and gets this over their root.
 _LEAST_ROOM, _ROOM_FOR_FEW = 0.5, 8.0
 _SEVERITY = 2.0  # a fault may go this much further again the way that it already departs from normal
+_GROSS = 5.0  # half-widths; the room grows with the square of departures of several times this
 # Of a row's squared distance from normal, this share may lie outside a fault that the classifier is sure of.
 _UNEXPLAINED = 0.5
 _FAR_OUTSIDE = 1.0  # squared half-widths
+# Heuristics for a new operating point, tried on simulated chillers, three rigs and Tennessee Eastman.
+_TOGETHER = 3  # so many variables move with it
+_REACH = 1.5  # half-widths beyond the training rows; further out, a row may be unknown again
+_MOST_ROWS = 2000
 
 
 class Ranges:
@@ -45,7 +50,7 @@ class Envelopes:
     has_normal: bool  # it is then the first class
 
     @classmethod
-    def around(cls, ranges: Ranges, has_normal: bool) -> Self:
+    def around(cls, ranges: Ranges, has_normal: bool, ignored: Bools) -> Self:
         # A class with no rows is never named; it borrows another's range so that all are finite.
         seen = ranges.independent[:, 0] > 0
         own = np.where(seen, np.arange(len(seen)), seen.argmax())
@@ -59,9 +64,9 @@ class Envelopes:
         )
         above, below = high + high_slack + room, low - low_slack - room
         if has_normal:  # a fault begins and ends as normal, and may be more severe than any seen
-            above = np.maximum(above, above[0]) + _SEVERITY * np.maximum(high - above[0], 0)
-            below = np.minimum(below, below[0]) - _SEVERITY * np.maximum(below[0] - low, 0)
-        return cls(below, above, unit, has_normal)
+            above = np.maximum(above, above[0]) + _more_severe(high - above[0], unit)
+            below = np.minimum(below, below[0]) - _more_severe(below[0] - low, unit)
+        return cls(np.where(ignored, -np.inf, below), np.where(ignored, np.inf, above), unit, has_normal)
 
     def unlike(self, features: Floats, classes: Ints | int, probability: Floats | float = 1.0) -> Bools:
         allowed = _UNEXPLAINED * probability * self._excess(features, 0) if self.has_normal else 0
@@ -78,6 +83,42 @@ class Envelopes:
     def _excess(self, features: Floats, classes: Ints | int) -> Floats:
         beyond = (features - np.clip(features, self.low[classes], self.high[classes])) / self.unit
         return squared_norms(np.where(np.isnan(beyond), 0, beyond))
+
+
+@dataclass(frozen=True)
+class OperatingRange:
+    """Tells a new operating point, at which every class leaves its envelope, from a new fault."""
+
+    low: Floats  # for each variable, over all classes
+    high: Floats
+    votes: Floats  # 1 for a condition, a third for a variable that moves with the others, else 0
+
+    @classmethod
+    def fit(cls, values: Floats, classes: Ints, conditions: Ints) -> Self:
+        """A variable moves with the others if the main principal axes, within classes, explain most of it."""
+        sample = even_sample(len(values), _MOST_ROWS)
+        low, high = np.nan_to_num(np.fmin.reduce(values)), np.nan_to_num(np.fmax.reduce(values))
+        within = np.ma.masked_invalid((values[sample] - low) / np.where(high > low, high - low, 1))
+        for code in np.unique(classes[sample]):
+            within[classes[sample] == code] -= within[classes[sample] == code].mean(axis=0)
+        scaled = (within / within.std(axis=0)).filled(0) / np.sqrt(len(sample))
+        sizes, axes = np.linalg.svd(scaled, full_matrices=False)[1:]
+        # Among independent variables, chance alone gives axes of up to this size (Marchenko and Pastur).
+        main = sizes > np.sqrt(_TOGETHER) + np.sqrt(values.shape[1] / len(sample))
+        votes = (sizes[main] ** 2 @ axes[main] ** 2 > 0.5) / _TOGETHER
+        votes[conditions] = 1
+        return cls(low, high, votes)
+
+    def is_new(self, values: Floats) -> Bools:
+        beyond = np.abs(values - np.clip(values, self.low, self.high))
+        too_far = (beyond > _REACH * (self.high - self.low) / 2) & (self.high > self.low) & (self.votes < 1)
+        return np.asarray(((beyond > 0) @ self.votes > 0.99) & ~too_far.any(axis=1))
+
+
+def _more_severe(departure: Floats, unit: Floats) -> Floats:
+    """The room beyond a fault's departure from normal. The size of a gross one says little."""
+    departure = np.maximum(departure, 0)
+    return departure * np.maximum(_SEVERITY, departure / unit / _GROSS)
 
 
 def _furthest(highs: Floats) -> tuple[Floats, Floats]:

@@ -20,7 +20,7 @@ from faultbench.data.spec import Names
 from faultbench.models.registry import Learner, classifiers
 from faultbench.section import Section, as_list, one_of
 
-ClassifierName = Annotated[str, one_of(*classifiers())]
+ClassifierName = Annotated[str, one_of("auto", *classifiers())]
 Counts = Annotated[list[PositiveInt], BeforeValidator(as_list), Field(min_length=1, max_length=64)]
 Window = Annotated[int, Field(ge=2, le=50_000)]
 
@@ -39,7 +39,7 @@ class Hull(Section):
 
 
 class IsolationClassifier(Named):
-    name: ClassifierName = "trees"
+    name: ClassifierName = Field("auto", description="auto blends lda, qda, lda_trees and trees.")
     trees: int = Field(100, ge=1, le=10_000, description="Extra trees, or rounds of boosting.")
     neighbours: Counts = Field([5], description="Of knn: one value, or a list to search.")
     components: Counts = Field([2], description="Gaussians a class, of gmm: one value, or a list to search.")
@@ -52,14 +52,20 @@ class IsolationClassifier(Named):
     max_rows: int = Field(30_000, ge=100, description="With more rows, it learns from a sample of this size.")
 
     @property
+    def members(self) -> tuple[str, ...]:
+        """The first sees all the features, and ranks the subsets of a search."""
+        return ("trees", "lda", "qda", "lda_trees") if self.name == "auto" else (self.name,)
+
+    @property
     def learner(self) -> Learner:
-        return classifiers()[self.name]
+        return classifiers()[self.members[0]]
 
 
 class Residual(Section):
     of: Names = Field(min_length=1, description="The variable to predict, or redundant sensors to average.")
     inputs: Names = Field(min_length=1, description="The variables that predict it.")
     lags: int | None = Field(None, ge=0, le=10_000, description="Earlier rows of the inputs; by default 8.")
+    stores: Names = Field([], description="Inputs whose rate of change counts too, which makes it a balance.")
     units: int = Field(30, ge=0, le=1000, description="Gaussian units of the network; 0 makes it linear.")
 
 
@@ -78,15 +84,15 @@ class Features(Section):
 
 class IsolationAlarm(Section):
     k: PositiveInt | None = Field(None, description="Alarm when k of the last n rows are flagged.")
-    n: int | None = Field(None, ge=1, le=50_000, description="By default 2 of 3 with windows, else 1 of 1.")
+    n: int | None = Field(None, ge=1, le=50_000, description="By default 1 of 1; with windows, maybe 2 of 3.")
     steady: int | None = Field(
-        None, ge=1, le=50_000, description="Rows that vote on the name; by default the longest window."
+        None, ge=1, le=50_000, description="Rows that vote on the name; by default validation chooses."
     )
     false_alarm: float | None = Field(
         None,
         gt=0,
         le=1,
-        description="Share of normal rows that may be flagged; by default 0.01 with windows.",
+        description="Share of normal rows that may be flagged; with windows, 0.01 if that costs little.",
     )
     lead: float = Field(0, ge=0, lt=1, description="The least margin P(fault) - P(normal) that alarms.")
     unknown: bool = Field(True, description="Call a row unknown when it is unlike its class in training.")
@@ -106,11 +112,13 @@ class IsolationOptimizer(Optimizer):
 
 
 class IsolationValidation(Validation):
-    folds: int = Field(3, ge=2, le=1000, description="Folds inside the search, and for the alarm's limits.")
+    folds: int = Field(
+        3, ge=2, le=1000, description="Folds inside the search, and for the blend and the alarm."
+    )
 
 
 class IsolationConfig(LabelledConfig):
-    compared_learners = ("trees", "knn", "bayes", "gmm", "svm", "mlp", "svdd")
+    compared_learners = ("auto", "trees", "lda", "knn", "bayes", "gmm", "svm", "mlp", "svdd")
 
     kind: Literal["isolation"] = "isolation"
     features: Features = Features()

@@ -8,6 +8,7 @@ import numpy as np
 
 from faultbench.arrays import Floats
 from faultbench.features.autoregression import Autoregression
+from faultbench.features.conditions import Unexplained
 from faultbench.features.denoising import AnyDenoiser
 from faultbench.features.residuals import Differences, RbfResidual
 from faultbench.features.scaling import Scaler, Standardise
@@ -66,6 +67,7 @@ AnyStep = (
     | AnyDenoiser
     | Autoregression
     | Differences
+    | Unexplained
     | RbfResidual
     | WindowStatistics
 )

@@ -27,6 +27,7 @@ class Source:
     owners: tuple[int, ...]
     reads: tuple[int, ...]
     window: int = 1  # rows that it covers
+    of_squares: bool = False  # so one spike raises it for the whole window
 
 
 def variables_as_sources(names: tuple[str, ...]) -> list[Source]:

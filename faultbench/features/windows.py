@@ -1,7 +1,7 @@
 """Statistics of trailing windows. They are summed in one order, so they agree wherever a file starts."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -45,7 +45,8 @@ class WindowStatistics(Step):
             if _swells(window):
                 statistics.append(("swell", residuals))
             for name, of in statistics:
-                found += [replace(s, name=f"{s.name}, {name} of {window}", window=window) for s in of]
+                traits: dict[str, Any] = {"window": window, "of_squares": name != "mean"}
+                found += [replace(s, name=f"{s.name}, {name} of {window}", **traits) for s in of]
         for most in _REPEATS:
             found += [replace(s, name=f"{s.name}, repeats up to {most}") for s in inputs[len(signals) :]]
         return found

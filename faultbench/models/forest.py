@@ -18,7 +18,7 @@ from faultbench.models.exported.trees import Trees
 # Heuristics, tried on Tennessee Eastman, the wind turbine, road lenses and steel plates.
 _JUDGED = 256  # rows on which a split is judged
 _FEW_TRIED, _MOST_TRIED = 16, 400  # features, in a small node and in a large one
-_TREE_ROWS = 10_000  # with more, each tree takes a sample of its own
+_LEAST_SPLIT, _ROWS_A_STEP = 6, 4000  # among many rows, the last splits only make the model large
 _SEARCHES = 8  # for a feature that varies, before a node becomes a leaf
 
 
@@ -39,8 +39,8 @@ class ExtraTrees:
             table[at : at + 256] = rows[at : at + 256].take(ring, axis=1)
         roots, parts, splits, classes = [], [], 0, classes.astype(np.int64)
         for _ in range(self.trees):
-            sample, seed = rng.permutation(count)[:_TREE_ROWS], int(rng.integers(2**31))
-            root, columns, thresholds, children = _grow(table, classes, sample, few, most, seed)
+            order, seed = rng.permutation(count), int(rng.integers(2**31))
+            root, columns, thresholds, children = _grow(table, classes, order, few, most, seed)
             roots.append(root + splits * (root >= 0))
             parts.append(
                 (ring[columns], thresholds.copy(), np.where(children < 0, children, children + splits))
@@ -75,6 +75,7 @@ def _grow(
         np.empty(outputs, np.int64),
         np.empty(size, np.int64),
     )
+    least = min(size // _ROWS_A_STEP, _LEAST_SPLIT)  # a smaller node gives the vote of one of its rows
     waiting, splits = [(0, size, 0)], 0  # a node's rows, and its place in `links`
     while waiting:
         start, stop, place = waiting.pop()
@@ -91,7 +92,7 @@ def _grow(
                 kinds += 1
             totals[classes[row]] += 1
         column, threshold, tried = -1, 0.0, min(max(2 * len(node), few), most)
-        for _ in range(_SEARCHES if kinds > 1 else 0):
+        for _ in range(_SEARCHES if kinds > 1 and len(node) >= least else 0):
             first = np.random.randint(table.shape[1] - most)  # noqa: NPY002
             column, threshold = _best_split(
                 table, classes, judged, first, tried, present[:kinds], totals, x_log_x, work, below

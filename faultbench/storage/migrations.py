@@ -46,7 +46,7 @@ def _detection(model: Node) -> Node:
 
 
 def _isolation(model: Node) -> Node:
-    """Format 1 had one block of signals, and other names for the scaler and the margins."""
+    """Format 1 had one block of signals, one classifier, and other names for the scaler and the margins."""
     signals, windows = model["features"]["signals"], model["features"]["windows"]
     scaler = signals["scaler"] | {"type": "scaler", "keeps_blanks": True}
     relations = [
@@ -67,7 +67,9 @@ def _isolation(model: Node) -> Node:
         _side_by_side(_chain(scaler, _select(signals["levels"])), residuals, _select(counted)),
         {"type": "window_statistics", **sizes},
     )
-    return model | {"features": features, "scaler": model["gauge"], "margins": model["leads"]}
+    blend = {"members": [{"name": "classifier", "model": model["classifier"], "readings": None}]}
+    renamed = {"scaler": model["gauge"], "margins": model["leads"]}
+    return model | renamed | {"features": features, "classifier": blend}
 
 
 def _forecast(model: Node) -> Node:

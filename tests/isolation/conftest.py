@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,9 +48,10 @@ def clouds():
 
 @pytest.fixture(scope="session")
 def fitted():
-    def fit(table, ordered=False, normal="ok", **blocks):
+    def fit(table, ordered=False, normal="ok", conditions=(), **blocks):
         labels, values = table["quality"].to_numpy(str), table.drop(columns="quality")
         data = Dataset(values.to_numpy(), tuple(values), (labels != normal) & bool(normal), labels, ordered)
+        data = replace(data, conditions=conditions)
         config, problem = checked(IsolationConfig(dataset={}, **{"classifier": {"trees": 30}} | blocks), data)
         return train(problem, config).model
 

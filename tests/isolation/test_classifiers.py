@@ -50,7 +50,7 @@ def test_the_vote_equals_scikit_learn_wherever_one_class_wins_every_contest(clas
     assert vote.margin == pytest.approx(1 / np.linalg.norm(svc.coef_, axis=1).max())
 
 
-@pytest.mark.parametrize("name", ["trees", "boosting", "knn", "bayes", "gmm", "svm", "mlp", "svdd"])
+@pytest.mark.parametrize("name", ["auto", "trees", "boosting", "knn", "bayes", "gmm", "svm", "mlp", "svdd"])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_each_classifier_names_new_rows_after_a_trip_through_a_file(clouds, fitted, tmp_path, name, classes):
     model = fitted(clouds(0)[: 80 * classes], classifier={"name": name, "trees": 30})

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from faultbench.features.residuals import RbfResidual
+from faultbench.features.residuals import Design, RbfResidual
 from faultbench.features.windows import trailing_mean, trailing_sum
 
 
@@ -40,9 +40,8 @@ def test_the_network_learns_a_curve_and_the_filter_a_delay():
     rows = np.column_stack([np.sin(2 * command) + np.roll(command, 2) + rng.normal(0, 0.05, 4000), command])
 
     def error(lags, units):
-        model = RbfResidual.fit(
-            rows[:3000], None, np.ones(3000, bool), np.array([0]), np.array([1]), lags, units
-        )
+        design = Design(np.array([0]), np.array([1]), lags)
+        model = RbfResidual.fit(design, rows[:3000], None, np.zeros(3000, int), units)
         return np.nanstd(model.transform(rows[3000:]))
 
     assert error(3, 20) < 0.08

@@ -29,8 +29,10 @@ _GUST_TIME = 10.0  # s, the correlation time of the turbulence
 _CUT_IN, _FULL_LOAD_WIND, _CUT_OUT = 3, 15, 25
 _DECIMALS = 5
 # The built-in training set: short faults, many times over, in winds that go up and down.
-_TRAINING_RUNS, _TRAINING_DURATION, _TRAINING_FAULT, _TRAINING_REPEATS = 3, 1500.0, 15.0, 3
-_TRAINING_WIND = (5, 9, 13, 17, 22, 19, 16, 21, 16, 12, 7)
+_TRAINING_RUNS, _TRAINING_DURATION, _TRAINING_FAULTS = 3, 2000.0, (15.0, 3)  # their seconds, and how many
+# More onsets show a sensor stuck near the true pitch, and fault 6 early. 7 and 9 need time to show at all.
+_TRAINING_EXCEPTIONS = {"1": (15.0, 5), "3": (15.0, 6), "6": (15.0, 7), "7": (60.0, 2), "9": (60.0, 3)}
+_TRAINING_WIND = (5, 9, 13, 17, 24, 19, 16, 22, 16, 12, 7)
 _TRAINING_SEED = 2**40  # far from any seed that a user will give to `simulate`
 
 
@@ -104,7 +106,10 @@ def simulate(scenario: Scenario, seed: int) -> Run:
 
 def training_table() -> pd.DataFrame:
     """The runs behind `builtin: wind_turbine`, told apart by the column `run`."""
-    faults = tuple(replace(fault, start=0, end=_TRAINING_FAULT) for fault in BENCHMARK) * _TRAINING_REPEATS
+    faults: tuple[Fault, ...] = ()
+    for fault in BENCHMARK:
+        seconds, count = _TRAINING_EXCEPTIONS.get(fault.label, _TRAINING_FAULTS)
+        faults += (replace(fault, start=0, end=seconds),) * count
     scenario = Scenario(_TRAINING_DURATION, faults, _TRAINING_WIND, random_times=True)
     runs = [
         simulate(scenario, _TRAINING_SEED + run).table.assign(run=run + 1) for run in range(_TRAINING_RUNS)

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from faultbench.config.isolation import Features, IsolationAlarm, IsolationConfig
+from faultbench.config.isolation import Features, IsolationConfig
 from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
 from faultbench.features.cleaning import outlier_notes
 from faultbench.kinds.constraints import with_constraints_settled
-from faultbench.kinds.isolation.examples import LEAST_NORMAL
 from faultbench.kinds.isolation.problem import Problem
+from faultbench.kinds.isolation.signals import LEAST_NORMAL
 from faultbench.wording import counted
 
 _MOST_CLASSES = 200
 _WINDOWS = (4, 16, 64, 256, 1024)
-_LAGS, _FALSE_ALARM = 8, 0.01
+_LAGS = 8
 
 
 def checked(config: IsolationConfig, data: Dataset) -> tuple[IsolationConfig, Problem]:
@@ -33,8 +33,7 @@ def checked(config: IsolationConfig, data: Dataset) -> tuple[IsolationConfig, Pr
         data = replace(data, notes=(*data.notes, *outlier_notes(data.values, data.is_fault, data.names)))
     problem = Problem.of(data)
     _require_order(config, data)
-    features = _features(config, problem)
-    filled = {"features": features, "alarm": _alarm(config.alarm, features, problem)}
+    filled = {"features": _features(config, problem)}
     return with_constraints_settled(config, data).model_copy(update=filled), problem
 
 
@@ -94,11 +93,18 @@ def _features(config: IsolationConfig, problem: Problem) -> Features:
                 update={
                     "of": data.variables_named(residual.of, "features.residuals.of"),
                     "inputs": data.variables_named(residual.inputs, "features.residuals.inputs"),
+                    "stores": data.variables_named(residual.stores, "features.residuals.stores"),
                     "lags": _LAGS * bool(windows) if residual.lags is None else residual.lags,
                 }
             )
             for residual in residuals
         ]
+        for residual in residuals:
+            if residual.stores and not (residual.lags and set(residual.stores) <= set(residual.inputs)):
+                raise InputError(
+                    f"features.residuals: the stores of '{residual.of[0]}' must be among its inputs, and "
+                    "their rate of change needs lags."
+                )
         for both in (set(residual.of) & set(residual.inputs) for residual in residuals):
             if both:
                 raise InputError(
@@ -115,17 +121,4 @@ def _features(config: IsolationConfig, problem: Problem) -> Features:
         )
     return Features(
         windows=sorted(set(windows)), redundant=redundant, residuals=residuals, levels=given.levels
-    )
-
-
-def _alarm(given: IsolationAlarm, features: Features, problem: Problem) -> IsolationAlarm:
-    filtered = bool(features.windows)
-    n = given.n or (given.k or (3 if filtered else 1))
-    return IsolationAlarm(
-        k=given.k or n // 2 + 1,
-        n=n,
-        steady=given.steady or max(features.windows or [1]),
-        false_alarm=given.false_alarm or (_FALSE_ALARM if filtered and problem.has_normal else 1.0),
-        lead=given.lead,
-        unknown=given.unknown,
     )

@@ -17,6 +17,7 @@ from faultbench.kinds.isolation.problem import Problem
 from faultbench.kinds.isolation.report import build_report, caution
 from faultbench.kinds.isolation.results import Results
 from faultbench.kinds.isolation.training import score_fold, train
+from faultbench.models.forest import load_forest
 from faultbench.models.svm import load_compiled
 from faultbench.selection.weighted_error import warm_up
 
@@ -43,6 +44,8 @@ class IsolationExperiment(HeldOutExperiment):
     def prepare(self, announce: Callable[[str], None]) -> None:
         if self._learner.warm_starts:
             warm_up(announce)
+        if self._learner.forest:
+            load_forest(announce)
         if self._on_hulls:
             load_compiled()
 

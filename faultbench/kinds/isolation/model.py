@@ -2,29 +2,36 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from faultbench.alarms.envelopes import Envelopes
+from faultbench.alarms.envelopes import Envelopes, OperatingRange
 from faultbench.alarms.result import MAX_MEMORY, UNKNOWN, AlarmResult, AlarmRule
 from faultbench.arrays import Bools, Floats, Ints, by_sequence, columns_of, complete_rows
 from faultbench.features.chain import Chain, in_chunks
 from faultbench.features.scaling import RobustScaler
 from faultbench.features.step import Source, Stream, variables_as_sources
 from faultbench.features.windows import trailing_sum
-from faultbench.models.probabilities import ProbabilityModel
+from faultbench.kinds.isolation.blend import Blend
 
 _DOUBT = 0.25  # the vote for unknown of a row that only the guard flags: a known fault may be just beginning
 _NOISE = 3.0**2  # hundreds of small departures would otherwise outweigh the one that is the cause
 
 
 @dataclass(frozen=True)
-class _RowScores:
+class RowScores:
     """What each row says by itself, before any filter."""
 
     probabilities: Floats
     strange: Bools
-    blame: Floats
+
+
+class Decision(NamedTuple):
+    score: Floats
+    alarm: Bools
+    novel: Bools
+    named: Ints  # a class, or one more than the last for unknown
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,14 @@ class IsolationModel:
     features: Chain
     scaler: RobustScaler
     used: Ints  # the features that the classifier sees
-    classifier: ProbabilityModel
+    classifier: Blend
     margins: Floats  # for each fault, the P(fault) - P(normal) that flags a row
     envelopes: Envelopes | None
     rule: AlarmRule
     steady: int  # rows that vote on the name
     optional: tuple[int, ...] = ()  # columns so often blank in training that it learnt to do without them
+    codes: tuple[int, ...] = ()  # columns of state codes, which are never given as a cause
+    operating: OperatingRange | None = None
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -80,7 +89,16 @@ class IsolationModel:
         complete = complete_rows(values, np.setdiff1d(self.reads, self.optional))
         if self.optional:
             complete &= ~np.isnan(values[:, self.reads]).all(axis=1)
-        seen = self._row_scores(values, sequences)
+        seen, blame = self._row_scores(values, sequences)
+        score, alarm, novel, named = self.decide(seen, complete, sequences)
+        shares = blame[alarm] + np.finfo(float).tiny
+        shares[:, list(self.codes)] = 0
+        shares /= shares.sum(axis=1, keepdims=True)
+        names = np.array([*self.labels, UNKNOWN])
+        return AlarmResult(score, float(self.has_normal), complete, alarm, novel, shares, names[named])
+
+    def decide(self, seen: RowScores, complete: Bools, sequences: Ints | None) -> Decision:
+        """k of n flags make an alarm, and the flagged rows vote on its name."""
         scores = self._scores(seen.probabilities)
         score, limit = scores.max(axis=1), float(self.has_normal)
         detected, strange = score > limit, seen.strange
@@ -96,18 +114,15 @@ class IsolationModel:
             alarm = self.rule.apply(flagged, sequences)
             novel = alarm & ~self.rule.apply(detected, sequences)
         else:
-            alarm, novel = np.ones(len(values), bool), np.zeros(len(values), bool)
+            alarm, novel = np.ones(len(score), bool), np.zeros(len(score), bool)
 
         ballots = (
             np.column_stack([scores, np.where(strange, np.where(detected, 1, _DOUBT), -1)]) * flagged[:, None]
         )
         window = max(self.steady, self.rule.n)  # an alarm that the rule holds must still have its voters
         votes = by_sequence(partial(_count, window=window), ballots, sequences if window > 1 else None)
-        names = np.array([*self.labels, UNKNOWN])
         named = np.where(votes[:, -1] > 0, len(self.labels), votes[:, :-1].argmax(axis=1) + self.has_normal)
-        shares = seen.blame[alarm] + np.finfo(float).tiny
-        shares /= shares.sum(axis=1, keepdims=True)
-        return AlarmResult(score, limit, complete, alarm, novel, shares, names[named * alarm])
+        return Decision(score, alarm, novel, named * alarm)
 
     def _scores(self, probabilities: Floats) -> Floats:
         """For each fault. With a normal class, 1 is where the fault's margin is just enough."""
@@ -117,13 +132,13 @@ class IsolationModel:
             else probabilities
         )
 
-    def _row_scores(self, values: Floats, sequences: Ints | None) -> _RowScores:
-        seen = _RowScores(
-            np.empty((len(values), len(self.labels))), np.zeros(len(values), bool), np.empty(values.shape)
-        )
+    def _row_scores(self, values: Floats, sequences: Ints | None) -> tuple[RowScores, Floats]:
+        """Also each variable's part in the row's departure from normal."""
+        seen = RowScores(np.empty((len(values), len(self.labels))), np.zeros(len(values), bool))
+        blame = np.empty(values.shape)
         for part, features in in_chunks(self.features, values, Stream(sequences), len(self.sources)):
             departures = self.scaler.departures(features)
-            seen.blame[part] = np.clip(departures**2 - _NOISE, 1e-9, 1e100) @ self._owners
+            blame[part] = np.clip(departures**2 - _NOISE, 1e-9, 1e100) @ self._owners
             inputs = columns_of(self.scaler.compressed(departures), self.used)
             seen.probabilities[part] = self.classifier.probabilities(inputs)
             if self.envelopes:
@@ -135,7 +150,9 @@ class IsolationModel:
                 probability = seen.probabilities[part][detected, likeliest]
                 strange[detected] = self.envelopes.unlike(features[detected], likeliest, probability)
                 strange[~detected] = self.envelopes.abnormal(features[~detected])
-        return seen
+                if self.operating:
+                    strange[strange] = ~self.operating.is_new(values[part][strange])
+        return seen, blame
 
     @cached_property
     def _owners(self) -> Floats:

@@ -44,6 +44,11 @@ class Problem:
         return replace(self, data=data, classes=self.classes[kept])
 
     @cached_property
+    def conditions(self) -> Ints:
+        """The columns that explain the others, and never count for a fault themselves."""
+        return np.flatnonzero(np.isin(self.data.names, self.data.conditions))
+
+    @cached_property
     def starts(self) -> Bools:
         """Where a sequence begins."""
         sequences = np.zeros(len(self), np.int64) if self.data.sequences is None else self.data.sequences
@@ -99,7 +104,7 @@ class Problem:
             weights[run] += _LEAVING_WEIGHT * ((window <= since) & (since < 1.25 * window))
         for code in np.unique(self.classes):
             own = np.flatnonzero(self.classes == code)
-            quota = max(len(own) * most // len(self), most // (5 * len(self.labels)), 1)
+            quota = max(len(own) * most // len(self), most // (2 * len(self.labels)), 1)
             chosen.append(own if len(own) <= quota else own[_spread(weights[own], quota, rng)])
         return np.sort(np.concatenate(chosen))
 

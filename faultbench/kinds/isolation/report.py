@@ -87,6 +87,11 @@ def _notes(results: Results) -> list[str]:
         notes += notes_on_blocks(problem.data, results.config.validation.shuffle)
     if optional := [model.names[column] for column in model.optional if column in model.reads]:
         notes.append(f"Often blank, so the model has learnt to judge rows without them: {listed(optional)}.")
+    if model.codes:
+        notes.append(
+            f"Read as state codes, and so never given as a cause: {listed(results.names(model.codes))}. They "
+            "do help to name faults, so put any that is set only once a fault is known in dataset.ignore."
+        )
     counts = np.bincount(problem.classes)
     if rare := [label for label, count in zip(problem.labels, counts, strict=True) if count < _FEW_ROWS]:
         notes.append(f"Too rare to learn well, with under {_FEW_ROWS} rows: {listed(rare)}.")
@@ -95,10 +100,10 @@ def _notes(results: Results) -> list[str]:
             "The faults occur too few times to hold out whole, so the folds cut through them. The estimate "
             "covers only the episodes seen, and a new one may be harder."
         )
-    if len(problem) > classifier.max_rows:
+    if len(problem) > results.full.learnt_from:
         notes.append(
-            f"The classifier learns from about {classifier.max_rows:,} of the {len(problem):,} rows "
-            "(classifier.max_rows). The held-out estimate uses all of them."
+            f"The classifier learns from {results.full.learnt_from:,} of the {len(problem):,} rows (at most "
+            "classifier.max_rows, and fewer with many features). The held-out estimate uses all of them."
         )
     if classifier.hull and "hull" not in classifier.learner.settings:
         notes.append(f"classifier.hull is for svm, and does nothing for {classifier.name}.")
@@ -124,8 +129,14 @@ def _held_out(results: Results) -> Table:
 
 def _winner(results: Results) -> list[Table]:
     model = results.full.model
+    classifier = results.config.classifier
+    chosen: dict[str, object] = {"classifier": classifier.name, **results.full.hyperparameters}
+    if len(classifier.members) > 1:
+        chosen |= {f"weight of {member.name}": round(member.weight, 2) for member in model.classifier.members}
+    if model.memory:
+        chosen |= {"alarm": f"{model.rule.k} of {model.rule.n}", "steady": model.steady}
     return [
-        hyperparameters_table({"classifier": results.config.classifier.name, **results.full.hyperparameters}),
+        hyperparameters_table(chosen),
         variables_file(results.selected),
         Table.file("features", pd.DataFrame({"feature": [model.sources[at].name for at in model.used]})),
     ]

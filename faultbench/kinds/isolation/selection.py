@@ -1,5 +1,6 @@
 """The wrapper search: which variables, and which hyperparameters, name the fewest rows wrongly."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -11,10 +12,10 @@ from faultbench.config.isolation import IsolationClassifier, IsolationConfig
 from faultbench.errors import InputError
 from faultbench.features.kernels import Kernel
 from faultbench.kinds.constraints import search_space
+from faultbench.kinds.isolation.blend import Member, Readings
 from faultbench.kinds.isolation.examples import Examples
 from faultbench.models.detector import Classifier, SphereForEachClass, fit_classifier
-from faultbench.models.probabilities import ProbabilityModel
-from faultbench.models.registry import ONE_CLASS
+from faultbench.models.registry import ONE_CLASS, classifiers
 from faultbench.models.svm import HullSettings
 from faultbench.selection.objective import CrossValidation, Objective, Predict, misclassification
 from faultbench.selection.optimizers import SearchRecord, minimise
@@ -22,6 +23,7 @@ from faultbench.selection.space import Candidate
 
 Setting = dict[str, Any]  # one value for each hyperparameter that is searched
 _SEARCH_TREES = 20  # enough to rank subsets
+_MOST_READINGS, _MOST_COVARIANCES = 2000, 2_000_000  # the cells of all covariances: 16 MB, and about a second
 
 
 @dataclass(frozen=True)
@@ -49,21 +51,36 @@ def classifier_for(config: IsolationConfig, setting: Setting, features: int) -> 
     return SphereForEachClass(fitter) if learner.task == ONE_CLASS else fitter, used
 
 
-def with_trees(config: IsolationConfig, trees: int) -> IsolationConfig:
-    return config.model_copy(update={"classifier": config.classifier.model_copy(update={"trees": trees})})
+def with_classifier(config: IsolationConfig, **keys: Any) -> IsolationConfig:
+    return config.model_copy(update={"classifier": config.classifier.model_copy(update=keys)})
 
 
-def fit_choice(
-    examples: Examples, choice: Choice, config: IsolationConfig
-) -> tuple[Ints, ProbabilityModel, Setting]:
-    """The features that are used, the classifier, and its hyperparameters as they took effect."""
-    used, count = examples.features_of(choice.variables), len(examples.problem.labels)
-    classifier, setting = classifier_for(config, choice.setting, len(used))
-    return (
-        used,
-        fit_classifier(classifier, columns_of(examples.inputs, used), examples.classes, count),
-        setting,
-    )
+def candidates(examples: Examples, choice: Choice, config: IsolationConfig) -> tuple[str, ...]:
+    """The members of the classifier that these rows can support."""
+    readings = int((examples.features_of(choice.variables) < examples.readings).sum())
+    members = config.classifier.members
+    if not 0 < readings <= _MOST_READINGS:
+        return members[:1]
+    if len(examples.problem.labels) * readings**2 > _MOST_COVARIANCES:
+        return (members[0], *(name for name in members[1:] if not classifiers()[name].covariance_a_class))
+    return members
+
+
+def fit_members(
+    examples: Examples, choice: Choice, config: IsolationConfig, names: Iterable[str]
+) -> tuple[Member, ...]:
+    """The config's first member sees all the features, and the others only the row's readings."""
+    used = examples.features_of(choice.variables)
+    inputs, members = columns_of(examples.inputs, used), []
+    for name in names:
+        readings = None
+        if name != config.classifier.members[0]:
+            readings = Readings.fit(inputs[:, : max((used < examples.readings).sum(), 1)])
+        seen = readings.of(inputs) if readings else inputs
+        classifier, _ = classifier_for(with_classifier(config, name=name), choice.setting, seen.shape[1])
+        model = fit_classifier(classifier, seen, examples.classes, len(examples.problem.labels))
+        members.append(Member(name, model, readings))
+    return tuple(members)
 
 
 def choose(examples: Examples, config: IsolationConfig) -> Choice:
@@ -104,7 +121,7 @@ def _naming_errors(examples: Examples, config: IsolationConfig) -> CrossValidati
             "Add data, or use optimizer: none with one value for each hyperparameter."
         )
     smaller, settings = (
-        with_trees(config, min(config.classifier.trees, _SEARCH_TREES)),
+        with_classifier(config, trees=min(config.classifier.trees, _SEARCH_TREES)),
         settings_of(config.classifier),
     )
 
