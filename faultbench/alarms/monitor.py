@@ -42,6 +42,7 @@ _MARGINS_UP_TO = 0.01  # margins keep episodes rare; only a wish for more false 
 _QUIET_WEEKS, _QUIET_MARGIN = 4, 1.25  # a limit on the dynamics lies beyond the usual peak of so many weeks
 _ANGLE_ROOM = 0.25  # 10 degrees: a sine and a cosine lie on a curve, which no linear relation follows
 _LEAST_FOLLOWING = 0.2  # of the rows, or there are no dynamics to learn
+_BLOCK_CELLS = 2**16  # so that the many passes over a block stay in the processor's cache
 _BRIDGE_ROWS = 25
 _MOST_JUDGED = 5000  # rows, for a statistic's autocorrelation
 
@@ -193,6 +194,13 @@ class NormalMonitor:
 
     def advance(self, state: State, values: Floats, ticks: Ticks) -> tuple[Verdicts, State]:
         """The verdicts on the next rows, and the state after them. An empty state is a fresh start."""
+        step, parts = max(_BLOCK_CELLS // values.shape[1], 1), []
+        for rows in (slice(at, at + step) for at in range(0, len(values), step)):
+            verdicts, state = self._advance(state, values[rows], ticks.take(rows))
+            parts.append(verdicts)
+        return Verdicts(*map(np.concatenate, zip(*parts, strict=True))), state
+
+    def _advance(self, state: State, values: Floats, ticks: Ticks) -> tuple[Verdicts, State]:
         readings, wander, size = self.readings, self.wander, len(self.readings.scale)
         scores, slack, rounding = readings.transform(values, state.get("rounding", readings.coarsest))
         blank = slack >= BLANK
@@ -201,9 +209,8 @@ class NormalMonitor:
         cut = excess * wander.wanders
         follows, followed = _has_past(ticks.follows, state.get("follows", np.zeros(LAGS - 1, bool)))
         past = Past(*state["past"]) if state else Past.unknown(size)
-        white, expected, past = self.views.residuals(
-            soften(scores - cut, KNEE), slack, cut / wander.unit, follows, past
-        )
+        rows = soften(scores - cut, KNEE)
+        white, expected, past = self.views.residuals(rows, slack, cut / wander.unit, follows, past)
         after: State = {"rounding": rounding, "follows": followed, "past": np.array(past)}
 
         tamed = [whitener.tamed(one) for whitener, one in zip(self.views.whiteners, white, strict=True)]
@@ -231,13 +238,17 @@ class NormalMonitor:
             powers, excess, blank, unjudged, ticks, limits, release, baseline, latch
         )
 
-        expected = readings.in_units(harden(expected, KNEE) + baselines)
         far = np.abs(baselines) > wander.notable
         drift = (baselines * far * readings.scale)[:, : values.shape[1]]
         drift[:, readings.angles] = np.degrees(drift[:, readings.angles])
         rounded = ((slack > 0) & ~blank)[:, : values.shape[1]]
         causes *= ~(blank | self.is_condition)
         parts += np.einsum("vij,vi->ij", causes, powers / (causes.sum(axis=2) + 1e-12))
+        # A faulty reading draws its neighbours to the end of its range, so they are sought again without it.
+        first, others = parts[alarm].argmax(axis=1), slack[alarm]
+        others[np.arange(len(first)), first] += BLANK * ~wander.wanders[first]
+        expected[alarm] = self.views.expected(rows[alarm], others)
+        expected = readings.in_units(harden(expected, KNEE) + baselines)
         return Verdicts(score, ~unjudged, alarm, readings.by_column(parts), expected, drift, rounded), after
 
 
@@ -258,6 +269,7 @@ def _bridged(scores: Floats, slack: Floats) -> Floats:
     for column in np.flatnonzero((slack >= BLANK).any(axis=0)):
         seen = slack[:, column] < BLANK
         means = trailing_mean(scores[seen, column, None], _BRIDGE_ROWS)[:, 0]
+        means[:_BRIDGE_ROWS] = scores[seen, column][:_BRIDGE_ROWS].mean()
         bridged[~seen, column] = np.interp(place[~seen], place[seen], means)
     return bridged
 

@@ -233,6 +233,11 @@ class Views:
             past = Past(rows[-LAGS:].copy(), slack[-LAGS:].copy(), excess[-LAGS:].copy())
         return white, expected, past
 
+    def expected(self, rows: Floats, slack: Floats) -> Floats:
+        """The mean of each row's neighbours; of all training rows, for one that is blank throughout."""
+        expected = _mean_of(self.references, _nearest_to(rows, slack, self.references, self.weights))
+        return np.where((slack < BLANK).any(axis=1, keepdims=True), expected, self.mean)
+
 
 def usual_rows(rows: Floats, slack: Floats, ordered: bool) -> Bools:
     """False on start-ups, rare modes and spikes: stretches far from any row of another time.

@@ -67,7 +67,7 @@ def test_a_lasting_fault_is_one_episode_with_its_cause_and_expected_value(plant)
     result = after(table, 8000)
     assert result.alarm[1000:].mean() > CAUGHT
     assert (episodes(result), first_cause(result, table)) == (1, "temp")
-    assert 54 < result.expected[-1, 1] < 68
+    assert 57 < result.expected[-1, 1] < 63
 
 
 @pytest.mark.parametrize("conditions", [(), ("wind",)])
@@ -130,6 +130,7 @@ def test_cells_without_a_reading_hide_no_fault(plant, column, rows, value):
     table.loc[rows, column] = table.loc[1010:1030, column] = value
     result = after(table, 1000)
     assert result.judged.all()
+    assert result.expected[100:, 1].mean() == pytest.approx(60, abs=1)
     assert result.alarm.tolist() == [False] * 100 + [True] * 100
     assert result.dead[10:30, table.columns.get_loc(column)].all()
 
@@ -215,6 +216,11 @@ class TestDrift:
         table.loc[1300:, "ambient"] += 5
         assert after(table, 1000).alarm.tolist() == [False] * 300 + [True] * 700
 
+    def test_leading_blanks_are_no_trend(self, plant):
+        table = plant(1000)
+        table.loc[:329, "temp"], table.loc[330, "temp"] = np.nan, 65
+        assert not learn(table).groups[0].monitor.wander.wanders.any()
+
     def test_a_steady_variable_may_not_drift_however_slowly(self, worn):
         worn.loc[2000:, "temp"] += np.arange(3000) / 100
         assert after(worn, 2000).alarm[1500:].all()
@@ -282,7 +288,7 @@ def test_whitening_with_a_blank_gives_the_marginal_mahalanobis_distance(noise):
 
 def test_run_reports_shifts_that_new_rows_bear_out(cli, write_config, plant, noise):
     table = plant(3000, 0.9).assign(bearing=360 * (noise(3000) * 10 % 1))
-    table.loc[400:480, "temp"] = -9999
+    table.loc[420:500, "temp"] = -9999
     dated = table[:2000].assign(time=pd.date_range("2024-03-01", periods=2000, freq="10min"))
     ran = cli(
         "run",
@@ -296,6 +302,7 @@ def test_run_reports_shifts_that_new_rows_bear_out(cli, write_config, plant, noi
     assert "no shift in bearing" in said
     assert "-9999 in temp" in said
     assert found["smallest_shift"]["bearing"] is None
+    assert found["held_out"]["false_alarm_rate"] < 0.01
     assert found["held_out"]["false_episodes_a_week"] == pytest.approx(
         found["held_out"]["false_episodes"] / (2000 / 1008)
     )

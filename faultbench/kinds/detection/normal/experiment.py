@@ -16,6 +16,7 @@ from faultbench.config.detection import DetectionConfig
 from faultbench.data.dataset import Dataset
 from faultbench.evaluation.alarms import Estimate, estimate, score_alarms
 from faultbench.evaluation.correlation import correlated_groups
+from faultbench.features.cleaning import error_codes
 from faultbench.kinds.detection.experiment import CORRELATIONS, DetectionExperiment
 from faultbench.kinds.detection.normal.model import NormalModel, times_of
 from faultbench.kinds.detection.normal.report import build_report, caution
@@ -67,7 +68,9 @@ def train_on_all(data: Dataset, config: DetectionConfig, brief: bool) -> NormalR
 
 def score_fold(training: Dataset, test: Dataset, config: DetectionConfig, brief: bool) -> NormalFold:
     model = NormalModel.fit(training, config)[0]
-    result = model.score(test.values, test.sequences, times_of(test))
+    # The saved model knows the codes of every fold.
+    is_code = error_codes(np.vstack([training.values, test.values]))[len(training) :]
+    result = model.score(np.where(is_code, np.nan, test.values), test.sequences, times_of(test))
     return NormalFold(
         selected=np.array(model.optional), alarm=result.alarm, novel=result.novel, judged=result.judged
     )
