@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints, columns_of
 from faultbench.evaluation.alarms import alarm_onsets
-from faultbench.evaluation.baseline import MOST_SHIFT, Baseline
+from faultbench.evaluation.baseline import LEAST_SHIFT, MOST_SHIFT, Baseline
 from faultbench.features.cleaning import look_like_codes
 from faultbench.report.document import Verdict, as_text
 from faultbench.wording import counted, listed
@@ -111,7 +111,7 @@ class Health:
         if not (watched.any() and rows.any()):
             return []
         names = list(compress(names, watched))
-        columns, values = [known[name] for name in names], values[np.ix_(rows, watched)]
+        columns, values = [known[name] for name in names], columns_of(values, np.flatnonzero(watched))[rows]
         mean, deviation = baseline.mean[columns], baseline.deviation[columns]
         with np.errstate(over="ignore"):
             scores = (values - mean) / deviation
@@ -119,7 +119,11 @@ class Health:
             clipped = np.sign(scores[wild]) * (MOST_SHIFT + 1)
             scores[wild] = np.where(look_like_codes(values[wild]), np.nan, clipped)
         count, shift = self._trailing("inputs", scores)
-        low, high = baseline.shift_limits(columns, count)
+        # In a wide table, most variables are too near their mean for any limit to matter.
+        near = np.flatnonzero(np.maximum(shift.max(axis=0), -shift.min(axis=0)) >= _RECOVERED * LEAST_SHIFT)
+        count, shift = np.broadcast_to(count, shift.shape)[:, near], shift[:, near]
+        names, mean, deviation = [names[j] for j in near], mean[near], deviation[near]
+        low, high = baseline.shift_limits([columns[j] for j in near], count)
         excess = np.where(count >= _LEAST_ROWS, np.maximum(shift / low, shift / high), 0)
 
         def why(row: int) -> tuple[str, list[str]]:
@@ -127,7 +131,7 @@ class Health:
             moved = (_moved(names[j], mean[j], deviation[j], shift[row, j]) for j in worst)
             return f"The inputs have drifted: {listed(moved, 4)}.", [names[j] for j in worst]
 
-        most = excess.max(axis=1)
+        most = excess.max(axis=1, initial=0)
         return self._latch("inputs", rows, most > 1, most < _RECOVERED, why)
 
     def drift(self, names: Sequence[str], drift: Floats | None, rows: Bools) -> list[Change]:
@@ -207,7 +211,8 @@ class Health:
 
         missing = np.isnan(window)
         count = sums(~missing) if missing.any() else sums(np.ones((len(window), 1)))
-        return count, sums(np.where(missing, 0, window)) / np.maximum(count, 1)
+        window[missing] = 0
+        return count, sums(window) / np.maximum(count, 1)
 
     def _mean_and_worth(self, key: str, loss: Floats, *others: np.ndarray) -> tuple[Floats, ...]:
         """Over the window: the rows, the loss's mean and deviation, the independent rows that they are worth,

@@ -14,7 +14,7 @@ from faultbench.features.windows import effective_rows
 # These are heuristics, tried in benchmarks/standing.py.
 _Z = 4.0  # high, since every column is tested again at every row
 _USUAL = 0.1  # a mean between this quantile and its mirror is never drift: it may be one operating mode
-_LEAST_SHIFT, MOST_SHIFT = 1.0, 8.0  # deviations
+LEAST_SHIFT, MOST_SHIFT = 1.0, 8.0  # deviations
 _MAE_MARGIN = 1.25  # an error that is larger by less than this is not worth a new model
 _LATEST_ROWS = 50_000  # are enough to learn from
 
@@ -69,7 +69,7 @@ class Baseline:
         freedom = np.maximum(self.rows / tau - 1, 1)
         quantile = np.sqrt(freedom * np.expm1(_Z**2 / (freedom - 0.5)))
         error = np.sqrt(tau / self.rows + tau / np.maximum(rows, tau))
-        shift = np.clip(quantile * error, _LEAST_SHIFT, MOST_SHIFT)
+        shift = np.clip(quantile * error, LEAST_SHIFT, MOST_SHIFT)
         return np.minimum(-shift, self.usual[0, columns]), np.maximum(shift, self.usual[1, columns])
 
 

@@ -15,7 +15,7 @@ from faultbench.apply.monitor.episodes import Episode, Episodes
 from faultbench.apply.monitor.feed import Position
 from faultbench.apply.monitor.lines import Event, Headings, alarm_events, cleared, events_at
 from faultbench.apply.monitor.stream import Scored, ScoredBlock
-from faultbench.arrays import Floats, Ints
+from faultbench.arrays import Floats, Ints, columns_of
 from faultbench.data.labels import positions_among
 from faultbench.evaluation.alarms import AlarmScorer, NamingScorer
 
@@ -166,7 +166,9 @@ def _health_changes(health: Health, scored: Scored, by: str | None) -> list[Chan
     if baseline and model.has_normal:
         read = np.isin(model.names, model.required)
         quiet = result.judged & ~result.alarm & ~rows.is_fault
-        changes += health.inputs(baseline, list(compress(model.names, read)), rows.values[:, read], quiet)
+        changes += health.inputs(
+            baseline, list(compress(model.names, read)), columns_of(rows.values, np.flatnonzero(read)), quiet
+        )
     if baseline and rows.labels is not None:
         promised, labelled = baseline.promised, rows.has_label & result.judged
         if model.has_normal:
