@@ -237,7 +237,7 @@ def _closing_notes(request: Request, tally: Tally, summary: dict[str, Any]) -> l
         if (stream := tally.streams.get(by)) and (active := stream.counts["rows"] - stream.counts["idle"]):
             blanks = dict(zip(stream.names, stream.blanks.tolist(), strict=True))
             never |= dict.fromkeys(name for name in blanks if blanks[name] == active and name in present)
-            optional = (at for at in model.optional if model.names[at] in model.required)
+            optional = (at for at in model.optional if model.names[at] in set(model.required) - set(never))
             gappy += Counter({model.names[at]: int(stream.judged_without[at]) for at in optional})
     if never:
         notes.append(f"{source} has no number in {listed(never)}, so no fault can show there.")
