@@ -120,7 +120,7 @@ def _draw_ranks(ranks: pd.Series, critical: float, groups: list[tuple[int, int]]
             (first + place, 1 - overhang) if is_left else (first + count - 1 - place, count + overhang)
         )
         line([rank, rank, edge], [0, depth, depth], color=style.MUTED)
-        axes.text(edge, depth, f" {label} ", ha="right" if is_left else "left", va="center")
+        axes.text(edge, depth, f"\xa0{label}\xa0", ha="right" if is_left else "left", va="center")
     for level, ends in enumerate(groups):
         depth = 0.5 + 0.45 * level
         line(
