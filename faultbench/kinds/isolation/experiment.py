@@ -63,6 +63,7 @@ class IsolationExperiment(HeldOutExperiment):
         results = self._results(done)
         seconds = results.full.seconds["search_s"] + results.full.seconds["fit_s"]
         trial = results.trial(results.error.value if results.error else None, seconds)
+        trial = replace(trial, rates=results.held_out_summary() or {})
         return replace(trial, curve=None) if self.config.optimizer.name == "none" else trial
 
     def _results(self, done: Mapping[str, Any]) -> Results:

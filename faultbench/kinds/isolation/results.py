@@ -81,7 +81,7 @@ class Results(HeldOutResults):
             "variables_read": list(model.required),
             "not_judged": self.not_judged,
             "features": len(model.used),
-            "held_out": self._held_out_summary(),
+            "held_out": self.held_out_summary(),
             "certified": bool(record and record.certified),
             "hull": [asdict(run) for run in self.hull] or None,
         }
@@ -93,7 +93,7 @@ class Results(HeldOutResults):
     def _pooled(self, field: str) -> np.ndarray:
         return self.pooled([getattr(fold, field) for fold in self.folds])
 
-    def _held_out_summary(self) -> dict[str, Any] | None:
+    def held_out_summary(self) -> dict[str, Any] | None:
         if self.error is None:
             return None
         return {
