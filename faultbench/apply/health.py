@@ -88,6 +88,11 @@ class Health:
     stale: dict[str, str] = field(default_factory=dict)  # why, for each test that now fails
     recent: dict[str, np.ndarray] = field(default_factory=dict)  # each test's window
 
+    @property
+    def stale_reasons(self) -> list[str]:
+        """Drift is told once, where both tests find it."""
+        return [why for key, why in self.stale.items() if key != "drift" or "inputs" not in self.stale]
+
     def sight(self, judged: Bools, active: Bools, lacking: Callable[[int], list[str]]) -> list[Change]:
         """Only `active` rows count. `lacking` gives the variables that a row has no value for."""
         at = np.flatnonzero(active)

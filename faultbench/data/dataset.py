@@ -114,6 +114,14 @@ class Dataset:
         levels = {name: self.levels[name] for name in names if name in self.levels}
         return replace(self, values=self.values[:, kept], names=names, levels=levels)
 
+    def with_numbered_levels_as_numbers(self) -> Self:
+        """For a model that takes no text, to which cavity 5 is still the number 5."""
+        values, levels = self.values.copy(), dict(self.levels)
+        for name in (name for name, own in self.levels.items() if all(map(str.isdecimal, own))):
+            codes = values[:, self.names.index(name)]
+            codes[:] = np.array([*levels.pop(name), "nan"], float)[np.nan_to_num(codes, nan=-1).astype(int)]
+        return replace(self, values=values, levels=levels)
+
     def variables_named(self, wanted: Sequence[str], key: str) -> list[str]:
         """The table's own spelling of the variables that a config names under a key."""
         wanted = expand_patterns(wanted, self.names)

@@ -118,7 +118,7 @@ def levels_of(texts: Texts) -> tuple[str, ...]:
     """The states that the cells name; none if they are too many to be states."""
     if len(set(texts[:2000].tolist())) > 4 * _MOST_LEVELS:
         return ()
-    filled = texts[fault_flags(texts, ["NA"])[1]]  # which may be North America
+    filled = texts[fault_flags(texts, ["NA", "N/A"])[1]]  # North America, or that none applies
     levels = tuple(sorted(label_counts(in_one_spelling(filled))))
     return levels if len(levels) <= min(_MOST_LEVELS, len(filled) / _FEWEST_ROWS_A_LEVEL) else ()
 

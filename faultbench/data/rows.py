@@ -355,9 +355,7 @@ class Rows:
         if source and spec.tag_files and (source.is_dir() or not source.exists()):
             if self._follow:
                 raise InputError("One file a tag cannot be followed. Leave out --follow.")
-            files = read_files(
-                spec.model_copy(update={"path": source / "*" if source.is_dir() else source}), self.notes
-            )
+            files = read_files(spec.model_copy(update={"path": source}), self.notes)
             table = stacked(files, tags_in(files, spec, usual.variables), spec.time or "")
             yield self._with_joins(pivoted(table, spec, TAG_FILES, TimeReader(spec, usual)))
             return

@@ -174,6 +174,8 @@ def test_events_label_the_rows_from_start_to_end(save, monkeypatch):
     log = pd.DataFrame({"Start time": ["2024-03-01"], "End time": ["2024-03-01"], "machine": ["p2"]})
     data = read(save(fleet(1500)), events=save(log, "log.csv"))
     assert data.by[data.is_fault].tolist() == ["P2"] * 1440
+    data = read(save(fleet(1500)), events=save(log.rename(columns={"machine": "Fault type"}), "log.csv"))
+    assert set(data.labels) == {"normal", "p2"} and "holds for every machine" in data.notes[0]
 
 
 def test_join_by_key(save):
@@ -183,6 +185,9 @@ def test_join_by_key(save):
     np.testing.assert_array_equal(data.target, np.arange(1, 61, 3) / 8)
     np.testing.assert_array_equal(data.values, table[["flow", "temp", "level"]][::3])
     assert "20 of the 23 rows" in data.notes[0]
+    keys = {"target": "weight", "join": {"path": save(lab.assign(length=1.5), "lab.csv"), "key": "shot"}}
+    assert "also adds 'length'" in read(save(table), **keys).notes[0]
+    assert "also adds" not in read(save(table), **keys, ignore="len*").notes[0]
 
 
 def test_by_time_a_variable_is_never_later_and_an_answer_is_nearest(save, monkeypatch):
@@ -214,6 +219,22 @@ def test_a_fleet_is_found_and_each_machine_is_a_stream(save, monkeypatch, form):
     block = streamed(data, path, monkeypatch)
     np.testing.assert_array_equal(block.values, data.values)
     assert block.by.tolist() == data.by.tolist()
+
+
+def test_shapes_are_found_under_names_that_say_nothing(save):
+    table = fleet(80).rename(columns={"machine": "obj"})
+    table["obj"] = table["obj"].str[1:]
+    assert read(save(table)).spec.by == "obj"
+    # Three samples a minute are one series.
+    assert read(save(table.assign(temp=plant(240)["temp"].array))).by is None
+    table = curves(20).rename(columns={"shot": "colpo"})
+    assert read(save(table), label="quality", normal="ok").spec.batch == "colpo"
+
+
+def test_a_folder_stands_for_its_files(save, tmp_path):
+    for tag in ("flow", "temp"):
+        save(plant(30)[["time", tag]], f"{tag}.csv")
+    assert read(tmp_path).names == ("flow", "temp")
 
 
 def test_columns_that_only_look_like_a_shape_are_left_alone(save):

@@ -54,6 +54,19 @@ def test_a_cavity_is_named_with_its_rates_and_watched_in_new_rows(cli, write_con
     assert pd.read_csv("new/alarms.csv")["alarm"].tolist() == [0, 1, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("classifier", "said"), [("auto", "% for Cavity no 5, "), ("svdd", "Watch Cavity no")]
+)
+def test_a_numbered_cavity_is_a_name_to_a_model_that_takes_text(cli, write_config, rng, classifier, said):
+    cavity = np.tile([2, 3, 4, 5], 50)
+    table = pd.DataFrame({"temp": rng.normal(size=200), "Cavity no": cavity, "quality": "ok"})
+    table.loc[(cavity == 5) & (rng.random(200) < 0.7), "quality"] = "scrap"
+    config = write_config(table, classifier=classifier, validation={"outer_folds": 0})
+    assert said in cli("run", config, "--out", "out").out
+    assert cli("monitor", "out", "plant.csv", "--out", "new").status == 0
+    assert pd.read_csv("new/alarms.csv")["alarm"].tolist() == (cavity == 5).tolist()
+
+
 def test_a_reading_that_only_tells_moulds_apart_loses_to_the_mould(rng):
     on_b = np.arange(900) // 50 % 3 == 0
     is_fault, size = rng.random(900) < np.where(on_b, 0.2, 0.01), 68 - 14 * on_b + 0.1 * rng.normal(size=900)

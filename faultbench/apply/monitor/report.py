@@ -125,7 +125,7 @@ def _health(tally: Tally) -> Verdict:
     blind += [of(by, stream.health.blind) for by, stream in tally.streams.items() if stream.health.blind]
     blind += unjudged_reasons(new["not_judged"], new["rows"] - new["idle"])
     return verdict(
-        blind, [of(by, why) for by, stream in tally.streams.items() for why in stream.health.stale.values()]
+        blind, [of(by, why) for by, stream in tally.streams.items() for why in stream.health.stale_reasons]
     )
 
 
@@ -239,9 +239,11 @@ def _closing_notes(request: Request, tally: Tally, summary: dict[str, Any]) -> l
             never |= dict.fromkeys(name for name in blanks if blanks[name] == active and name in present)
             optional = (at for at in model.optional if model.names[at] in set(model.required) - set(never))
             gappy += Counter({model.names[at]: int(stream.judged_without[at]) for at in optional})
-    if never:
-        notes.append(f"{source} has no number in {listed(never)}, so no fault can show there.")
-    if gappy:
+    if unsaid := [name for name in never if name not in summary["dead_tags"]]:
+        notes.append(f"{source} has no number in {listed(unsaid)}, so no fault can show there.")
+    # A counter has no rate in its first row.
+    firsts = Counter(dict.fromkeys(request.spec.counters or (), len(tally.streams)))
+    if gappy := Counter({name: rows for name, rows in (gappy - firsts).items() if name not in never}):
         lacking = listed(f"{name} ({counted(rows, 'row')})" for name, rows in gappy.items())
         notes.append(f"Judged without {lacking}. A fault that shows only there is missed in those rows.")
     scores = summary["against_labels"]

@@ -24,7 +24,7 @@ from faultbench.data.prepare.readings import (
 from faultbench.data.prepare.row_labels import check_labels, labelled_rows, labels_of, normal_values
 from faultbench.data.prepare.shapes import MOST_STREAMS, Shaper
 from faultbench.data.prepare.timeline import FileTimes, arrange, unnamed_times
-from faultbench.data.prepare.variables import NOT_USED, TEXT, likely_time_column
+from faultbench.data.prepare.variables import NOT_USED, TEXT, likely_time_column, numbers_a_place
 from faultbench.data.read.cells import Texts, sample_of, texts_of
 from faultbench.data.read.table import Table
 from faultbench.data.read.times import time_columns
@@ -72,7 +72,7 @@ def dataset_from_files(spec: DatasetSpec, text: bool = False) -> Dataset:
     for file, numbers, rows in zip(files, readings, kept, strict=True):
         gaps += missing_cell_notes(file, numbers, variables, rows)
     notes += gaps
-    levels = _add_categories(files, candidates, kept, variables, excluded) if text else {}
+    levels = _add_categories(files, candidates, kept, variables, excluded, spec) if text else {}
 
     likely = files[0].likely_time if files[0].likely_time in excluded else likely_time_column(excluded)
     if not times and spec.ordered is not False and likely and all(likely in own for own in candidates):
@@ -269,16 +269,23 @@ def _add_categories(
     kept: list[Bools],
     variables: dict[str, Floats],
     excluded: dict[str, str],
+    spec: DatasetSpec,
 ) -> dict[str, tuple[str, ...]]:
-    """Move the columns that name a few states from `excluded` to `variables`, and return their levels."""
-    found = {}
-    for name, reason in list(excluded.items()):
-        if reason.startswith(TEXT) and all(name in own for own in candidates):
+    """Code the columns that name a few states in `variables`, and return their levels."""
+    found, names = {}, [name for name, reason in excluded.items() if reason.startswith(TEXT)]
+    if not spec.target:  # where a plan may scale such a column
+        names += [
+            name
+            for name in dict.fromkeys([*variables, *excluded])
+            if name not in names and numbers_a_place(name, variables.get(name, np.zeros(0)))
+        ]
+    for name in names:
+        if all(name in own for own in candidates):
             parts = zip(files, candidates, kept, strict=True)
             texts = np.concatenate([texts_of(file.columns[own[name]])[rows] for file, own, rows in parts])
             if levels := levels_of(texts):
                 found[name], variables[name] = levels, level_codes(texts, levels)
-                del excluded[name]
+                excluded.pop(name, None)
     return found
 
 

@@ -142,7 +142,7 @@ def data_files(spec: DatasetSpec) -> list[DataFile]:
 
 def _matching(pattern: Path) -> list[Path]:
     if _exists(pattern):
-        return [pattern]
+        return _matching(pattern / "*") if pattern.is_dir() else [pattern]
     if _exists(from_windows := Path(str(pattern).replace("\\", "/"))):
         return [from_windows]
     if not glob.has_magic(str(pattern)) or "\0" in str(pattern):

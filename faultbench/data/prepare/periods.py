@@ -10,6 +10,7 @@ from faultbench.data.labels import UNSEEN, fault_flags, positions_among
 from faultbench.data.names import match_columns, require_columns, words_of
 from faultbench.data.prepare.files import read_whole
 from faultbench.data.prepare.row_labels import FAULT
+from faultbench.data.prepare.variables import TEXT
 from faultbench.data.read.cells import Column, Texts, column_of, texts_of
 from faultbench.data.read.numerals import Numerals, is_no_reading, is_number
 from faultbench.data.read.times import DAY, TimeReader, Times, seconds_of, time_cells, time_columns
@@ -20,6 +21,7 @@ from faultbench.wording import counted
 OUTSIDE = "outside from and to, or in exclude"
 IDLE = "idle, by dataset.running"
 _EVENT_COLUMNS = {"start": ("start", "begin", "from"), "end": ("end", "stop", "to", "until")}
+_LABEL_WORDS = ("label", "fault", "failure", "class", "type", "cause", "reason", "event", "alarm")
 
 
 def outside_rows(
@@ -105,7 +107,12 @@ class Events:
                 f"{log.source}: with no end given, {counted(lasting, 'event')} lasts to the last row."
             )
         found = match_columns(["label", spec.by or ""], log.columns)
-        labels = texts_of(log.columns[found["label"]]) if "label" in found else np.full(len(log), "")
+        texts = [name for name, kind in log.kinds.items() if (kind or "").startswith(TEXT)]
+        named = (name for name in texts if words_of(name).rpartition(" ")[2] in _LABEL_WORDS)
+        label = found.get("label") or next(named, None)
+        labels = texts_of(log.columns[label]) if label else np.full(len(log), "")
+        if spec.by and spec.by not in found:
+            notes.append(f"{log.source} has no column '{spec.by}', so each event holds for every {spec.by}.")
         self._labels = np.where(np.strings.strip(labels) == "", FAULT, labels)
         self._by = texts_of(log.columns[found[spec.by]]) if spec.by and spec.by in found else None
         self.source, self.met = log.source, np.zeros(len(log), bool)  # `met`: those that hold a row so far

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.data.labels import UNSEEN, fault_flags, positions_among
-from faultbench.data.names import folded, match_columns, require_columns, tidy
+from faultbench.data.names import expand_patterns, folded, match_columns, require_columns, tidy
 from faultbench.data.prepare.files import WholeFile, read_whole
 from faultbench.data.prepare.time_order import untimed_rows
 from faultbench.data.read.cells import (
@@ -132,8 +132,9 @@ def pivoted(
                 f"{table.source}: left out {counted(unread, 'reading')} without a time or a tag."
             )
 
-    if others := [column for column in table.names if column not in (name, value, *carried)]:
-        table.notes.append(f"{table.source} has one reading a line; {quoted(others)} is not read.")
+    others = [column for column in table.names if column not in (name, value, *carried)]
+    if others and reader.where:  # new rows have them too, and need no reminder
+        table.notes.append(f"{table.source} has one reading a line. Not read: {quoted(others)}.")
     return _derived(table, (*carried, *tags), batches())
 
 
@@ -261,6 +262,12 @@ def joined(table: Table, spec: DatasetSpec, join: Join, reader: TimeReader, foll
     columns = [other.columns[name] if name in texts else _own_numbers(other, name) for name in added]
     taken = set(map(folded, table.names))
     names = [f"{name} ({join.path.stem})" if folded(name) in taken else name for name in added]
+    unused = {*answers, *texts, *match_columns(expand_patterns(spec.ignore, names), names).values()}
+    if answers and reader.where and not spec.variables and (rest := [n for n in names if n not in unused]):
+        table.notes.append(
+            f"{other.source} also adds {quoted(rest)}. What is known only with {quoted(answers)} belongs in "
+            "dataset.ignore, or it flatters the model and new rows will need it."
+        )
 
     def batches() -> Iterator[Batch]:
         parts = iter(table.batches)

@@ -35,17 +35,22 @@ _ASIDE = re.compile(
 )
 _MACHINE = re.compile(
     r"(.* )?(machine|maschine|asset|equipment|device|unit|turbine|wtg|pump|press|motor|engine|compressor|line"
-    rf"|meter|site|plant|station|well|inverter|chiller|boiler|furnace|reactor|robot|vehicle){_NAMED}"
+    rf"|meter|site|plant|station|well|inverter|chiller|boiler|furnace|reactor|robot|vehicle"
+    rf"|anlage|aggregat|pumpe|linie|generator|fan|blower|oven|kiln){_NAMED}"
 )
-_BATCH = re.compile(rf"(.* )?(batch|shot|cycle|stroke|wafer|heat|charge|run|part|weld){_NAMED}")
+_BATCH = re.compile(
+    rf"(.* )?(batch|lot|shot|cycle|stroke|wafer|heat|charge|run|part|piece|weld|zyklus|schuss){_NAMED}"
+)
 _DIRECTION = re.compile(r"\b(direction|dir|azimuth|heading|compass|yaw|richtung|windrichtung|wd|wdir)\b")
 _TOTAL = re.compile(
     r"\b(tot|cum|accum|sum|count|meter|odo|regist|energy|produc|z[aä]e?hler|[kmg]?wh|m3|hours|[fj]qi?[\d ])"
+    r"|stunden|run ?time|\bhrs"
 )
 _STATE = re.compile(r"\b(d?p|t|[ptl][it]\d*|temp\w*|press\w*|level|wear|vib\w*|position|conc\w*|foul\w*)\b")
 MOST_STREAMS = 1000
 _FEWEST_ROWS = 8  # of a stream or a batch, and the fewest batches
 _ROWS_JUDGED = 100_000
+_LEADING = 3  # columns, among which an export puts what its rows belong to
 
 
 class Shaper:
@@ -123,7 +128,8 @@ class Shaper:
     def notes(self) -> list[str]:
         given = self.spec.model_dump(include=set(self.found))
         typed = {key: json.dumps(value, ensure_ascii=False).replace('"', "") for key, value in given.items()}
-        return [f"Read with {key}: {typed[key]}, because {reason}." for key, reason in self.found.items()]
+        said = {key: reason for key, reason in self.found.items() if key != "time"}  # which is always sought
+        return [f"Read with {key}: {typed[key]}, because {reason}." for key, reason in said.items()]
 
     def _reader(self, file: WholeFile) -> TimeReader:
         return TimeReader(self.spec, where=f"{file.source}, column '{self.spec.time}'")
@@ -208,6 +214,9 @@ class Shaper:
         )
         if has_answer or not has_clock:
             others = [name for name in others if _is(_MACHINE, name)]
+        elif not (tag or spec.batch or any(_is(_BATCH, name) for name in free)):
+            # Machines may be numbered. But so are the samples of one second, which set no reading's level.
+            others += _numbers_that_set_a_level(file, time, [name for name in free if name not in others])
         if key := _key_column(file, time, [tag] if tag else [], others):
             reason = f"each time has a row for each '{key}'"
         else:
@@ -242,7 +251,9 @@ class Shaper:
             return
         free = _free_columns(file, spec, self._time(file))
         answers = match_columns(filter(None, [spec.label, spec.target]), file.columns).values()
-        for name in (name for name in free if _is(_BATCH, name)):
+        # Under any name, a column may mark the batches that each have one answer.
+        unnamed = [name for name in free[:_LEADING] if answers and _comes_once_each(file, name)]
+        for name in dict.fromkeys([*(name for name in free if _is(_BATCH, name)), *unnamed]):
             starts = np.diff(Coder().continued(texts_of(file.columns[name][:_ROWS_JUDGED])), prepend=-1) != 0
             batch_of = np.cumsum(starts) - 1
             lengths = np.bincount(batch_of)
@@ -368,6 +379,19 @@ def _repeated_share(codes: list[Ints]) -> float:
 def _sets_level(file: WholeFile, name: str, readings: str) -> bool:
     codes = codes_of(file.columns[name])[1]
     return _explained(file.numbers(readings), codes, np.zeros_like(codes)) > 0.8
+
+
+def _numbers_that_set_a_level(file: WholeFile, time: str, names: list[str]) -> list[str]:
+    """The column of numbers, if any, that tells apart rows of one time and fixes another's level."""
+    names = [name for name in names if not file.kinds[name]]
+    key = _key_column(file, time, [], names)
+    return [key] if key and any(_sets_level(file, key, name) for name in names if name != key) else []
+
+
+def _comes_once_each(file: WholeFile, name: str) -> bool:
+    """Whether each value of a column fills one run of rows."""
+    values, codes = codes_of(file.columns[name][:_ROWS_JUDGED])
+    return np.count_nonzero(np.diff(codes)) + 1 == len(values) <= len(codes) / _FEWEST_ROWS
 
 
 def _changes_within(file: WholeFile, name: str, batch_of: Ints) -> bool:

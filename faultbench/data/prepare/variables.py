@@ -26,6 +26,10 @@ _IDENTIFIER_NAME = re.compile(
     rf"|(.* )?({_THINGS}) ?(id|no|nr|num|number|#)"
 )
 _COUNTER_NAME = re.compile(rf"(.* )?(no|nr|n|#|num|number|counter|seq|sequence|step|{_THINGS})")
+_PLACE_NAME = re.compile(
+    r"(cavity|cav|nest|kavit[aä]e?t|mou?ld|tool|die|werkzeug|machine|maschine|line|linie|station|spindle|lane"
+    r"|shift|schicht|operator|supplier|recipe|product) ?(id|no|nr|num|number|code|#)?"
+)
 _CLOCK_NAME = re.compile(
     r"((elapsed|unix|epoch|sim|rel|relative|abs|log) ?)?"
     r"(t|ts|time|date ?time|time ?stamp|date|elapsed|epoch|seconds|zeit|datum|fecha|tiempo|temps)"
@@ -120,6 +124,11 @@ def may_be_a_clock(name: str) -> bool:
 def names_a_thing(name: str) -> bool:
     """Such as lot or batch no."""
     return _IDENTIFIER_NAME.fullmatch(words_of(name)) is not None
+
+
+def numbers_a_place(name: str, values: Floats) -> bool:
+    """Such as cavities 1 to 8, whose numbers are names and no amounts."""
+    return bool(_PLACE_NAME.fullmatch(words_of(name)) and not np.any(values % 1 > 0))
 
 
 def _are_serial_numbers(known: Floats, always_moves: bool) -> bool:

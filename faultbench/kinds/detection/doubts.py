@@ -14,7 +14,9 @@ _ALIKE = 0.7  # the correlation at which two variables share half of their varia
 def stretches_warning(results: Results) -> str | None:
     """It comes before all else, as no choice of variables can be trusted then."""
     data = results.data
-    if not (data.ordered and data.is_fault.any()) or not (found := fault_stretches(data.is_fault)):
+    if not (data.is_fault.any() and (data.ordered or _drifting(results))) or not (
+        found := fault_stretches(data.is_fault)
+    ):
         return None
     which = (
         "The faults come"
@@ -83,10 +85,15 @@ def _products(results: Results) -> list[str]:
     return said
 
 
-def _time(results: Results) -> list[str]:
+def _drifting(results: Results) -> list[int]:
+    """Chosen variables that drift down the file, which shows rows in time order even if no key says so."""
     data = results.data
-    numbers = [column for column in results.full.selected if data.ordered and not data.is_text[column]]
-    if not (slow := [column for column in numbers if follows_time(data.values[:, column], data.is_fault)]):
+    numbers = [column for column in results.full.selected if not data.is_text[column]]
+    return [column for column in numbers if follows_time(data.values[:, column], data.is_fault)]
+
+
+def _time(results: Results) -> list[str]:
+    if not (slow := _drifting(results)):
         return []
     return [
         f"{listed(results.names(slow))} {'drift' if len(slow) > 1 else 'drifts'} slowly through the record, "

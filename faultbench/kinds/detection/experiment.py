@@ -97,6 +97,11 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
         if data.labels is not None:
             notes.append("Every row is normal, so there is no search, and misses cannot be measured.")
     if not is_default:
+        if data.conditions:
+            notes.append(
+                "dataset.conditions is for classifier: auto on normal rows alone. Here a fault may be put "
+                f"down to {listed(data.conditions)}."
+            )
         noted = data.values
         if config.classifier.is_calibrated:  # it and its guard learn that outliers are normal, bar codes
             noted = np.where((look_like_codes(noted) & outliers(noted, data.is_fault)).any(axis=0), noted, 0)
@@ -126,7 +131,9 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
 
 
 def _without_text(data: Dataset) -> Dataset:
-    needs = "faults, classifier: auto and no denoise"
+    needs, data = "faults, classifier: auto and no denoise", data.with_numbered_levels_as_numbers()
+    if not data.levels:
+        return data
     if data.is_text.all():
         raise InputError(f"{data.source} has only text columns, and using those needs {needs}.")
     note = f"Not used as variables, as text needs {needs}: {listed(data.levels, 8)}."
