@@ -111,8 +111,8 @@ def side_by_side(column: str, outcomes: dict[str, Outcome]) -> Outcome:
         same_caption = all(table.caption == first.caption for table in own.values())
         sections.append(replace(first, frame=frame, caption=first.caption if same_caption else ""))
     answer = [f"Each {column} has its own model: {listed(reports)}."]
-    for part in (slice(1), slice(1, None)):  # each value's verdict comes before any detail
-        answer += _by_value({value: report.answer[part] for value, report in reports.items()})
+    for lines in (slice(1), slice(1, None)):  # each value's verdict comes before any detail
+        answer += _by_value({value: report.answer[lines] for value, report in reports.items()})
     notes = _by_value({value: report.notes for value, report in reports.items()})
     cautions = _by_value({value: list(filter(None, [one.caution])) for value, one in outcomes.items()})
     return Outcome(
