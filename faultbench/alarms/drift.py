@@ -23,7 +23,6 @@ _LEAP_RANGES, _LEAP_STEPS = 0.5, 1.5  # of the largest step between usual rows
 _INTERPOLATED, _INTERPOLATED_RANGES = 0.1, 5.0
 _CONDITION_ROWS = 200  # a condition's baseline crosses its range in this many rows
 _NOTABLE_RANGES, _NOTABLE_DEVIATIONS = 0.05, 2.0
-_RIDGE = 0.02
 NEVER = 1e30  # the lead of what cannot alarm by drifting
 
 
@@ -54,20 +53,17 @@ class Wander:
         if not steps or len(rows) < 2 * _BLOCKS:
             return cls(none > 0, bounds, pace, none + NEVER, none + NEVER, _NOTABLE_RANGES * extent, none)
         means = _block_means(rows)
-        given = np.column_stack([np.ones(len(rows)), rows[:, is_condition]])
-        unexplained = means - _block_means(given) @ np.linalg.lstsq(given, rows)[0]
-        wanders = (_worth(unexplained) < _FEW) & ~is_condition
+
+        def unexplained(by: Bools) -> Floats:
+            given = np.column_stack([np.ones(len(rows)), rows[:, by]])
+            return means - _block_means(given) @ np.linalg.lstsq(given, rows)[0]
+
+        wanders = (_worth(unexplained(is_condition)) < _FEW) & ~is_condition
         wanders &= means.var(axis=0) > _BEYOND_NOISE * rows.var(axis=0) * _BLOCKS / len(rows)
 
-        # A relation that holds between changes is no chance of two trends (Granger and Newbold, 1974).
-        lag = max(len(rows) // 100, 1)
-        changes = np.atleast_2d(np.cov((rows[lag:] - rows[:-lag]).T))
-        precision = np.linalg.inv(changes + np.diag(_RIDGE * changes.diagonal() + 1e-9))
-        alone = means @ (precision / precision.diagonal())
-        wider = widening(means)
-        room = np.minimum(
-            (wider - 1) * means.std(axis=0), (np.minimum(wider, widening(alone)) - 1) * alone.std(axis=0)
-        )
+        # Two trends correlate by chance (Granger and Newbold, 1974). A tie to steady variables is real.
+        alone, wider = unexplained(~wanders), widening(means)
+        room = (np.minimum(wider, widening(alone)) - 1) * alone.std(axis=0)
 
         course, line = _block_means(scores), np.vander(np.arange(_BLOCKS), 2)
         fastest = np.quantile(np.abs(np.diff(course, axis=0)), 0.9, axis=0) * _BLOCKS / steps

@@ -221,6 +221,16 @@ class TestDrift:
         table.loc[:329, "temp"], table.loc[330, "temp"] = np.nan, 65
         assert not learn(table).groups[0].monitor.wander.wanders.any()
 
+    def test_a_relation_to_steady_variables_is_watched_within_the_range(self, noise):
+        setpoint, load = np.tile(np.repeat([1.0, 0, -1], 500), 2), noise(3000, 0.9)
+        table = pd.DataFrame(
+            {"water": setpoint, "load": load, "power": load + 0.3 * setpoint}
+        ) + 0.02 * noise(9000).reshape(-1, 3)
+        table.loc[2600:, "water"] += 1.8
+        model = learn(table[:1500])
+        assert model.groups[0].monitor.wander.wanders.tolist() == [True, False, False]
+        assert judge(model, table[1500:]).alarm[1100:].mean() > CAUGHT
+
     def test_a_steady_variable_may_not_drift_however_slowly(self, worn):
         worn.loc[2000:, "temp"] += np.arange(3000) / 100
         assert after(worn, 2000).alarm[1500:].all()
