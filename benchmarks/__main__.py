@@ -8,7 +8,7 @@ from importlib import import_module
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 SUITES = {
-    "speed": ("search_speed", "labelled_speed", "commands", "stages", "reading", "sweep"),
+    "speed": ("search_speed", "labelled_speed", "commands", "reading", "sweep"),
     "accuracy": ("labelled", "selection", "monitoring", "series"),
     "isolation": ("isolation",),
     "prediction": ("prediction",),

@@ -1,6 +1,5 @@
 """Whole commands as users run them: wall time, with start-up, and peak memory."""
 
-import json
 import os
 import subprocess
 import sys
@@ -9,7 +8,6 @@ import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import yaml
 
@@ -76,71 +74,25 @@ def workers():
     )
 
 
-def scale():
-    lines = []
-    with scratch():
-        for rows, variables, blocks in (
-            (5000, 50, {}),
-            (50_000, 50, {}),
-            (1500, 600, {"denoise": {"level": 10}}),
-        ):
-            name = f"{rows}x{variables}"
-            wall, memory = timed(
-                *COMMAND, "run", write_config(name, simulated_table(rows, variables), **blocks)
-            )
-            result = json.loads(Path("results", name, "result.json").read_text())
-            line = {"data": name + " denoised" * bool(blocks), "s": wall, "MB": memory}
-            line |= {
-                "held-out error": result["held_out"]["error"],
-                "selected": ", ".join(result["selected_variables"]),
-            }
-            lines.append(
-                line
-                | {f"{stage}, s": result["timing"][f"{stage}_s"] for stage in ("read", "prepare", "report")}
-            )
-    show("run with default settings, on simulated data", lines)
-
-
 def monitor():
     lines = []
     with scratch():
         table = simulated_table(100_000, 50)
         training, unlabelled = table[:1000], table[table["quality"] == "ok"][:1000].drop(columns="quality")
         quick = {"validation": {"outer_folds": 0}}
-        models = {
-            "selected": write_config("selected", training, **quick),
-            "dynamic": write_config("dynamic", unlabelled, **quick),
-            "denoised": write_config("denoised", training, denoise={"level": 2, "tune": False}, **quick),
-            "static": write_config("static", unlabelled, dynamics=False, **quick),
-        }
-        for path in models.values():
-            timed(*COMMAND, "run", path)
-        # Digits decide how long reading takes, and so what there is to compare with.
-        values = table.drop(columns="quality")
-        exact = (values * np.random.default_rng(0).normal(1, 1e-7, values.shape)).assign(
-            quality=table["quality"]
-        )
-        for digits, rows in (("about 4", table), ("17", exact)):
-            header, _, body = rows.to_csv(index=False).partition("\n")
-            Path("short.csv").write_text(f"{header}\n{body * 2}")
-            Path("long.csv").write_text(f"{header}\n{body * 10}")
-            pandas = seconds(lambda: pd.read_csv("long.csv"), repeats=3)
-            for name in models:
-                short = timed(
-                    *COMMAND, "monitor", f"results/{name}", "short.csv", "--out", f"short_{name}_{len(body)}"
-                )
-                wall, memory = timed(
-                    *COMMAND, "monitor", f"results/{name}", "long.csv", "--out", f"long_{name}_{len(body)}"
-                )
-                line = {
-                    "digits": digits,
-                    "model": name,
-                    "s": wall,
-                    "pandas, s": pandas,
-                    "ratio": wall / pandas,
-                }
-                lines.append(line | {"MB": memory, "MB at 200,000 rows": short[1]})
-    show("monitor, 1,000,000 x 50 simulated rows, against pandas.read_csv alone", lines)
+        models = {"labelled": training, "normal rows alone": unlabelled}
+        # Short cells are the quickest to read, and so the hardest to keep up with.
+        header, _, body = table.to_csv(index=False).partition("\n")
+        Path("short.csv").write_text(f"{header}\n{body * 2}")
+        Path("long.csv").write_text(f"{header}\n{body * 10}")
+        pandas = seconds(lambda: pd.read_csv("long.csv"), repeats=3)
+        for name, rows in models.items():
+            timed(*COMMAND, "run", write_config(name, rows, **quick))
+            short = timed(*COMMAND, "monitor", f"results/{name}", "short.csv", "--out", f"short {name}")
+            wall, memory = timed(*COMMAND, "monitor", f"results/{name}", "long.csv", "--out", name, repeats=2)
+            line = {"model": name, "s": wall, "pandas, s": pandas, "ratio": wall / pandas}
+            lines.append(line | {"MB": memory, "MB at 200,000 rows": short[1]})
+    show("monitor with default models, 1,000,000 x 50 simulated rows, against pandas.read_csv alone", lines)
 
 
-TABLES = (start, workers, scale, monitor)
+TABLES = (start, workers, monitor)

@@ -15,8 +15,8 @@ from benchmarks.common import COMMAND, show
 from benchmarks.search_speed import seconds
 from faultbench import MDDM, SVDD, WaveletDenoiser, WrapperSelector
 
-SIZES = {"small": (400, 14), "large": (30_000, 40)}
-NEW_ROWS = {"small": 400, "large": 300_000}
+SIZES = {"small": (1000, 15), "large": (30_000, 40)}
+NEW_ROWS = {"small": 1000, "large": 300_000}
 INIT = {
     "detection": "--label state --normal ok --set ignore=yield",
     "normal rows": "--set ignore=[yield,state]",
@@ -48,15 +48,49 @@ def reading_with_pandas(path):
     return timed(sys.executable, "-c", f"import pandas; pandas.read_csv('{path}')", repeats=2)[0]
 
 
+def config_for(kind, table):
+    """As a user would make it, with `init`."""
+    rows = table[table["state"] == "ok"] if kind == "normal rows" else table
+    rows.to_csv(f"{kind}.csv", index=False, float_format="%.3f")
+    timed(*COMMAND, "init", f"{kind}.csv", *INIT[kind].split())
+    return f"{kind}.yaml"
+
+
+def with_classes(table, count):
+    """Each class lasts ten rows at a time, and shifts the sensors in a direction of its own."""
+    sensors, state = table.filter(like="sensor"), np.arange(len(table)) // 10 % count
+    shifts = (
+        np.random.default_rng(0).normal(0, 2, (count, sensors.shape[1])) * (np.arange(count) > 0)[:, None]
+    )
+    return table.assign(
+        **sensors + shifts[state], state=np.where(state, np.char.mod("fault %d", state), "ok")
+    )
+
+
+def growth():
+    def run(kind, table):
+        with scratch():
+            return timed(*COMMAND, "run", config_for(kind, table))
+
+    cases = [(kind, "3,000 x 15", "3,000 x 150", reactor(3000, 15), reactor(3000, 150)) for kind in INIT]
+    rows = reactor(9000, 15)
+    cases.append(("isolation", "15 classes", "150 classes", with_classes(rows, 15), with_classes(rows, 150)))
+    cases.append(("normal rows", "1,000 x 150", "1,000 x 1,500", reactor(1375, 150), reactor(1375, 1500)))
+    lines = []
+    for kind, before, after, *tables in cases:
+        (first, _), (second, memory) = (run(kind, table) for table in tables)
+        line = {"run": kind, "from": before, "to": after, "s": first, "then, s": second}
+        lines.append(line | {"times": second / first, "MB": memory})
+    show("Ten times the columns or the classes", lines)
+
+
 def every_command():
     lines = {}
     for size, (rows, variables) in SIZES.items():
         with scratch():
             table = reactor(rows, variables)
-            table.to_csv("plant.csv", index=False, float_format="%.3f")
-            table[table["state"] == "ok"].to_csv("normal.csv", index=False, float_format="%.3f")
             reactor(NEW_ROWS[size], variables, 1).to_csv("new.csv", index=False, float_format="%.3f")
-            peers = {path: reading_with_pandas(path) for path in ("plant.csv", "new.csv")}
+            peers = {"new.csv": reading_with_pandas("new.csv")}
 
             def measure(name, *arguments, reads=None, size=size, peers=peers):
                 wall, memory = timed(*COMMAND, *arguments)
@@ -67,14 +101,9 @@ def every_command():
             measure("inspect", "inspect", "new.csv", reads="new.csv")
             measure("init", "init", "new.csv", *INIT["detection"].split(), reads="new.csv")
             for name, options in INIT.items():
-                source = "normal.csv" if name == "normal rows" else "plant.csv"
-                timed(*COMMAND, "init", source, *options.split(), "--out", f"{name}.yaml")
-                measure(f"run, {name}", "run", f"{name}.yaml")
+                measure(f"run, {name}", "run", config_for(name, table))
                 apply = "predict" if "--target" in options else "monitor"
                 measure(f"{apply}, {name}", apply, f"results/{name}", "new.csv", reads="new.csv")
-            measure(
-                "compare, 2 methods", "compare", "detection.yaml", "--optimizers", "ga,gbpso", "--repeats", 1
-            )
             measure("simulate", "simulate", "injection", "--rows", NEW_ROWS[size], "--out", "simulated.csv")
     show("Every command with default settings: wall time on simulated rows", list(lines.values()))
 
@@ -115,4 +144,4 @@ def every_estimator():
     show("Every estimator with default settings, against scikit-learn or PyWavelets", list(lines.values()))
 
 
-TABLES = (every_command, every_estimator)
+TABLES = (every_command, growth, every_estimator)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from faultbench.estimators.selector import WrapperSelector
     from faultbench.run.runner import run_config
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "MDDM",
     "SVDD",
