@@ -118,7 +118,15 @@ def test_a_new_meter_books_nothing_for_its_first_reading():
 def test_odd_loads_that_are_real_are_kept():
     use, hours = meter(days=200)[1], np.arange(4799)
     rare_runs = np.where((hours > 900) & (hours < 930), use, use / 1000)
-    for readings in (rare_runs, use - 110, -use, np.where(use > 200, 99.0, 5.0), use * (hours % 168 == 9)):
+    moved = use / 1000 + 5000 * (hours > 2000) + 1
+    for readings in (
+        rare_runs,
+        moved,
+        use - 110,
+        -use,
+        np.where(use > 200, 99.0, 5.0),
+        use * (hours % 168 == 9),
+    ):
         np.testing.assert_array_equal(series_of(readings).readings, readings)
     ramp = 1.0 + hours % 24
     np.testing.assert_array_equal(series_of(ramp, may_differ=False).readings, ramp)

@@ -25,7 +25,7 @@ from faultbench.models.exported.trees import Trees
 NAME = "direct"
 
 _LEAD_EXPONENT = -0.4  # short leads are drawn more often, as their coefficients change fastest
-_ROUTINE_SHARE, _MOST_REPEATS = 0.7, 2
+_ROUTINE_SHARE, _MOST_REPEATS = 0.7, 2  # see `drawn_cells`
 _BANDS = 4 ** np.arange(12)  # of leads: 1, 2 to 4, 5 to 16, and so on
 _RIDGE = 50.0  # in readings, times the share of the variance that is left unexplained
 _REWEIGHTINGS = 2

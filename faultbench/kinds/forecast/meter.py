@@ -21,7 +21,7 @@ _LEAST_FILLED = 0.1
 _MOST_CONFLICTS = 0.02
 _IMPOSSIBLE = 10  # times the highest level that the meter keeps up
 _LEAST_CODE = 999  # a machine may well draw 99 kW all day
-_FEW_VALUES, _FEWEST_RISES = 3, 12
+_FEW_VALUES, _FEWEST_RISES, _FEWEST_NET_STEPS = 3, 12, 150
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def read_meter(
         use[~wrong], spans[~wrong] = _use_between(clock, own[~wrong], readings[~wrong])
         wrong |= _impossible(use / spans, own // clock.day)
         notes.append(
-            f"{source}: '{name}' is a running total, so its rise in each interval is used. If it is not, set "
-            "dataset.counters to []."
+            f"{source}: '{name}' is a running total, so its rise in each interval is used. If it is not, "
+            "train with dataset.counters set to []."
         )
     if wrong.any():
         notes.append(_wrong_note(source, name, readings[wrong], clock.stamps(own[wrong])))
@@ -150,9 +150,11 @@ def _is_register(day: int, stamped: Ints, readings: Floats, expected: Expected) 
 def _is_net_total(readings: Floats) -> bool:
     """A register that runs backward while the site exports: it often falls, and yet goes far."""
     steps = np.diff(readings)
-    return bool(
-        np.sum(steps < 0) > max(0.02 * len(steps), 20) and abs(steps.sum()) > 0.3 * np.abs(steps).sum()
-    )
+    if len(steps) < _FEWEST_NET_STEPS or np.mean(steps < 0) < 0.05:
+        return False
+    usual = np.quantile(np.abs(steps), 0.95)
+    steps = steps.clip(-usual, usual)  # or one change of level would count
+    return bool(abs(steps.sum()) > 0.3 * np.abs(steps).sum())
 
 
 def _out_of_step(day: int, slots: Ints, readings: Floats) -> Bools:

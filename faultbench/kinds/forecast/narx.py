@@ -30,7 +30,7 @@ class Design(NamedTuple):
     closed_loop_rounds: int = 0  # fits on its own output, which a flexible learner would overfit
 
 
-DESIGNS = {"trees": Design(False, 60_000), "mlp": Design(True, 20_000), "linear": Design(True, 20_000, 2)}
+DESIGNS = {"trees": Design(False, 45_000), "mlp": Design(True, 20_000), "linear": Design(True, 20_000, 2)}
 
 
 @dataclass(frozen=True)
