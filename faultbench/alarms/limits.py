@@ -56,6 +56,10 @@ def cautious_limit(
     top = max(normal.mean() + _CLEAR * normal.std(), normal.max())
     bottom = min(np.median(faults) - _CLEAR * max(faults.std(), normal.std()), faults.min())
     cut = np.clip(cut, min(top, bottom), max(top, bottom))
+    # A sphere's score may be nearly flat inside it, which misleads the curve. By ranks alone, if n faults all
+    # lie above the normal median, passing the lowest quarter misses about 1 in 4 (n + 1).
+    if faults.min() > np.median(normal) and a1 * (len(faults) + 1) > a2:
+        cut = max(cut, np.quantile(normal, 0.25))
     limit = least - (ceiling - least) * float(np.expm1(-cut * abs(cut)))
     return min(limit, counted) if a2 > a1 else own_limit(max(limit, counted), 0.0, ceiling)
 

@@ -112,7 +112,7 @@ def _expectation(results: Results, held_out: Estimate) -> list[str]:
     missed, caught, false = (
         round(1000 * rows.mean()) for rows in (~alarms & is_fault, alarms & is_fault, alarms & ~is_fault)
     )
-    counts = f"Of 1,000 held-out rows, {caught + false:,} were flagged: "
+    counts = f"Of every 1,000 held-out rows, {caught + false:,} were flagged: "
     counts += f"{caught} faults were caught, and {missed} missed."
     if alarms.any():
         counts += f" {is_fault[alarms].mean():.0%} of the alarms were real."
