@@ -94,7 +94,7 @@ def _on_noise(seed, text):
     return trial.held_out, trial.rates["signal"] != "none"
 
 
-def noise(runs=100):
+def noise(runs=60):
     lines = []
     for text in (False, True):
         error, claims = np.mean(each(_on_noise, [(seed, text) for seed in range(runs)]), axis=0)
