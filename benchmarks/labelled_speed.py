@@ -1,7 +1,7 @@
 """The default search with labelled faults, and its whole command, beside scikit-learn's forward selection."""
 
+import os
 import subprocess
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,11 +34,11 @@ def _whole_command(data):
             Path(folder, "rows.csv"), index=False
         )
         Path(folder, "run.yaml").write_text("dataset: {path: rows.csv, label: fault, normal: 0}")
-        began = time.perf_counter()
+        before = sum(os.times()[2:4])  # the processor time of child processes
         subprocess.run(
             [*COMMAND, "run", "run.yaml", "--jobs", "1"], cwd=folder, check=True, capture_output=True
         )
-        return time.perf_counter() - began
+        return sum(os.times()[2:4]) - before
 
 
 def default_search():

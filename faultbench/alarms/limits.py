@@ -8,7 +8,6 @@ import numpy as np
 from faultbench.arrays import Bools, Floats
 from faultbench.compiled import compiled, inlined
 from faultbench.features.windows import effective_rows
-from faultbench.models.two_class.loops import platt
 
 _ROUNDING = 1e-11
 _CLEAR = 4.0  # deviations from its middle, beyond which a class is taken to have no rows
@@ -42,6 +41,8 @@ def cautious_limit(
     falls below it. So a logistic curve is fitted to the labels, on Platt's softened targets, and cut where
     its log-odds are ln(a1 / a2). It is fitted to the distance that a kernel's score stands for.
     """
+    from faultbench.models.two_class.loops import platt  # only training needs it
+
     least = float(scores.min())
     if not least < counted < ceiling:
         return counted

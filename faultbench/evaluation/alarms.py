@@ -19,6 +19,8 @@ from faultbench.evaluation.rates import POOLED_WORTH, Rate, rate, weighted
 
 _NOT_JUDGED = "not judged"
 _UNLABELLED, _NORMAL, _FAULT = 0, 1, 2  # classes; each further kind of fault takes the next number
+# On pure noise the folds share their luck, which can double the variance. The interval allows for 1 / 0.7.
+_UNDER_CHANCE = 1.2
 _WEAK = 0.25  # a balanced error from here up is nearer to chance than to perfect
 
 
@@ -251,7 +253,8 @@ class Estimate:
     def signal(self) -> Literal["none", "weak", "clear"] | None:
         if self.balanced is None:
             return None
-        return "none" if self.balanced.high >= 0.5 else "weak" if self.balanced.value >= _WEAK else "clear"
+        reach = self.balanced.value + _UNDER_CHANCE * (self.balanced.high - self.balanced.value)
+        return "none" if reach >= 0.5 else "weak" if self.balanced.value >= _WEAK else "clear"
 
     def summary(self) -> dict[str, Any]:
         def entries(name: str, interval_name: str, rate: Rate | None) -> dict[str, Any]:
