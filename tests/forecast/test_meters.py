@@ -59,7 +59,8 @@ def test_every_export_gives_the_same_forecast_and_bill_in_predict(run, predict):
 )  # fmt: skip
 def test_run_bills_what_was_used(run, export, start, step):
     time, use = meter(start, 24, step)
-    total, _ = billed(run, exports(time, use)[export], utc=True)  # a written offset counts only once
+    total, said = billed(run, exports(time, use)[export], utc=True)  # a written offset counts only once
+    assert "no reading" not in said  # nor for the hour that a clock change skips
     assert total == pytest.approx(cost(time, use), abs=0.02)
 
 

@@ -114,6 +114,11 @@ class Clock:
         """As the data would stamp these slots, in local time."""
         return self.starts(slots + self.stamps_end)
 
+    def skips(self, slots: Ints) -> Bools:
+        """Whether a slot's stamp is in the hour that a clock change leaves out."""
+        stamps = pd.DatetimeIndex(self.stamps(slots))
+        return stamps.tz_localize(self.timezone, np.zeros(len(slots), bool), nonexistent="NaT").isna()
+
     def following(self, slot: int, count: int, repeated: bool) -> Ints:
         """The slots of the next rows. `repeated` says that the clock has shown this slot twice."""
         if self.timezone is None or self.step > HOUR:

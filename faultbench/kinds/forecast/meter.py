@@ -242,6 +242,7 @@ def _wrong_note(source: str, name: str, readings: Floats, stamps: np.ndarray) ->
 
 def _gap_notes(series: Series, source: str) -> list[str]:
     gaps = np.flatnonzero(np.isnan(series.demand))
+    gaps = gaps[~series.clock.skips(series.first + gaps)]
     if not len(gaps):
         return []
     billing = "they are neither scored nor billed"
