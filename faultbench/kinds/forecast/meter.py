@@ -59,6 +59,7 @@ def read_meter(
     use, spans = np.where(wrong, np.nan, readings), np.ones(len(own), np.int64)
     if register:
         use[~wrong], spans[~wrong] = _use_between(clock, own[~wrong], readings[~wrong])
+        spans[(spans == HOUR // clock.step + 1) & clock.skips(own - 1)] = 1  # that hour took no time
         wrong |= _impossible(use / spans, own // clock.day)
         notes.append(
             f"{source}: '{name}' is a running total, so its rise in each interval is used. If it is not, "
