@@ -1,5 +1,6 @@
 """What a comparison's folder holds so that it can be repeated: configs, data, plug-ins and versions."""
 
+import gzip
 import platform
 import re
 import sys
@@ -30,21 +31,25 @@ def record_of(study: Study, plugins: Sequence[str]) -> Record:
     files: dict[str, bytes] = {}
     copies: dict[Path, Path] = {}
 
-    def copied(path: Path, prefix: str = "data-") -> Path:
+    def copied(path: Path, prefix: str = "data-", is_table: bool = False) -> Path:
         if path not in copies:
             copies[path] = path
             if path.is_file() and path.stat().st_size + sum(map(len, files.values())) <= _MOST_COPIED:
                 name = re.sub(r"[^\w.-]", "_", path.name.removeprefix(prefix))
+                content = path.read_bytes()
+                # Packed, as its cells are not defused for a spreadsheet.
+                if is_table and name.lower().endswith(".csv"):
+                    name, content = f"{name}.gz", gzip.compress(content, 1, mtime=0)
                 name = f"{len(files)}-{name}" if (prefix + name).lower() in map(str.lower, files) else name
-                copies[path], files[prefix + name] = Path(prefix + name), path.read_bytes()
+                copies[path], files[prefix + name] = Path(prefix + name), content
         return copies[path]
 
     loaded = [str(copied(file, "plugin-")) if (file := plugin_file(name)) else name for name in plugins]
     copies.clear()
     configs = {
-        case: with_paths(draft.as_written(), lambda path, _: copied(path)).model_dump(
-            mode="json", exclude_unset=True
-        )
+        case: with_paths(
+            draft.as_written(), lambda path, key: copied(path, is_table="column_names" not in key)
+        ).model_dump(mode="json", exclude_unset=True)
         for case, draft in study.cases.items()
     }
     methods = [method.model_dump(mode="json", exclude_defaults=True) for method in study.methods]
