@@ -46,11 +46,7 @@ def smallest_shifts(monitor: NormalMonitor, values: Floats, usual: Bools, trials
     for _ in range(_HALVINGS):
         size = np.sqrt(low) * np.sqrt(high)
         caught = in_alarm(stretches + pattern * size[:, None, None, None])[0].mean(axis=1) >= CAUGHT
-        low, high, smallest = (
-            np.where(caught, low, size),
-            np.where(caught, size, high),
-            np.where(caught, size, smallest),
-        )
+        low[~caught], high[caught], smallest[caught] = size[~caught], size[caught], size[caught]
     shifts = np.full(columns, np.nan)
     shifts[tried] = smallest
     return shifts

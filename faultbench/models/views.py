@@ -27,11 +27,7 @@ REFERENCES, _NEIGHBOURS = 500, 12  # so a mode must hold about 2% of the rows to
 _NUMBER_BITS = 2 ** (REFERENCES - 1).bit_length() - 1
 _APART = 0.1  # a training row's neighbours lie at least this share of the record away, as new rows' do
 _FOLDS, _PIECES = 5, 4  # a fold is this many stretches
-_FLOORS = (
-    0.1,
-    0.03,
-    0.07,
-)  # the least deviation of each view's residual, so that no exact relation is trusted
+_FLOORS = (0.1, 0.03, 0.07)  # the least deviation of each view's residual: no exact relation is trusted
 _CONDITION_WEIGHT = 3.0  # in the search for neighbours
 _OWN_RIDGE, _CROSS_RIDGE = 1e-3, 5e-3  # for each row
 _ODD_SPAN, _ODD_TIMES, _ODD_LEAST = 16, 2.5, 0.5

@@ -47,10 +47,8 @@ class NormalModel:
         codes = np.unique(np.column_stack([np.nonzero(is_code)[1], data.values[is_code]]), axis=0)
         values = np.where(is_code, np.nan, data.values) if len(codes) else data.values
         starts, times = starts_of(data.sequences, len(data)), times_of(data) if data.ordered else None
-        timing, kept = (
-            Timing.fit(data.time if data.ordered else None, starts),
-            _kept_rows(len(data), len(data.names)),
-        )
+        timing = Timing.fit(data.time if data.ordered else None, starts)
+        kept = _kept_rows(len(data), len(data.names))
         ticks = timing.ticks(times, starts, None)[0].take(kept) if data.ordered else None
 
         seen = ~np.isnan(values[kept]).all(axis=0)
@@ -61,10 +59,8 @@ class NormalModel:
             raise InputError(
                 f"{data.source}: {which} moves in the training rows, so there is nothing to learn."
             )
-        limit, sets = (
-            config.limit_rule(False),
-            _related_sets(values[kept], np.flatnonzero(moves & ~is_condition)),
-        )
+        sets = _related_sets(values[kept], np.flatnonzero(moves & ~is_condition))
+        limit = config.limit_rule(False)
         assert isinstance(limit, FalseAlarm)
         groups, learnt = [], []
         for columns in (np.union1d(one, np.flatnonzero(moves & is_condition)) for one in sets):
