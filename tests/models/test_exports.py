@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn import ensemble, linear_model, neural_network, svm, tree
+from sklearn import ensemble, linear_model, neural_network, svm
 
 from faultbench.models.exported.kernel_machine import KernelMachine
 from faultbench.models.exported.network import Network
 from faultbench.models.exported.trees import Trees
+from faultbench.models.forest import ExtraTrees
 from faultbench.storage.archive import read_archive, rebuild, write_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -63,19 +64,12 @@ def test_kernel_machine(predicted, kernel):
 
 @pytest.mark.parametrize("target", [VALUE, np.ones(len(ROWS))], ids=["varied", "trees of one leaf"])
 def test_regression_trees(predicted, target):
-    for fitted in (
-        tree.DecisionTreeRegressor(random_state=0).fit(ROWS, target),
-        ensemble.RandomForestRegressor(5, random_state=0).fit(ROWS, target),
-    ):
-        assert_close(predicted(Trees.from_forest(fitted)), fitted.predict(NEW))
     boosted = ensemble.HistGradientBoostingRegressor(max_iter=10).fit(ROWS, target)
     assert_close(predicted(Trees.from_boosting(boosted)), boosted.predict(NEW))
 
 
 @pytest.mark.parametrize("classes", [CLASS, CLASS > 1])
 def test_classification_trees(predicted, classes):
-    forest = ensemble.ExtraTreesClassifier(5, min_samples_leaf=3, random_state=0).fit(ROWS, classes)
-    assert_close(predicted(Trees.from_forest(forest)), forest.predict_proba(NEW))
     boosted = ensemble.HistGradientBoostingClassifier(max_iter=5).fit(ROWS, classes)
     assert_close(predicted(Trees.from_boosting(boosted)), boosted.decision_function(NEW))
 
@@ -85,12 +79,12 @@ def test_classification_trees(predicted, classes):
     [("children", 0), ("children", 10**6), ("children", -(10**6)), ("roots", 10**6), ("variables", -1)],
 )
 def test_trees_with_a_loop_or_a_stray_index_are_refused(part, value):
-    trees = Trees.from_forest(tree.DecisionTreeRegressor(random_state=0).fit(ROWS, VALUE))
+    trees = ExtraTrees(1).fit(ROWS, CLASS)
     with pytest.raises(ValueError, match="do not describe trees"):
         replace(trees, **{part: np.full_like(getattr(trees, part), value)})
 
 
 def test_trees_refuse_rows_that_are_too_narrow():
-    trees = Trees.from_forest(tree.DecisionTreeRegressor(random_state=0).fit(ROWS, VALUE))
+    trees = ExtraTrees(1).fit(ROWS, CLASS)
     with pytest.raises(ValueError, match="do not have"):
         trees.predict(NEW[:, :2])

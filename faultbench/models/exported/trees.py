@@ -31,7 +31,7 @@ class Trees:
     children: np.ndarray  # for each split: where to go at or below the threshold, and above it
     leaves: Floats  # leaves x outputs
     baseline: Floats
-    single_precision: bool = False  # scikit-learn's plain trees round their inputs so
+    single_precision: bool = False  # a forest rounds its inputs so, and gives probabilities
     type: Literal["trees"] = "trees"
 
     def __post_init__(self) -> None:
@@ -55,22 +55,6 @@ class Trees:
             raise ValueError("the arrays do not describe trees")
 
     @classmethod
-    def from_forest(cls, fitted: Any) -> Self:
-        """A decision tree, random forest or extra trees. A classifier's outputs are class probabilities."""
-        members = [member.tree_ for member in getattr(fitted, "estimators_", [fitted])]
-        trees = [
-            _Nodes(
-                tree.children_left < 0,
-                tree.feature,
-                tree.threshold,
-                np.column_stack([tree.children_left, tree.children_right]),
-                tree.value.reshape(tree.node_count, -1) / len(members),
-            )
-            for tree in members
-        ]
-        return cls._joined(trees, np.zeros(trees[0].values.shape[1]), single_precision=True)
-
-    @classmethod
     def from_boosting(cls, fitted: Any) -> Self:
         """Histogram boosting on numeric inputs, before its link: a classifier's outputs are its logits."""
         # scikit-learn has no public view of these trees; the tests compare predictions with its own.
@@ -85,10 +69,10 @@ class Trees:
                 values = np.outer(nodes["value"], output)
                 is_leaf = nodes["is_leaf"].astype(bool)
                 trees.append(_Nodes(is_leaf, nodes["feature_idx"], nodes["num_threshold"], children, values))
-        return cls._joined(trees, baseline, single_precision=False)
+        return cls._joined(trees, baseline)
 
     @classmethod
-    def _joined(cls, trees: Sequence[_Nodes], baseline: Floats, single_precision: bool) -> Self:
+    def _joined(cls, trees: Sequence[_Nodes], baseline: Floats) -> Self:
         sizes = [len(tree.is_leaf) for tree in trees]
         starts = np.cumsum([0, *sizes[:-1]])
         is_leaf, variables, thresholds, children, values = map(np.concatenate, zip(*trees, strict=True))
@@ -102,7 +86,6 @@ class Trees:
             links[children[is_split]],
             values[is_leaf],
             baseline,
-            single_precision,
         )
 
     def predict(self, rows: Floats) -> Floats:
