@@ -58,7 +58,7 @@ def train(problem: Problem, config: IsolationConfig, brief: bool = False) -> Ful
         envelopes=examples.envelopes(codes) if alarm.unknown else None,
         rule=rule,
         steady=steady,
-        optional=optional,
+        optional=tuple(at for at in optional if at not in problem.conditions),  # all else rests on them
         codes=codes,
         operating=OperatingRange.fit(problem.data.values, problem.classes, problem.conditions),
     )
