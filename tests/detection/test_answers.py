@@ -113,6 +113,14 @@ def test_a_plain_cause_gets_its_direction_and_counts_and_no_doubt(rng):
     assert (result["held_out"]["roc_auc"], result["rule"]["held_out_error"]) == (1, 0)
 
 
+def test_a_variable_that_adds_nothing_on_held_out_rows_is_said_to_be_spare(rng):
+    is_fault = rng.random(300) < 0.2
+    blocks = {"weights": {"beta": 1}}  # variables cost nothing
+    result, answer = outcome(is_fault, blocks=blocks, flow=8 * is_fault + rng.normal(size=300))
+    assert len(result["selected_variables"]) > 1
+    assert "so flow may be enough" in " ".join(answer)
+
+
 def test_noise_with_text_columns_has_no_signal_and_no_rule(rng):
     levels = {"lot": tuple(map(str, range(30))), "shift": ("a", "b", "c")}
     codes = {"lot": rng.integers(30, size=300), "shift": rng.integers(3, size=300)}

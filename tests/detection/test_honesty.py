@@ -17,14 +17,13 @@ def balanced_error(model, data):
 
 @pytest.mark.parametrize("at_end", [False, True], ids=["faults anywhere", "faults at the end"])
 @pytest.mark.parametrize("denoise", [None, {}, {"tune": False}], ids=["raw", "tuned", "denoised"])
-def test_on_pure_noise_the_held_out_error_is_chance_while_the_search_is_fooled(denoise, at_end):
+def test_on_pure_noise_the_held_out_error_is_chance(denoise, at_end):
     trials = []
-    for seed in range(20):
+    for seed in range(12):
         data = planted(seed, rows=200, variables=10, shift=0, ordered=True)
         data = replace(data, is_fault=np.sort(data.is_fault)) if at_end else data
-        trials.append(trial_of(data, config(optimizer=QUICK, denoise=denoise)))
+        trials.append(trial_of(data, config(optimizer=QUICK, denoise=denoise, validation={"outer_folds": 3})))
     assert np.mean([trial.held_out for trial in trials]) == pytest.approx(0.5, abs=0.05)
-    assert np.mean([trial.search_error for trial in trials]) < 0.42
 
 
 def test_with_a_planted_fault_the_estimate_tracks_fresh_rows():

@@ -159,6 +159,7 @@ def _with_faults(results: Results, held_out: Estimate, watch: str) -> list[str]:
             measured,
             *expect,
             f"{watch} may work. Add faults from other days before relying on it.",
+            *doubts(results),
         ]
     return [
         *cautions,

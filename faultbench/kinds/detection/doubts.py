@@ -35,7 +35,13 @@ def doubts(results: Results) -> list[str]:
     """About the chosen variables, the gravest first."""
     if not results.is_a_choice:
         return _results_of_faults(results)
-    return [*_results_of_faults(results), *_products(results), *_time(results), *_repeats(results)]
+    return [
+        *_results_of_faults(results),
+        *_products(results),
+        *_time(results),
+        *_repeats(results),
+        *_fewer(results),
+    ]
 
 
 def _results_of_faults(results: Results) -> list[str]:
@@ -126,3 +132,19 @@ def _repeats(results: Results) -> list[str]:
             f"Of {repeats} repeats on part of the rows, the search chose {counts}, which may be luck."
         )
     return said
+
+
+def _fewer(results: Results) -> list[str]:
+    """The search is generous with variables, so say if the held-out rows did not need the last of them."""
+    if not results.held_out or not (error := results.held_out.error):
+        return []
+    for choice in results.full.trade_off:
+        fewer = (
+            results.held_out_at(len(choice.variables))
+            if len(choice.variables) < len(results.selected)
+            else None
+        )
+        if fewer and fewer.error and fewer.error.value <= error.value:
+            names = listed(results.names(choice.variables))
+            return [f"Fewer variables did as well on held-out rows, so {names} may be enough."]
+    return []
