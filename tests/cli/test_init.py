@@ -38,7 +38,7 @@ def test_the_config_fits_the_file():
 
 
 def test_the_commented_settings_are_valid():
-    init("plant.csv")
+    init("plant.csv", "--label", "NO", "--normal", "no")
     start, optional = Path("plant.yaml").read_text().split("lists every key.")
     Path("plant.yaml").write_text(start + optional.replace("\n# ", "\n"))
     assert load_config(Path("plant.yaml")).denoise.wavelet == "db5"

@@ -243,6 +243,7 @@ def test_columns_that_only_look_like_a_shape_are_left_alone(save):
     table = table.assign(
         wear=np.arange(400) / 100 + rng.normal(0, 0.02, 400), pump=rng.choice([0, 359.0], 400)
     )
+    table["density"] = 997 + rng.uniform(0, 0.01, (4, 100)).cumsum(axis=1).ravel()
     assert read(save(table), time="time").found == {}
     assert read(save(fleet(40)), by=False).by is None
 

@@ -171,6 +171,8 @@ def _alarm_sentences(tally: Tally, summary: dict[str, Any], judged: int) -> list
         return [f"No alarms in {rows}." if judged else "No row could be judged."]
     pace = summary["episodes_a_week"]
     weekly = f", or {pace:.2g} a week" if pace and pace < min(summary["episodes"], 100) else ""
+    if weekly and len(tally.streams) > 1:
+        weekly += f" for each {tally.headings.by}"
     sentences = [f"{alarms:,} of {rows} alarm, in {counted(summary['episodes'], 'episode')}{weekly}."]
     if tally.named:
         sentences.append(f"Faults named: {_names(tally)}.")

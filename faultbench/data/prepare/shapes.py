@@ -319,7 +319,10 @@ def _is_total(name: str, values: Floats) -> bool:
         return False
     if _TOTAL.search(words):
         return True
-    steps = np.diff(values[~np.isnan(values)])
+    steps = np.diff(known := values[~np.isnan(values)])
+    # A historian's slow lines between a few readings give back their rise in falls that are no restart.
+    if -steps[(steps < 0) & (known[1:] > known[:-1] / 2)].sum() > 0.1 * steps[steps > 0].sum():
+        return False
     changes = np.abs(np.diff(steps))
     is_uneven = np.median(changes) > 1e-3 * np.median(steps) > 0 and len(np.unique(steps.round(9))) > 10
     return bool(is_uneven and not _STATE.search(words))
