@@ -89,6 +89,11 @@ def request_for(
     asked = dataset_from_options(given, settings or ()).model_dump(exclude_unset=True)
     if asked.keys() & (labellers := {"label", "label_columns", "faults_from_row", "events"}):
         remembered = {key: value for key, value in remembered.items() if key not in labellers}
+    for key in ("by", "batch"):
+        if asked.get(key) and not remembered.get(key):
+            raise InputError(
+                f"{model} was trained without dataset.{key}. Set it in the config, and run that."
+            )
     source = None if str(data) == "-" else data
     others["chose_out"] = out is not None
     stem = re.sub(r"[*?]", "", source.name.partition(".")[0]) if source else "stdin"  # DATA may be a pattern

@@ -4,6 +4,7 @@ A model would look good on rows that it has learnt from. So the comparison is ma
 is trained without the last third of the added rows. The model that is saved learns from all of them.
 """
 
+import hashlib
 import json
 import re
 import shutil
@@ -28,7 +29,9 @@ from faultbench.config.loader import dataset_from_options, load_config
 from faultbench.data.dataset import Dataset
 from faultbench.data.names import match_columns
 from faultbench.data.prepare.files import data_files
+from faultbench.data.prepare.periods import OUTSIDE
 from faultbench.data.prepare.row_labels import NORMAL
+from faultbench.data.read.sources import source_name
 from faultbench.data.rows import Rows
 from faultbench.data.spec import DataFile, DatasetSpec
 from faultbench.errors import InputError
@@ -64,7 +67,7 @@ def retrain(
     config = load_config(folder / runner.CONFIG_FILE, overrides)
     if config.dataset.builtin:
         raise InputError(f"{model} was trained on a built-in set, to which no rows can be added.")
-    if not source.is_file():
+    if not (source.is_file() or (old.dataset.tag_files and source.is_dir())):
         raise InputError(f"{source}: no such file. Give the path of a data file.")
     out = options.out or _next_folder(folder)
     options = replace(options, out=out, replace=options.replace or out.resolve() == folder.resolve())
@@ -94,13 +97,15 @@ def retrain(
         table = Table(
             "old_and_new", "Old and new, on the same rows", frame, caption, (*PAGE_AND_TERMINAL, "csv")
         )
-        answer = [f"Added {counted(int(added.sum()), 'row')} from {source.name}.", *_verdict(lines)]
+        answer = [*_verdict(lines), f"Added {counted(int(added.sum()), 'row')} from {source.name}."]
+        # The copy goes by DATA's name, and the answer says which of its rows count.
+        said = (note.replace(source_name(copy), source.name) for note in outcome.report.notes)
         kept = "in earlier/" if out.resolve() == folder.resolve() else f"in {folder}"
         report = replace(
             outcome.report,
             answer=[*answer, f"The old model is kept {kept}.", *outcome.report.answer],
             sections=[table, *outcome.report.sections] if lines else outcome.report.sections,
-            notes=[*notes, *outcome.report.notes],
+            notes=[*notes, *dict.fromkeys(note for note in said if OUTSIDE not in note)],
         )
         summary = {"old_model": str(model), "added_rows": int(added.sum()), "old_and_new": lines}
         return replace(outcome, summary=outcome.summary | {"retrain": summary}, report=report)
@@ -111,18 +116,23 @@ def retrain(
 @contextmanager
 def _kept_in(out: Path, source: Path) -> Iterator[Path]:
     """A copy, so that the config gives this model again after tonight's export has replaced the file."""
-    copy = (out / "added" / digest_of(source)[:12] / source.name).absolute()
+    files = [entry.path for entry in data_files(DatasetSpec(path=source))]  # a folder holds one for each tag
+    digest = hashlib.sha256(repr([(file.name, digest_of(file)) for file in files]).encode()).hexdigest()
+    kept = (out / "added" / digest[:12]).absolute()
+    copy = kept / source.name if source.is_file() else kept
     if copy.exists():
         yield copy
         return
-    copy.parent.mkdir(parents=True, exist_ok=True)
+    (partial := kept.with_suffix(".partial")).mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copyfile(file, partial / file.name)
     try:
-        shutil.copyfile(source, partial := copy.with_name(".partial"))
-        yield partial.replace(copy)
+        partial.replace(kept)
+        yield copy
     except InputError:
-        copy.unlink()
+        shutil.rmtree(kept)
         with suppress(OSError):
-            for folder in copy.parents[:3]:
+            for folder in kept.parents[:2]:
                 folder.rmdir()
         raise
 
@@ -147,6 +157,10 @@ def _as_trained(
         entry.model_copy(update={key: getattr(entry, key) or getattr(spec, key) for key in keys})
         for entry in data_files(spec)
     ]
+    if lost := next((entry.path for entry in files if not entry.path.exists()), None):
+        raise InputError(
+            f"The model learnt from {lost}, which is gone. Give its place with --set dataset.path=FILE."
+        )
     config = _with_files(config, files, **dict.fromkeys(keys))
     data = runner.training_rows(config)
     trained = json.loads((folder / SUMMARY).read_bytes())["data"] if (folder / SUMMARY).is_file() else {}
@@ -328,10 +342,15 @@ def _figures(request: Request) -> list[dict[str, Any]]:
 
 
 def _verdict(lines: list[dict[str, Any]]) -> list[str]:
-    pair = [line for line in lines if line["part"] == _HELD_OUT]
-    if len(pair) != 2:
-        return []
-    old, new = pair
+    def pooled(model: str) -> dict[str, Any]:
+        """A fleet's predictions have a line for each machine."""
+        own = [line for line in lines if (line["part"], line["model"]) == (_HELD_OUT, model)]
+        if len(own) > 1 and all(line.get("mae") is not None for line in own):
+            rows = [line["rows"] for line in own]
+            return {"rows": sum(rows), "mae": np.average([line["mae"] for line in own], weights=rows)}
+        return own[0] if len(own) == 1 else {}
+
+    old, new = pooled("old"), pooled("new")
     words = {"false_alarm_rate": "false alarms", "miss_rate": "misses", "accuracy": "accuracy", "mae": "MAE"}
     changes = [
         f"{word} {as_text(old[key])} to {as_text(new[key])}"

@@ -71,8 +71,21 @@ def test_new_rows_alarm_where_the_fault_is(cli, write, file, faults):
     write(np.random.default_rng(0))
     trained(cli, file, "--set", "validation.outer_folds=0")
     assert cli("monitor", "out", "new.csv", "--out", "new").result("new")["not_judged"] == 0
+    assert "trained without dataset.by" in cli("monitor", "out", "new.csv", "--set", "by=flow").err
     alarm = pd.read_csv("new/alarms.csv")["alarm"]
     assert alarm[faults].all() and alarm.drop(faults).mean() <= 0.03
+
+
+def test_a_folder_of_tags_is_added_from_a_date(cli, tmp_path):
+    table = plant(np.random.default_rng(0), 150)
+    for folder, part in (("data", table[:60]), ("new", table[40:])):
+        (tmp_path / folder).mkdir()
+        for tag in ("flow", "temp"):
+            part[["time", tag]].to_csv(f"{folder}/{tag}.csv", index=False)
+    trained(cli, "data", "--set", "validation.outer_folds=0")
+    ran = cli("retrain", "out", "new", "--from", "2024-03-01 02:00", "--jobs", 1)
+    assert ran.result("out_retrained")["data"]["rows"] == 90
+    assert ran.out.startswith("From old to new, on 10 added rows") and "Note" not in ran.err
 
 
 def test_logged_faults_are_explained(cli):

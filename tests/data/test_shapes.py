@@ -237,6 +237,12 @@ def test_a_folder_stands_for_its_files(save, tmp_path):
     assert read(tmp_path).names == ("flow", "temp")
 
 
+def test_a_dead_tag_has_no_lines_in_a_long_file(save, monkeypatch):
+    data = read(save(long := long_form(plant(30))))
+    values = streamed(data, save(long[long["Tag"] != "temp"]), monkeypatch).values
+    np.testing.assert_array_equal(values, data.values * [1, NAN, 1])
+
+
 def test_columns_that_only_look_like_a_shape_are_left_alone(save):
     rng = np.random.default_rng(0)
     table = plant(400).assign(operator=rng.choice(["Ann", "Bo"], 400), batch=np.arange(400) // 20)

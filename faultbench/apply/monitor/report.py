@@ -42,9 +42,10 @@ def build_outcome(request: Request, tally: Tally, trends: Trends, notes: list[st
         names: dict[str, float] = dict(Counter(tally.named).most_common(40))
         sections = [Bars("Rows given each name", names, "{:,}"), *tables] if names else tables
     if request.resume and (new := summary["new"])["rows"] < rows:
-        answer.append(
-            f"Since the last run: {counted(new['rows'], 'new row')}, with {counted(new['alarms'], 'alarm')}."
-        )
+        answer[:1] = [
+            f"Since the last run: {counted(new['rows'], 'new row')}, with {counted(new['alarms'], 'alarm')}.",
+            f"Over all runs: {answer[0]}",
+        ]
     health = _health(tally)
     past = [
         f"{status} {counted(count, 'time')}"

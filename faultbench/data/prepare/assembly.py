@@ -173,7 +173,8 @@ def _select(
     for file, rows, time in zip(files, kept, times.times if times else (), strict=False):
         assert times
         outside = outside_rows(time, times.reader, [spec, file.entry], spec.exclude)
-        file.leave_out(rows & outside, OUTSIDE)
+        if count := int(np.sum(rows & outside)):  # which rows is the user's own choice
+            file.table.notes.append(f"{file.source}: left out {counted(count, 'row')} ({OUTSIDE}).")
         rows &= ~outside
     if not spec.by:
         return None

@@ -98,16 +98,17 @@ def _paces(block: Block, spec: DatasetSpec, names: list[str]) -> dict[str, tuple
 
 def _usable(block: Block, target: np.ndarray | None, source: str, notes: list[str]) -> Bools:
     usable = np.ones(len(block), bool)
+    if block.idle is not None and block.idle.any():
+        periods = counted(int(np.sum(np.diff(block.idle, prepend=False) & block.idle)), "period")
+        notes.append(f"{source}: left out {counted(int(block.idle.sum()), 'row')} in {periods} ({IDLE}).")
+        usable = ~block.idle
     for reason, rows in (
-        (IDLE, block.idle),
         ("no label", None if block.labels is None else ~block.has_label),
         ("no target", None if target is None else np.isnan(target)),
     ):
         if rows is not None and (rows & usable).any():
             notes.append(left_out(source, block.rows[rows & usable], reason))
             usable &= ~rows
-    if block.idle is not None and (periods := int(np.sum(np.diff(block.idle, prepend=False) & block.idle))):
-        notes.append(f"{source} is idle in {counted(periods, 'period')}.")
     if not usable.any():
         raise InputError(f"{source} has no usable rows. {' '.join(notes)}")
     return usable

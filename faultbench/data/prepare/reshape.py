@@ -85,7 +85,11 @@ def pivoted(
         untimed_rows(seconds, first[time], np.ones(len(seconds), bool), table.source, time)
     seen = list({folded(tag): tidy(tag) for tag in reversed(first_tags[0])}.values())[::-1]
     require_within("columns", len(seen), f"{table.source}, with a column for each '{name}',")
-    absent = [tag for tag in known if is_streamed and folded(tag) not in set(map(folded, [*seen, *carried]))]
+    # A dead tag has no lines. But where none is known, it is another plant's file, which must be refused.
+    present = set(map(folded, [*seen, *carried]))
+    absent = [tag for tag in known if folded(tag) not in present]
+    if len(absent) == len(known) and not is_streamed:
+        absent = []
     tags = [tag for tag in [*seen, *absent] if tag and tag not in carried]
     position = {folded(tag): at for at, tag in enumerate(tags)}
 

@@ -6,6 +6,7 @@ The thresholds are heuristics, tried on the real sets of the benchmarks and on s
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,8 @@ class Shaper:
             self._need_time(first, "from, to, exclude, events, every and within need")
         if spec.tag_files or (spec.tag_files is None and not spec.long and self._find_tag_files(files)):
             self._need_time(first, "tag_files needs")
-            table = stacked(files, tags_in(files, self.spec), self.spec.time or "")
-            files = [WholeFile.of(pivoted(table, self.spec, TAG_FILES, self._reader(first)), first.entry)]
+            exports = groupby(files, lambda file: (file.entry.from_, file.entry.to, file.entry.label))
+            files = [self._of_tags(list(export)) for _, export in exports]
         elif long := spec.long or (spec.long is None and self._find_long(first)):
             self._need_time(first, "long needs")
             self._find_by(first, first.name_of(long.name, "long"), first.name_of(long.value, "long"))
@@ -133,6 +134,10 @@ class Shaper:
 
     def _reader(self, file: WholeFile) -> TimeReader:
         return TimeReader(self.spec, where=f"{file.source}, column '{self.spec.time}'")
+
+    def _of_tags(self, files: list[WholeFile]) -> WholeFile:
+        table = stacked(files, tags_in(files, self.spec), self.spec.time or "")
+        return WholeFile.of(pivoted(table, self.spec, TAG_FILES, self._reader(files[0])), files[0].entry)
 
     def _time(self, file: WholeFile) -> str | None:
         return file.name_of(self.spec.time, "time") if self.spec.time else file.likely_time
