@@ -29,7 +29,7 @@ _REFERENCE_SHARE = 0.75
 _SHORTFALL = 0.06  # the weight of a root mean squared error above the reference's
 _SURCHARGE = 3.0  # a rougher setting must cut the summed loss by this many rows' mean loss
 _PROXY_CHARGE = 1.5  # and a proxy by this much, which is more than a number's noise gains by chance
-_PRICE, _PRICE_OF_LUCK = 0.0017, 0.03
+_PRICE, _PRICE_OF_LUCK = 0.0016, 0.03
 _PAIRS, _PAIRED_FEATURES = 3, 1000
 
 
