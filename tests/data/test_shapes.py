@@ -227,6 +227,9 @@ def test_shapes_are_found_under_names_that_say_nothing(save):
     assert read(save(table)).spec.by == "obj"
     # Three samples a minute are one series.
     assert read(save(table.assign(temp=plant(240)["temp"].array))).by is None
+    long = long_form(plant(30)).set_axis(["t_stamp", "tagid", "floatvalue"], axis=1)
+    long = long.assign(t_stamp=np.tile(1.7e12 + 6e4 * np.arange(30), 3), tagid=np.repeat([7, 8, 9], 30))
+    assert read(save(long)).names == ("7", "8", "9")
     table = curves(20).rename(columns={"shot": "colpo"})
     assert read(save(table), label="quality", normal="ok").spec.batch == "colpo"
 

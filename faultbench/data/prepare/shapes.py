@@ -30,7 +30,7 @@ _TAG = re.compile(
     r"(.* )?(tag|variable|sensor|signal|point|parameter|channel|metric|measurement|item|field|messstelle)"
     rf"{_NAMED}|name|key"
 )
-_VALUE = re.compile(r"(.* )?(value|val|reading|wert|messwert|valor|valeur)|v|result|x2")
+_VALUE = re.compile(r"(.* )?((float|int|real|num)?value|val|reading|wert|messwert|valor|valeur)|v|result|x2")
 _ASIDE = re.compile(
     r"(.* )?(quality|status|units?|uom|flags?|questionable|substituted|annotated|id|millitm)|x1"
 )
@@ -177,7 +177,9 @@ class Shaper:
             return None
         spec = self.spec
         free = _free_columns(file, spec, time)
-        long = long_by_names(free, lambda name: not file.kinds[name])
+        # A database numbers its tags.
+        coded = _key_column(file, time, [], [n for n in free if _is(_TAG, n) and not file.kinds[n]])
+        long = long_by_names(free, lambda name: not file.kinds[name] and name != coded)
         numbers = [name for name in free if not file.kinds[name] and not _is(_ASIDE, name)]
         if not long and len(numbers) == 1 and not match_columns([spec.target or ""], file.columns):
             others = [name for name in free if name not in numbers and not _is(_BATCH, name)]

@@ -118,7 +118,7 @@ def unix_format(numbers: Floats) -> str | None:
 
 def may_be_a_clock(name: str) -> bool:
     words = words_of(name)
-    return bool(_CLOCK_NAME.fullmatch(words) or re.search(r"\b(time|timestamp|ts|epoch)\b", words))
+    return bool(_CLOCK_NAME.fullmatch(words) or re.search(r"\b(time|timestamp|stamp|ts|epoch)\b", words))
 
 
 def names_a_thing(name: str) -> bool:
