@@ -76,9 +76,10 @@ def test_a_reading_that_only_tells_moulds_apart_loses_to_the_mould(rng):
     assert "shot_size rests at 2 settings" in " ".join(outcome(is_fault, shot_size=size)[1])
 
 
-def test_one_stretch_is_said_first(rng):
+@pytest.mark.parametrize("ordered", [True, False])
+def test_one_stretch_is_said_first(rng, ordered):
     _, answer = outcome(
-        np.arange(300) >= 200, ordered=True, ambient=np.arange(300) + 5 * rng.normal(size=300)
+        np.arange(300) >= 200, ordered=ordered, ambient=np.arange(300) + 5 * rng.normal(size=300)
     )
     assert answer[0].startswith("The faults come in one stretch of time (rows 201 to 300)")
     assert "may only follow time" in " ".join(answer)
