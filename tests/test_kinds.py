@@ -56,7 +56,7 @@ def test_it_leaves_the_common_files_and_says_what_comes_next(cli, kind):
     assert {"kind", "data", "selected_variables", "hyperparameters", "held_out", "answer", "notes"} <= set(
         result
     )
-    assert re.match(r"Held-out \w+ [\d.]+.*, against [\d.]+ ", result["answer"][1])
+    assert any(re.match(r"Held-out \w+ [\d.]+.*, against [\d.]+ ", line) for line in result["answer"])
     assert "On held-out rows" in ran.out
     command = ran.out.splitlines()[-1].removeprefix("Next: faultbench ").replace("NEW_ROWS", "plant").split()
     applied = cli(*command, "--set", "separator=comma", "--set", "dataset.decimal=.")

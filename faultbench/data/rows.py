@@ -3,12 +3,13 @@
 Each batch of cells passes the steps that a training file passes whole: numbers, times, sequences, labels.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +35,7 @@ from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import counted
 
+Item = TypeVar("Item")
 Layouts = Sequence[tuple[str, ...]]  # names for the columns of a file without a header, one for each width
 Levels = Mapping[str, tuple[str, ...]]
 
@@ -66,7 +68,7 @@ class Rows:
         self.notes: list[str] = []
         self.disorder = ""  # what is wrong with the file's own order, once the first block is read
         self._follow, self._layouts = follow, () if spec.column_names else layouts
-        self._opened = iter([part]) if part else self._open(source)  # the file is closed with it
+        self._opened = (one for one in [part]) if part else self._open(source)
         self._times, self._sequences = TimeReader(spec, conventions), Coder()
         self._noted_damage: set[str] = set()
         self._rows_read = self._rows_outside = 0
@@ -131,13 +133,18 @@ class Rows:
 
         A name that has `levels` is a text column, whose values are positions among them.
         """
-        return self._along_streams(names, levels or {}, self._in_time_order)
+        return self._then_closed(self._along_streams(names, levels or {}, self._in_time_order))
 
     def in_file_order(self, names: Sequence[str], levels: Levels | None = None) -> Iterator[Block]:
         """As `blocks`, for a model without memory: rows keep their order unless a step needs time's."""
         if self.spec.every or self.spec.batch or self.spec.counters:
             return self.blocks(names, levels)
-        return self._along_streams(names, levels or {}, lambda blocks: blocks)
+        return self._then_closed(self._along_streams(names, levels or {}, lambda blocks: blocks))
+
+    def _then_closed(self, items: Iterable[Item]) -> Iterator[Item]:
+        """At once, as on Windows nobody can replace or delete a file that is still open."""
+        with closing(self._opened):
+            yield from items
 
     def whole(self, names: Sequence[str], levels: Levels | None = None) -> Block:
         """All rows that have a time, in the order and with the times that training would give them."""
@@ -167,7 +174,7 @@ class Rows:
     def split(self) -> dict[str, Table]:
         """The cells of each value of dataset.by, in place of reading any rows. They are held whole."""
         [name] = require_columns([self.spec.by or ""], self._table.names, self.source, "by")
-        if not (batches := list(self._table.batches)):
+        if not (batches := list(self._then_closed(self._table.batches))):
             raise InputError(f"{self.source} has no rows of data.")
         whole = Batch.joined(batches)
         values = spelt_as(texts_of(whole.columns[self._table.names.index(name)]), self.conventions.by_values)
@@ -350,7 +357,7 @@ class Rows:
             table = joined(table, self.spec, join, TimeReader(self.spec, self.conventions), self._follow)
         return table
 
-    def _open(self, source: Path | None) -> Iterator[Table]:
+    def _open(self, source: Path | None) -> Generator[Table, None, None]:
         spec, usual = self.spec, self.conventions
         if source and spec.tag_files and (source.is_dir() or not source.exists()):
             if self._follow:

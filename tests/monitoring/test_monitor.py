@@ -142,6 +142,7 @@ def test_a_score_is_the_same_whole_cut_short_or_in_small_blocks(dynamic_model, w
     assert ran.result("out")["against_labels"] == card
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGINT")
 def test_following_a_growing_file_waits_for_whole_lines(dynamic_model, watch, spawn):
     table = process(560)[500:].copy()
     table.loc[540:, "v3"] += 30
@@ -248,6 +249,7 @@ def test_the_guard_rarely_fires_on_normal_rows():
     assert model.score(planted(1, 20_000, 36, faults=0).values).novel.mean() < 0.002
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGINT")
 def test_ctrl_c_in_the_middle_of_a_block_loses_none_of_its_episodes(labelled_model, watch, tmp_path):
     program = (
         "import os, signal; from faultbench.apply.monitor.lines import Headings as F; write = F.row_lines; "

@@ -84,6 +84,7 @@ def test_a_full_disk_leaves_the_earlier_results(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
 def test_a_kill_at_any_step_of_publishing_loses_nothing_and_is_mended(tmp_path):
     for step in count():
         out = tmp_path / str(step) / "out"
