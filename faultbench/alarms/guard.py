@@ -88,8 +88,11 @@ class Guard:
         """Rows x columns, or None when nothing is stuck."""
         if self.stuck_after is None:
             return None
-        # Counting runs is costly, and most columns never repeat often enough to need it.
-        suspects = (self.stuck_after > 0) & ((values[1:] == values[:-1]).sum(axis=0) + 1 >= self.stuck_after)
+        # Counting runs is costly. Stuck is ten equal readings or more, and few columns have even nine.
+        same = values[1:] == values[:-1]
+        for span in (1, 2, 4):
+            same = same[span:] & same[:-span]
+        suspects = (self.stuck_after > 0) & same.any(axis=0)
         if not suspects.any():
             return None
         stuck = np.zeros(values.shape, bool)
