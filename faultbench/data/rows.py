@@ -141,9 +141,12 @@ class Rows:
             return self.blocks(names, levels)
         return self._then_closed(self._along_streams(names, levels or {}, lambda blocks: blocks))
 
+    def close(self) -> None:
+        """On Windows nobody can replace or delete a file that is still open. Reading to the end closes it."""
+        self._opened.close()
+
     def _then_closed(self, items: Iterable[Item]) -> Iterator[Item]:
-        """At once, as on Windows nobody can replace or delete a file that is still open."""
-        with closing(self._opened):
+        with closing(self):
             yield from items
 
     def whole(self, names: Sequence[str], levels: Levels | None = None) -> Block:

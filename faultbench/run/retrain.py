@@ -9,7 +9,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
@@ -73,11 +73,9 @@ def retrain(
     options = replace(options, out=out, replace=options.replace or out.resolve() == folder.resolve())
     notes: list[str] = []
     config, known = _as_trained(config, old, folder, notes)
-    rows = Rows(source, old.dataset, layouts=old.layouts, conventions=old.conventions)
-    config, label = (
-        _without_further_columns(config, known, rows),
-        _label_for(rows, config.dataset, old, notes),
-    )
+    with closing(Rows(source, old.dataset, layouts=old.layouts, conventions=old.conventions)) as rows:
+        label = _label_for(rows, config.dataset, old, notes)
+        config = _without_further_columns(config, known, rows)
     with _kept_in(out, source) as copy:
         entry = DataFile.model_validate({"path": copy, "label": label, **period})
         config, data, added = _with_rows_added(config, known, entry, notes)
