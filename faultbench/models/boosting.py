@@ -13,6 +13,7 @@ import numpy as np
 from faultbench.arrays import Floats, Ints
 from faultbench.compiled import allocation_free, compiled
 from faultbench.models.exported.trees import Trees
+from faultbench.models.partition import parted
 
 _RATE = 0.1
 _TRIED_SHARE = 0.5  # of the features, at each split
@@ -126,7 +127,7 @@ def boost(
             if gains[leaf] <= 0:
                 break
             start, stop = starts[leaf], stops[leaf]
-            middle = start + _parted(sample[start:stop], codes, best[leaf, 0], best[leaf, 1], spare)
+            middle = start + parted(sample[start:stop], codes, best[leaf, 0], best[leaf, 1], spare)
             links[places[leaf]], variables[splits], cuts[splits] = splits, best[leaf, 0], best[leaf, 1]
             # The smaller child is counted afresh, and the larger keeps what is left of the histogram.
             low, high = (grown, leaf) if middle - start < stop - middle else (leaf, grown)
@@ -193,17 +194,3 @@ def _best_split(
             if excess > gain * sizes and leaf_rows <= left <= count - leaf_rows:
                 gain, best_feature, best_code = excess / sizes, int(feature), code
     return gain, best_feature, best_code
-
-
-@allocation_free
-def _parted(rows: np.ndarray, codes: np.ndarray, feature: int, cut: int, spare: np.ndarray) -> int:
-    """Puts the rows that go left first, and returns their number."""
-    left = right = 0
-    for row in rows:
-        goes_left = codes[row, feature] <= cut
-        rows[left] = spare[right] = row
-        left += goes_left
-        right += not goes_left
-    for at in range(right):
-        rows[left + at] = spare[at]
-    return left

@@ -14,6 +14,7 @@ import numpy as np
 from faultbench.arrays import Floats, Ints
 from faultbench.compiled import compiled, is_cached
 from faultbench.models.exported.trees import Trees
+from faultbench.models.partition import parted
 
 # Heuristics, tried on Tennessee Eastman, the wind turbine, road lenses and steel plates.
 _JUDGED = 256  # rows on which a split is judged
@@ -104,14 +105,7 @@ def _grow(
         if column < 0:
             links[place] = ~classes[node[0]]
             continue
-        left = right = 0
-        for row in node:
-            goes_left = table[row, column] <= threshold
-            node[left] = above[right] = row
-            left += goes_left
-            right += not goes_left
-        for at in range(right):
-            node[left + at] = above[at]
+        left = parted(node, table, column, threshold, above)
         links[place], columns[splits], thresholds[splits] = splits, column, threshold
         waiting.append((start, start + left, 2 * splits + 1))
         waiting.append((start + left, stop, 2 * splits + 2))
