@@ -10,13 +10,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from faultbench.alarms.calibration import Calibration
 from faultbench.arrays import Bools, Floats
 from faultbench.config.detection import Classifier, FalseAlarm, Weights
+from faultbench.features.scaling import FURTHEST
 from faultbench.kinds.detection.grid import Grid
 
 _FOLDS = 10
 _LARGEST = 1e100  # in a normal training row, so that its square is finite
-_FURTHEST = (
-    1e6  # spreads of the normal rows. A cell further out counts as this far, or kernels would overflow
-)
 
 
 def _is_clean(X: Any) -> bool:
@@ -107,7 +105,7 @@ class _OneClass(OutlierMixin, BaseEstimator):
         with np.errstate(over="ignore"):
             rows = X - self._origin
             rows /= self._unit
-        return np.clip(rows, -_FURTHEST, _FURTHEST, out=rows)
+        return np.clip(rows, -FURTHEST, FURTHEST, out=rows)
 
     def score_samples(self, X: Any) -> Floats:
         """Higher is more normal, as for scikit-learn's outlier detectors."""

@@ -9,7 +9,7 @@ from faultbench.arrays import Bools, Floats
 from faultbench.features.step import ONE_STREAM, Step, Stream
 
 # Scaled values are cut off here, so that squares and kernels of a sensor's error code stay finite.
-_FURTHEST = 1e6
+FURTHEST = 1e6
 _ROUNDING = 1e-14
 _STILL_SPREAD = 0.25  # of a feature that never moves in normal rows, such as a count of repeats
 _QUARTILES_APART = 1.349  # in a Gaussian's deviations
@@ -48,7 +48,7 @@ class Scaler(Step):
         if (missing := np.isnan(scaled)).any():
             missing &= ~np.isnan(rows) if self.keeps_blanks else True
             np.copyto(scaled, (self.median - self.mean) / self.scale, where=missing)
-        return np.clip(scaled, -_FURTHEST, _FURTHEST, out=scaled)
+        return np.clip(scaled, -FURTHEST, FURTHEST, out=scaled)
 
     def thawed(self, values: Floats) -> Bools:
         """For each frozen column, where it moves."""

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from faultbench.arrays import Bools, Floats
-from faultbench.data.read.times import seconds_of
+from faultbench.data.read.times import DAY, seconds_of
 
-_WEEK = 7 * 86400
+WEEK = 7 * DAY
 _USUAL, _TOLERANCE = (0.05, 0.95), 1.5  # so one missing row is a gap, and jitter is not
 
 
@@ -47,7 +47,7 @@ class Timing:
             low / _TOLERANCE,
             max(high, step) * _TOLERANCE,
             float(np.nanmax(seconds_of(time))),
-            _WEEK / step if time.dtype.kind == "M" else 0.0,
+            WEEK / step if time.dtype.kind == "M" else 0.0,
         )
 
     def ticks(self, times: Floats | None, starts: Bools, clock: Floats | None) -> tuple[Ticks, Floats]:

@@ -11,6 +11,7 @@ from faultbench.apply.monitor.tally import Stream, Tally
 from faultbench.apply.monitor.trends import Trends
 from faultbench.apply.request import Request
 from faultbench.data.names import match_columns
+from faultbench.features.timing import WEEK
 from faultbench.kinds.experiment import Outcome
 from faultbench.report.document import (
     Bars,
@@ -23,7 +24,6 @@ from faultbench.wording import counted, listed
 
 _NEARLY_ALL, _ENOUGH_ROWS = 0.9, 20
 _VARIABLES_SHOWN = 10
-_WEEK = 7 * 86_400
 
 
 def build_outcome(request: Request, tally: Tally, trends: Trends, notes: list[str], guard: bool) -> Outcome:
@@ -83,7 +83,7 @@ def _summary(request: Request, tally: Tally) -> dict[str, Any]:
         for key in ("rows", "not_judged", "idle", "alarms", "novel", "stuck", "episodes")
     }
     step = request.saved.conventions.step if tally.is_dated and not request.spec.batch else None
-    weeks = step and (counts["rows"] - counts["not_judged"] - counts["idle"]) * step / _WEEK
+    weeks = step and (counts["rows"] - counts["not_judged"] - counts["idle"]) * step / WEEK
     shares = Counter[str]()
     for stream in tally.streams.values():
         shares.update(

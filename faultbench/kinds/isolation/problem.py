@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, stretches
+from faultbench.arrays import Bools, Floats, Ints, starts_of, stretches
 from faultbench.data.dataset import Dataset
 from faultbench.data.labels import label_counts
 from faultbench.data.names import natural_order
@@ -51,8 +51,7 @@ class Problem:
     @cached_property
     def starts(self) -> Bools:
         """Where a sequence begins."""
-        sequences = np.zeros(len(self), np.int64) if self.data.sequences is None else self.data.sequences
-        return np.append(True, sequences[1:] != sequences[:-1])
+        return starts_of(self.data.sequences, len(self))
 
     @cached_property
     def episodes(self) -> list[slice]:
