@@ -1,4 +1,4 @@
-"""The tables of docs/regression.md and docs/forecast.md."""
+"""The tables on regression and forecasting in docs/figures.md."""
 
 import json
 import time

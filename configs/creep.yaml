@@ -1,6 +1,6 @@
 # Creep rupture stress of ferritic steels: the study of Donís Díaz et al., with faultbench's default beside it.
 # The data (Brun and Yoshida, Cambridge Materials Algorithms Project) does not come with faultbench. Save the
-# 24-column table from github.com/yuxinghua000/CreepPredix as the file below; see docs/regression.md.
+# 24-column table from github.com/yuxinghua000/CreepPredix as the file below; see docs/figures.md.
 kind: regression
 dataset:
   path: ../data/creep.csv

@@ -1,6 +1,6 @@
 # Day-ahead forecast of a steel plant's 15-minute consumption in 2018 (DAEWOO Steel, CC BY 4.0).
 # The data does not come with faultbench. Save Steel_industry_data.csv from set 851 of the UCI Machine
-# Learning Repository as the file below; see docs/forecast.md.
+# Learning Repository as the file below; see docs/figures.md.
 kind: forecast
 dataset:
   path: ../data/Steel_industry_data.csv
