@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+LARGEST = 1e100  # sums of squares of numbers up to this stay finite
 _BLOCK_CELLS = 2**16  # half a megabyte, so that a block's temporaries stay in the processor's cache
 
 

@@ -12,6 +12,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
+from faultbench.wording import and_more
+
 if TYPE_CHECKING:
     from faultbench.report.document import Report, Table
 
@@ -95,5 +97,5 @@ def _show_table(table: "Table") -> None:
         grid.add_row(*(Text(printable(cell)) for cell in row))
     say(f"\n{table.title}", "bold")
     show(grid)
-    if len(table.frame) > _ROWS:
-        say(f"... and {len(table.frame) - _ROWS:,} more" + (f", in {table.name}.csv" if table.name else ""))
+    if more := and_more(len(table.frame) - _ROWS):
+        say(f"...{more}" + (f", in {table.name}.csv" if table.name else ""))

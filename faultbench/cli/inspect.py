@@ -8,7 +8,7 @@ import typer
 from faultbench.cli import options
 from faultbench.cli.console import printable, say, say_note, show
 from faultbench.config.kinds import KINDS
-from faultbench.wording import listed
+from faultbench.wording import and_more, first_few, listed
 
 if TYPE_CHECKING:
     from faultbench.data.dataset import Dataset
@@ -74,7 +74,7 @@ def _show_rows(dataset: "Dataset") -> None:
     say(f"Missing cells: {reading['missing_cells']:,}")
     if dataset.labels is not None:
         counts = [f"{label} ({count:,})" for label, count in label_counts(dataset.labels).items()]
-        say(f"Labels: {', '.join(counts[:30])}{', ...' if counts[30:] else ''}")
+        say(f"Labels: {first_few(counts, 30)}")
     if dataset.is_fault.any():
         say(f"Normal rows: {(~dataset.is_fault).sum():,}; faults: {dataset.is_fault.sum():,}")
     if dataset.time is not None:
@@ -111,8 +111,8 @@ def _show_variables(dataset: "Dataset", most: int | None) -> None:
             remark,
         )
     show(table)
-    if most and len(dataset.names) > most:
-        say(f"  and {len(dataset.names) - most:,} more; --all lists them")
+    if more := most and and_more(len(dataset.names) - most):
+        say(f" {more}; --all lists them")
     if others := dataset.reading["not_variables"]:
         say("\nNot variables:\n" + "\n".join(f"  {name}: {reason}" for name, reason in others.items()))
 

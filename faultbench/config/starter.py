@@ -18,7 +18,7 @@ from faultbench.data.load import load_dataset
 from faultbench.data.prepare.variables import likely_time_column
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
-from faultbench.wording import counted, quoted
+from faultbench.wording import counted, first_few, quoted
 
 _COMMENTS = {
     "path": "a relative path starts at this file's folder",
@@ -197,5 +197,4 @@ def _with_paths_from(folder: Path, value: Any) -> Any:
 
 def _label_counts(data: Dataset) -> str:
     counts = label_counts(data.labels if data.labels is not None else [])
-    shown = ", ".join(f"'{label}' in {counted(count, 'row')}" for label, count in list(counts.items())[:8])
-    return shown + (f" and {len(counts) - 8:,} more values" if len(counts) > 8 else "")
+    return first_few(f"'{label}' in {counted(count, 'row')}" for label, count in counts.items())

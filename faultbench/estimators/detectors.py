@@ -8,13 +8,12 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from faultbench.alarms.calibration import Calibration
-from faultbench.arrays import Bools, Floats
+from faultbench.arrays import LARGEST, Bools, Floats
 from faultbench.config.detection import Classifier, FalseAlarm, Weights
 from faultbench.features.scaling import FURTHEST
 from faultbench.kinds.detection.grid import Grid
 
 _FOLDS = 10
-_LARGEST = 1e100  # in a normal training row, so that its square is finite
 
 
 def _is_clean(X: Any) -> bool:
@@ -57,7 +56,7 @@ class _OneClass(OutlierMixin, BaseEstimator):
 
         # The solver expects rows of about unit size. One shift and one factor leave the problem as it was.
         normal = X[~is_fault]
-        if (largest := max(normal.max(), -normal.min())) > _LARGEST:
+        if (largest := max(normal.max(), -normal.min())) > LARGEST:
             raise ValueError(f"A normal row of X holds {largest:g}. If that is an error code, drop the row.")
         self._origin = np.zeros(X.shape[1]) if self.kernel == "poly" else normal.mean(axis=0)
         self._unit = float(np.sqrt(np.square(normal - self._origin).mean())) or 1.0

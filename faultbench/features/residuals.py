@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints, by_sequence, even_sample, in_blocks
+from faultbench.arrays import LARGEST, Bools, Floats, Ints, by_sequence, even_sample, in_blocks
 from faultbench.features.kernels import Kernel
 from faultbench.features.step import ONE_STREAM, Select, Source, Step, Stream, mixed
 from faultbench.features.windows import trailing_mean
@@ -25,7 +25,7 @@ class Differences(Step):
     type: Literal["differences"] = "differences"
 
     def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
-        bounded = np.clip(rows[:, self.pairs], -1e100, 1e100)
+        bounded = np.clip(rows[:, self.pairs], -LARGEST, LARGEST)
         return bounded[..., 0] - bounded[..., 1]
 
     def sources(self, inputs: list[Source]) -> list[Source]:

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
-from faultbench.arrays import Bools, Floats
+from faultbench.arrays import LARGEST, Bools, Floats
 from faultbench.errors import InputError, blamed_on
 from faultbench.models.detector import Fit
 from faultbench.models.probabilities import LEAST_PROBABILITY
@@ -77,7 +77,7 @@ class FittedEstimator:
             scores = np.asarray(self._score(rows.copy()), float)
         if scores.size != len(rows) or np.isnan(scores).any():
             raise InputError(f"The detector {self.name} must give each row one score, and none that is NaN.")
-        return np.clip(scores.ravel(), -1e100, 1e100)  # a density of 0 has an infinite score
+        return np.clip(scores.ravel(), -LARGEST, LARGEST)  # a density of 0 has an infinite score
 
     def _score(self, rows: Floats) -> Any:
         estimator = self.estimator

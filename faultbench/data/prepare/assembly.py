@@ -31,13 +31,13 @@ from faultbench.data.read.times import time_columns
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.section import as_list
-from faultbench.wording import counted, quoted
+from faultbench.wording import and_more, counted, first_few, quoted
 
 
 def dataset_from_files(spec: DatasetSpec, text: bool = False) -> Dataset:
     notes: list[str] = []
     files, shaper = read_files(spec, notes), Shaper(spec)
-    source = files[0].source + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+    source = files[0].source + and_more(len(files) - 1)
     paths = [*(file.entry.path for file in files), *(join.path for join in spec.join), spec.events]
     guesses = [(file.source, len(file), file.table) for file in files]
     files = shaper.wide(files)
@@ -85,8 +85,7 @@ def dataset_from_files(spec: DatasetSpec, text: bool = False) -> Dataset:
         raise InputError(f"{source} has no row with a time. Check dataset.time.")
     halves = time_columns(files[0].columns, times.name) if times else []
     if unused := [f"'{name}' ({reason})" for name, reason in excluded.items() if name not in halves]:
-        more = f" and {len(unused) - 8:,} more" if len(unused) > 8 else ""
-        notes.append(f"{NOT_USED}: {', '.join(unused[:8])}{more}.")
+        notes.append(f"{NOT_USED}: {first_few(unused)}.")
 
     places = np.flatnonzero(np.concatenate(kept))[order]
 

@@ -34,7 +34,7 @@ from faultbench.data.read.table import Table
 from faultbench.data.read.times import TimeReader, seconds_of, time_cells, time_columns
 from faultbench.data.spec import DataFile, DatasetSpec, Join, Long, seconds_in
 from faultbench.errors import InputError
-from faultbench.wording import counted, listed, quoted
+from faultbench.wording import and_more, counted, listed, quoted
 
 Cells = dict[str, Column]
 TAG_FILES = Long(name="(tag)", value="(value)")  # the columns of `stacked`
@@ -214,7 +214,7 @@ def stacked(files: list[WholeFile], tags: list[dict[str, str]], time: str) -> Ta
     if len({part[2].type for part in parts}) > 1:
         parts = [[*part[:2], part[2].cast(pa.string())] for part in parts]
     first = files[0].table
-    source = f"{first.source} and {len(files) - 1} more" if len(files) > 1 else first.source
+    source = first.source + and_more(len(files) - 1)
     numerals = Numerals(source, ".", None, first.numerals.missing, first.notes)
     batch = Batch([pa.concat_arrays(columns) for columns in zip(*parts, strict=True)])
     names = (time, TAG_FILES.name, TAG_FILES.value)

@@ -14,7 +14,7 @@ from faultbench.errors import InputError
 from faultbench.features.cleaning import error_code_note, error_codes, look_like_codes
 from faultbench.kinds.forecast.clock import Clock, seconds_of_day, stamp_text
 from faultbench.kinds.forecast.series import Series
-from faultbench.wording import counted, listed
+from faultbench.wording import and_more, counted, listed
 
 # Heuristics, tried on real meters of a steel plant, a state's grid, shops, farms and a wind turbine.
 _LEAST_FILLED = 0.1
@@ -232,7 +232,7 @@ def _impossible(use: Floats, days: Ints) -> Bools:
 def _wrong_note(source: str, name: str, readings: Floats, stamps: np.ndarray) -> str:
     _, firsts, counts = np.unique(readings, return_index=True, return_counts=True)
     cells = [
-        f"{readings[at]:.10g} at {stamp_text(stamps[at])}" + (f" and {count - 1:,} more" if count > 1 else "")
+        f"{readings[at]:.10g} at {stamp_text(stamps[at])}" + and_more(count - 1)
         for at, count in sorted(zip(firsts, counts, strict=True))
     ]
     return (

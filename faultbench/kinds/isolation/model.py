@@ -8,7 +8,7 @@ import numpy as np
 
 from faultbench.alarms.envelopes import Envelopes, OperatingRange
 from faultbench.alarms.result import MAX_MEMORY, UNKNOWN, AlarmResult, AlarmRule
-from faultbench.arrays import Bools, Floats, Ints, by_sequence, columns_of, complete_rows
+from faultbench.arrays import LARGEST, Bools, Floats, Ints, by_sequence, columns_of, complete_rows
 from faultbench.features.chain import Chain, in_chunks
 from faultbench.features.scaling import RobustScaler
 from faultbench.features.step import Source, Stream, variables_as_sources
@@ -138,7 +138,7 @@ class IsolationModel:
         blame = np.empty(values.shape)
         for part, features in in_chunks(self.features, values, Stream(sequences), len(self.sources)):
             departures = self.scaler.departures(features)
-            blame[part] = np.clip(departures**2 - _NOISE, 1e-9, 1e100) @ self._owners
+            blame[part] = np.clip(departures**2 - _NOISE, 1e-9, LARGEST) @ self._owners
             inputs = columns_of(self.scaler.compressed(departures), self.used)
             seen.probabilities[part] = self.classifier.probabilities(inputs)
             if self.envelopes:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from faultbench.arrays import Bools
+from faultbench.arrays import LARGEST, Bools
 from faultbench.config.regression import RegressionConfig, Regressor
 from faultbench.data.dataset import Dataset
 from faultbench.data.names import folded, require_columns
@@ -25,7 +25,6 @@ from faultbench.models.regressors import load_regressors
 from faultbench.wording import quoted
 
 _FEWEST_ROWS = 20
-_LARGEST = 1e100  # so that sums of squares stay finite
 
 
 class RegressionExperiment(HeldOutExperiment):
@@ -110,7 +109,7 @@ def require_usable_target(data: Dataset, name: str) -> None:
             f"{data.source}: '{name}' is always {data.target[0]:g}, so there is nothing to predict. "
             "Check dataset.target."
         )
-    if (largest := np.abs(data.target).max()) > _LARGEST:
+    if (largest := np.abs(data.target).max()) > LARGEST:
         raise InputError(
             f"{data.source}: '{name}' reaches {largest:g}. If that is an error code, list it in "
             "dataset.missing."
