@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.common import load, show
-from faultbench.data.rows import open_rows
+from faultbench.data.rows import Rows
 
 
 def long_form(times=100_000, tags=50):
@@ -27,7 +27,7 @@ def long_form(times=100_000, tags=50):
                 index="time", columns="Tag", values="Value"
             ),
             "whole, as for run": lambda: load(path=path),
-            "streamed, as for monitor": lambda: sum(map(len, open_rows(path, data.spec).blocks(data.names))),
+            "streamed, as for monitor": lambda: sum(map(len, Rows(path, data.spec).blocks(data.names))),
         }
         seconds = {name: min(_seconds(read) for _ in range(3)) for name, read in readers.items()}
     peer = next(iter(seconds.values()))

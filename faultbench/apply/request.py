@@ -11,7 +11,7 @@ from faultbench.config.kinds import KINDS
 from faultbench.config.loader import dataset_from_options
 from faultbench.data.read.sources import source_name
 from faultbench.data.read.table import Table
-from faultbench.data.rows import Rows, open_rows
+from faultbench.data.rows import Rows
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.kinds.experiment import Outcome
@@ -41,7 +41,7 @@ class Request:
         return source_name(self.source)
 
     def rows(self, growing: bool = False) -> Rows:
-        return open_rows(
+        return Rows(
             self.source,
             self.spec,
             follow=self.follow,

@@ -393,9 +393,6 @@ class Rows:
             self.notes.append(f"{self.source}: row {row:,} has {reason}; such rows are read as blank.")
 
 
-open_rows = Rows
-
-
 def _each_stream(block: Block) -> list[Block]:
     return [block] if block.by is None else list(map(block.take, places_of(block.by).values()))
 

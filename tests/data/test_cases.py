@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from faultbench.data.load import load_dataset
-from faultbench.data.rows import open_rows
+from faultbench.data.rows import Rows
 from faultbench.data.spec import DatasetSpec
 
 CASES = Path(__file__).parent / "cases"
@@ -36,7 +36,7 @@ def test_every_case_gives_the_clean_table(name):
     np.testing.assert_array_equal(np.where(np.isnan(data.values), expected, data.values), expected)
     assert [NOTES[name] in note for note in data.notes] == [True] * (name in NOTES)
 
-    streamed = np.vstack([block.values for block in open_rows(CASES / name, DatasetSpec()).blocks(NAMES)])
+    streamed = np.vstack([block.values for block in Rows(CASES / name, DatasetSpec()).blocks(NAMES)])
     np.testing.assert_array_equal(streamed[:60], data.values)
     assert len(streamed) == 60 + (name in ("totals-row.csv", "cut-last-line.csv"))
 

@@ -12,7 +12,7 @@ import pyarrow.parquet
 import pytest
 
 from faultbench.data.load import load_dataset
-from faultbench.data.rows import Block, open_rows
+from faultbench.data.rows import Block, Rows
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 
@@ -78,7 +78,7 @@ def test_damaged_files(write):
             assert not np.isinf(data.values).any()
             loaded += 1
         with suppress(InputError):
-            stream = open_rows(spec.path, spec)
+            stream = Rows(spec.path, spec)
             block = Block.joined(blocks) if (blocks := list(stream.blocks(stream.columns))) else None
             if block:
                 assert block.values.shape == (len(block), len(stream.columns))

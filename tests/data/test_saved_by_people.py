@@ -10,7 +10,7 @@ import pytest
 
 from faultbench.data.dataset import Block, Conventions
 from faultbench.data.read import sources
-from faultbench.data.rows import open_rows
+from faultbench.data.rows import Rows
 from faultbench.data.spec import DatasetSpec
 
 RANDOM = np.random.default_rng(0)
@@ -45,7 +45,7 @@ def test_stray_quotes_swallow_no_rows(load, write, monkeypatch, marked, mark):
     assert load(text).values[:, 0].tolist() == NOISE.tolist()
     monkeypatch.setattr(sources.time, "sleep", lambda _: pytest.fail("waited for more lines"))
     assert (
-        next(open_rows(write(text), DatasetSpec(), follow=True).blocks(["a"])).values[:, 0].tolist()
+        next(Rows(write(text), DatasetSpec(), follow=True).blocks(["a"])).values[:, 0].tolist()
         == NOISE.tolist()
     )
 
@@ -59,7 +59,7 @@ def test_a_header_that_changes_is_matched_by_name(load, write, form):
     data = load(content)
     assert data.values.tolist() == [[1.5, 2.5, 3.5]] * 60
     assert "'new' is not read" in data.notes[0]
-    block = Block.joined(list(open_rows(write(content), DatasetSpec()).blocks(["a", "c"])))
+    block = Block.joined(list(Rows(write(content), DatasetSpec()).blocks(["a", "c"])))
     assert np.delete(block.values, 30, axis=0).tolist() == [[1.5, 3.5]] * 60
 
 
@@ -71,7 +71,7 @@ def test_dated_rows_are_in_time_order_without_a_time_key(load):
 def test_a_year_of_two_digits_may_come_first(load, write):
     data = load(csv(time=clock(120, "4h").strftime("%y/%m/%d %H:%M"), a=NOISE), time="time")
     np.testing.assert_array_equal(data.time, clock(120, "4h"))
-    rows = open_rows(write("time,a\n24/05/01 08:00,1.5\n"), data.spec, conventions=data.conventions)
+    rows = Rows(write("time,a\n24/05/01 08:00,1.5\n"), data.spec, conventions=data.conventions)
     assert next(rows.blocks(["a"])).time[0] == np.datetime64("2024-05-01T08")
 
 
@@ -120,7 +120,7 @@ def test_names_in_another_code_page_bring_a_note(load):
 def test_a_percent_cell_is_the_number_shown_but_to_an_old_model(load, write):
     content = workbook([["valve", "flow"], [0.45, 0.5], [0.403, 0.25]], [("A2:A3", "0.0%")])
     assert load(content).values.tolist() == [[45, 0.5], [40.3, 0.25]]
-    rows = open_rows(write(content), DatasetSpec(), conventions=Conventions(fractions=True))
+    rows = Rows(write(content), DatasetSpec(), conventions=Conventions(fractions=True))
     assert next(rows.blocks(["valve"])).values.tolist() == [[0.45], [0.403]]
 
 

@@ -9,7 +9,7 @@ import pytest
 from faultbench.data.dataset import Block
 from faultbench.data.load import load_dataset
 from faultbench.data.read import sources
-from faultbench.data.rows import open_rows
+from faultbench.data.rows import Rows
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 
@@ -61,7 +61,7 @@ def streamed(data, path, monkeypatch, **keys):
     """As a model trained on `data` would be given the rows, a few at a time."""
     monkeypatch.setattr(sources, "CHUNK_BYTES", 700)
     monkeypatch.setattr("faultbench.data.read.table.SAMPLE_ROWS", 20)
-    rows = open_rows(path, data.spec.model_copy(update=keys), conventions=data.conventions)
+    rows = Rows(path, data.spec.model_copy(update=keys), conventions=data.conventions)
     block = Block.joined(list(rows.blocks(data.names, data.levels)))
     return block if block.by is None else block.take(np.argsort(block.by, kind="stable"))
 
@@ -298,7 +298,7 @@ def test_a_followed_long_file_gives_a_row_as_soon_as_it_has_every_tag(save, monk
     data = read(path := save(long_form(plant(20)).sort_values("time", kind="stable")))
     lines = ["2024-03-01 00:20:00,flow,1\n", "2024-03-01 00:20:00,level,3\n2024-03-01 00:20:00,temp,2\n"]
     monkeypatch.setattr(sources.time, "sleep", lambda _: path.write_text(path.read_text() + lines.pop(0)))
-    blocks = open_rows(path, data.spec, follow=True, conventions=data.conventions).blocks(data.names)
+    blocks = Rows(path, data.spec, follow=True, conventions=data.conventions).blocks(data.names)
     assert (len(next(blocks)), next(blocks).values.tolist()) == (20, [[1, 2, 3]])
 
 

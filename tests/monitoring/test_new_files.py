@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from faultbench.data.rows import open_rows
+from faultbench.data.rows import Rows
 from faultbench.data.spec import DatasetSpec
 from tests.support import QUICK, planted, table_of
 
@@ -75,7 +75,7 @@ def test_classes_in_columns_of_their_own_are_scored_and_not_called_alarms(cli):
 )
 def test_a_last_row_that_only_might_be_totals_is_kept(tmp_path, text):
     (tmp_path / "new.csv").write_text(text)
-    [block] = open_rows(tmp_path / "new.csv", DatasetSpec()).blocks(["a", "b"])
+    [block] = Rows(tmp_path / "new.csv", DatasetSpec()).blocks(["a", "b"])
     assert not np.isnan(block.values).any()
 
 

@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from faultbench.apply.health import verdict
 from faultbench.apply.request import Request
-from faultbench.data.rows import open_rows
+from faultbench.data.rows import Rows
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.kinds.by_value import side_by_side
@@ -91,7 +91,7 @@ def _plans(request: Request, folder: Path) -> Callable[[str], Path | None]:
     """A plan with the column holds one for each value; any other plan holds for all."""
     if not request.plan:
         return lambda _: None
-    rows = open_rows(request.plan, DatasetSpec(by=request.spec.by), conventions=request.saved.conventions)
+    rows = Rows(request.plan, DatasetSpec(by=request.spec.by), conventions=request.saved.conventions)
     if not rows.column(request.spec.by):
         return lambda _: request.plan
     paths = {}

@@ -9,7 +9,7 @@ import numpy as np
 from faultbench.arrays import Floats, Ints
 from faultbench.data.dataset import Conventions
 from faultbench.data.names import require_columns
-from faultbench.data.rows import Rows, open_rows
+from faultbench.data.rows import Rows
 from faultbench.data.spec import DatasetSpec
 from faultbench.features.encoding import Variable
 from faultbench.kinds.forecast.clock import Clock
@@ -45,4 +45,4 @@ def read_plan(
 ) -> DatedRows:
     """A plan writes its times as the readings do, but may have any layout."""
     own = DatasetSpec(**spec.model_dump(include={"time", "time_format", "day_first", "wall_clock"}))
-    return read_dated(open_rows(path, own, conventions=conventions), clock, known)
+    return read_dated(Rows(path, own, conventions=conventions), clock, known)
