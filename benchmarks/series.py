@@ -81,7 +81,7 @@ def smoothed(scores_of, training, new):
     score, never = np.zeros(len(new)), np.zeros(len(new), bool)
     for plan in (Statistic(0, "largest", 3, 1.6), Statistic(0, "largest", 10, 1.6)):
         statistic = plan.calibrated(held_out, np.zeros(len(held_out), bool))
-        score = np.maximum(score, statistic.scaled(statistic.track(scores, never, never, None)[0]))
+        score = np.maximum(score, statistic.scaled(statistic.track(scores, never, never)))
     return score, pd.Series(score).mask(pd.Series(score).between(RELEASE, 1)).ffill().to_numpy() > 1
 
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats
+from faultbench.arrays import Bools, Floats, Ints
 from faultbench.features.windows import effective_rows
 
 _BLOCKS = 32
@@ -89,11 +89,15 @@ class Wander:
         """Of the excess: the deviation that would fill the range, which a late rise may have stretched."""
         return np.maximum((self.bounds[1] - self.bounds[0]) / 4, 1)
 
+    @property
+    def moving(self) -> Ints:
+        """The scores that have a baseline: those that wander, and the conditions."""
+        return np.flatnonzero(self.pace > 0)
+
     def excess(self, scores: Floats) -> Floats:
-        """Rows x scores: how far outside its range each wandering score or condition lies."""
-        excess, moves = np.zeros(scores.shape), self.pace > 0
-        excess[:, moves] = scores[:, moves] - np.clip(scores[:, moves], *self.bounds[:, moves])
-        return excess
+        """Rows x moving scores: how far outside its range each lies."""
+        moving = scores.take(self.moving, axis=1)
+        return moving - np.clip(moving, *self.bounds[:, self.moving])
 
 
 def _block_means(rows: Floats) -> Floats:

@@ -17,12 +17,12 @@ from faultbench.compiled import compiled, is_cached
 from faultbench.features.readings import BLANK, Readings, harden, soften, typical_quantile
 from faultbench.features.timing import Ticks
 from faultbench.features.windows import effective_rows, trailing_mean
+from faultbench.models.neighbourhood import MOST_REFERENCES
 from faultbench.models.views import (
     DYNAMICS,
     KNEE,
     LAGS,
     LEVELS,
-    REFERENCES,
     RELATIONS,
     Past,
     Views,
@@ -43,8 +43,16 @@ _QUIET_WEEKS, _QUIET_MARGIN = 4, 1.25  # a limit on the dynamics lies beyond the
 _ANGLE_ROOM = 0.25  # 10 degrees: a sine and a cosine lie on a curve, which no linear relation follows
 _LEAST_FOLLOWING = 0.2  # of the rows, or there are no dynamics to learn
 _BLOCK_CELLS = 2**16  # so that the many passes over a block stay in the processor's cache
+_FACTORS = 64  # a tamed residual is under 100, so the product of so many terms is under 1e218
+_PAST = [f"past {name}" for name in Past._fields]
 _BRIDGE_ROWS = 25
 _MOST_JUDGED = 5000  # rows, for a statistic's autocorrelation
+
+
+class Tracked(NamedTuple):
+    value: Floats  # for each row, the root of its largest EWMA
+    by_column: Floats  # rows x columns: the EWMAs
+    averages: Floats  # to pass with the next rows
 
 
 @dataclass(frozen=True)
@@ -58,20 +66,16 @@ class Statistic:
     median: float = 0.0
     limit: float = 1.0
 
-    def track(
-        self, white: Floats, held: Bools, starts: Bools, averages: Floats | None
-    ) -> tuple[Floats, Floats]:
-        """The EWMA for each row, of one column or of all, and the averages to pass with the next rows."""
-        squares = self._squares(white)
-        averages = np.full((2, squares.shape[1]), self.rest) if averages is None else averages.copy()
-        _average(squares, held, starts, 2 / (self.span + 1), self.rest, averages)
-        return squares, averages
+    def track(self, white: Floats, held: Bools, starts: Bools, averages: Floats | None = None) -> Tracked:
+        """`averages` are those after the rows before."""
+        sizes = self._sizes(white)
+        averages = np.full((2, sizes.shape[1]), self.rest) if averages is None else averages.copy()
+        return Tracked(*_average(sizes, held, starts, 2 / (self.span + 1), self.rest, averages), averages)
 
     def calibrated(self, white: Floats, starts: Bools, quiet_rows: int = 0) -> Self:
         """On held-out residuals. The limit also clears the median peak of their stretches of `quiet_rows`."""
-        started = replace(self, rest=float(np.median(self._squares(white).mean(axis=1))))
-        tracked = started.track(white, np.zeros(len(white), bool), starts, None)[0]
-        values = np.sqrt(tracked.max(axis=1))
+        started = replace(self, rest=float(np.median((self._sizes(white) ** 2).mean(axis=1))))
+        values = started.track(white, np.zeros(len(white), bool), starts).value
         median = float(np.median(values))
         worth = effective_rows(values[:_MOST_JUDGED]) * max(len(values) / _MOST_JUDGED, 1)
         reach = float(typical_quantile(values - median, 0.99)) * self.margin * (1 + _FEW_ROWS / worth**0.5)
@@ -88,14 +92,15 @@ class Statistic:
             reach, least = reach + flattered * median, least * (1 + flattered)
         return replace(started, median=median, limit=max(median + max(reach, 1e-3), least))
 
-    def scaled(self, tracked: Floats) -> Floats:
-        return np.maximum(np.sqrt(tracked.max(axis=1)) - self.median, 0) / (self.limit - self.median)
+    def scaled(self, tracked: Tracked) -> Floats:
+        return np.maximum(tracked.value - self.median, 0) / (self.limit - self.median)
 
-    def _squares(self, white: Floats) -> Floats:
-        if self.pool == "mean":
-            return squared_norms(white)[:, None] / white.shape[1]
-        squares = white * white
-        return np.log1p(squares / 4).mean(axis=1, keepdims=True) if self.pool == "log" else squares
+    def _sizes(self, white: Floats) -> Floats:
+        """What is squared and averaged: each column, or one for all."""
+        if self.pool == "largest":
+            return white
+        sums = squared_norms(white) if self.pool == "mean" else _log_sums(white)
+        return np.sqrt(sums / white.shape[1])[:, None]
 
 
 _ORDERED = (
@@ -165,9 +170,7 @@ class NormalMonitor:
             # Not for levels, where what recurs in a long record may be a fault that nobody has marked.
             quiet_rows = int(_QUIET_WEEKS * rows_a_week) if plan.view == DYNAMICS else 0
             statistics.append(plan.calibrated(unseen[plan.view][judged], starts[judged], quiet_rows))
-        scaled = [
-            one.scaled(one.track(unseen[one.view], ~usual, starts, None)[0])[usual] for one in statistics
-        ]
+        scaled = [one.scaled(one.track(unseen[one.view], ~usual, starts))[usual] for one in statistics]
         score = np.linalg.norm(scaled, _NORM, axis=0)
         if not ticks:
             bound = prediction_bound((1 + score) ** 2, false_alarms) ** 0.5 - 1
@@ -188,7 +191,7 @@ class NormalMonitor:
         if (
             any(array.shape[-1] != size for array in by_score)
             or not readings.centre.shape == readings.rounding.shape == (columns,)
-            or not 0 < len(views.log_scales) == len(views.references) <= REFERENCES
+            or not 0 < len(views.log_scales) == len(views.references) <= MOST_REFERENCES
         ):
             raise ValueError("its arrays do not match its columns")
 
@@ -204,51 +207,59 @@ class NormalMonitor:
         readings, wander, size = self.readings, self.wander, len(self.readings.scale)
         scores, slack, rounding = readings.transform(values, state.get("rounding", readings.coarsest))
         blank = slack >= BLANK
-        unjudged = np.asarray(blank[:, ~self.is_condition].all(axis=1))
-        excess = wander.excess(scores)
-        cut = excess * wander.wanders
+        watched = ~(blank | self.is_condition)
+        unjudged = np.asarray(~watched.any(axis=1))
+        moving, excess = wander.moving, wander.excess(scores)
+        cut = excess * wander.wanders[moving]
+        scores[:, moving] -= cut
         follows, followed = _has_past(ticks.follows, state.get("follows", np.zeros(LAGS - 1, bool)))
-        past = Past(*state["past"]) if state else Past.unknown(size)
-        rows = soften(scores - cut, KNEE)
-        white, expected, past = self.views.residuals(rows, slack, cut / wander.unit, follows, past)
-        after: State = {"rounding": rounding, "follows": followed, "past": np.array(past)}
+        past = Past(*(state[key] for key in _PAST)) if state else Past.unknown(size, len(moving))
+        rows = soften(scores, KNEE)
+        white, expected, past = self.views.residuals(
+            rows, slack, moving, cut / wander.unit[moving], follows, past
+        )
+        after: State = {"rounding": rounding, "follows": followed, **dict(zip(_PAST, past, strict=True))}
 
         tamed = [whitener.tamed(one) for whitener, one in zip(self.views.whiteners, white, strict=True)]
 
-        def tracked(key: str, statistic: Statistic, residuals: Floats) -> Floats:
-            averages, after[key] = statistic.track(residuals, unjudged, ticks.starts, state.get(key))
-            return averages
+        def track(key: str, statistic: Statistic, residuals: Floats) -> Tracked:
+            tracked = statistic.track(residuals, unjudged, ticks.starts, state.get(key))
+            after[key] = tracked.averages
+            return tracked
 
         # Both are for the levels and relations, then for the dynamics. A cause is measured against its
         # everyday noise, however spiky it is.
-        powers, causes = np.zeros((2, len(values))), np.zeros((2, *scores.shape))
+        powers, causes = np.zeros((2, len(values))), [np.zeros(scores.shape)]
         for at, statistic in enumerate(self.statistics):
-            averages = tracked(f"averages {at}", statistic, tamed[statistic.view])
-            powers[int(statistic.view == DYNAMICS)] += (statistic.scaled(averages) / self.unit) ** _NORM
+            tracked = track(f"averages {at}", statistic, tamed[statistic.view])
+            powers[int(statistic.view == DYNAMICS)] += (statistic.scaled(tracked) / self.unit) ** _NORM
             if statistic.view != DYNAMICS and statistic.pool == "largest":
-                causes[0] += averages * self.views.whiteners[statistic.view].tail ** 2
+                causes[0] += tracked.by_column * self.views.whiteners[statistic.view].tail ** 2
         if len(white) > DYNAMICS:
-            causes[1] = tracked("surprises", _SURPRISES, white[DYNAMICS])
+            causes.append(track("surprises", _SURPRISES, white[DYNAMICS]).by_column)
 
-        baseline = after["baseline"] = state.get("baseline", np.zeros((3, size))).copy()
+        baseline = after["baseline"] = state.get("baseline", np.zeros((3, len(moving)))).copy()
         latch = after["latch"] = state.get("latch", np.array([0.0, 1.0, 1.0])).copy()
         release = RELEASE if self.ordered else 1.0
-        limits = np.stack([wander.pace, wander.lead, wander.leap])
-        score, alarm, baselines, parts = _latch(
-            powers, excess, blank, unjudged, ticks, limits, release, baseline, latch
+        limits = np.stack([wander.pace, wander.lead, wander.leap]).take(moving, axis=1)
+        score, alarm, baselines, leads = _latch(
+            powers, excess, blank.take(moving, axis=1), unjudged, ticks, limits, release, baseline, latch
         )
 
-        far = np.abs(baselines) > wander.notable
-        drift = (baselines * far * readings.scale)[:, : values.shape[1]]
+        drift, parts = np.zeros(scores.shape), np.zeros(scores.shape)
+        far = np.abs(baselines) > wander.notable[moving]
+        drift[:, moving], parts[:, moving] = baselines * far * readings.scale[moving], leads
         drift[:, readings.angles] = np.degrees(drift[:, readings.angles])
-        rounded = ((slack > 0) & ~blank)[:, : values.shape[1]]
-        causes *= ~(blank | self.is_condition)
-        parts += np.einsum("vij,vi->ij", causes, powers / (causes.sum(axis=2) + 1e-12))
+        drift, rounded = drift[:, : values.shape[1]], ((slack > 0) & ~blank)[:, : values.shape[1]]
+        for power, cause in zip(powers, causes, strict=False):
+            _share_out(parts, power, cause, watched)
         # A faulty reading draws its neighbours to the end of its range, so they are sought again without it.
         first, others = parts[alarm].argmax(axis=1), slack[alarm]
         others[np.arange(len(first)), first] += BLANK * ~wander.wanders[first]
         expected[alarm] = self.views.expected(rows[alarm], others)
-        expected = readings.in_units(harden(expected, KNEE) + baselines)
+        expected = harden(expected, KNEE)
+        expected[:, moving] += baselines
+        expected = readings.in_units(expected)
         return Verdicts(score, ~unjudged, alarm, readings.by_column(parts), expected, drift, rounded), after
 
 
@@ -259,8 +270,7 @@ def is_compiled() -> bool:
 def _has_past(follows: Bools, before: Bools) -> tuple[Bools, Bools]:
     """Where each of the last LAGS rows follows the one before, and `before` for the next rows."""
     flags = np.append(before, follows)
-    windows = np.lib.stride_tricks.sliding_window_view(flags, LAGS)
-    return np.asarray(windows.all(axis=1)), flags[len(follows) :]
+    return np.all([flags[lag : lag + len(follows)] for lag in range(LAGS)], axis=0), flags[len(follows) :]
 
 
 def _bridged(scores: Floats, slack: Floats) -> Floats:
@@ -276,20 +286,49 @@ def _bridged(scores: Floats, slack: Floats) -> Floats:
 
 @compiled
 def _average(
-    squares: Floats, held: Bools, starts: Bools, weight: float, rest: float, averages: Floats
-) -> None:
-    """EWMAs in place. Each is capped by a quicker one, so that it does not linger after a large event."""
+    sizes: Floats, held: Bools, starts: Bools, weight: float, rest: float, averages: Floats
+) -> tuple[Floats, Floats]:
+    """EWMAs of the squares. Each is capped by a quicker one, lest it linger after a large event."""
     slow, quick, quick_weight = averages[0], averages[1], max(2 / (_QUICK_SPAN + 1), weight)
-    for i in range(len(squares)):
+    largest, tracked = np.empty(len(sizes)), np.empty(sizes.shape)
+    bits = slow.view(np.int64)  # which sort as positive floats do, and whose maximum vectorises
+    for i in range(len(sizes)):
         if starts[i]:
-            for j in range(len(slow)):
-                slow[j] = quick[j] = rest
-        if not held[i]:
-            for j in range(len(slow)):
-                quick[j] += quick_weight * (squares[i, j] - quick[j])
-                slow[j] = min(slow[j] + weight * (squares[i, j] - slow[j]), _QUICK_TIMES * quick[j] + rest)
+            averages[:] = rest
+        for j in range(0 if held[i] else len(slow)):
+            square = sizes[i, j] ** 2
+            quick[j] += quick_weight * (square - quick[j])
+            slow[j] = min(slow[j] + weight * (square - slow[j]), _QUICK_TIMES * quick[j] + rest)
+        top = 0
         for j in range(len(slow)):
-            squares[i, j] = slow[j]
+            tracked[i, j] = slow[j]
+            top = max(top, bits[j])
+        largest[i] = np.sqrt(np.int64(top).view(np.float64))
+    return largest, tracked
+
+
+@compiled
+def _log_sums(white: Floats) -> Floats:
+    """Each row's sum of ln(1 + z^2 / 4), from products of as many terms as cannot overflow."""
+    sums = np.zeros(len(white))
+    for i in range(len(white)):
+        for first in range(0, white.shape[1], _FACTORS):
+            part, product = white[i, first : first + _FACTORS], 1.0
+            for j in range(len(part)):
+                product *= 1 + part[j] ** 2 / 4
+            sums[i] += np.log(product)
+    return sums
+
+
+@compiled
+def _share_out(parts: Floats, powers: Floats, causes: Floats, watched: Bools) -> None:
+    """Adds each row's power to its parts, in proportion to the causes that are watched."""
+    for i in range(len(parts)):
+        total = 1e-12
+        for j in range(parts.shape[1]):
+            total += causes[i, j] * watched[i, j]
+        for j in range(parts.shape[1]):
+            parts[i, j] += causes[i, j] * watched[i, j] * (powers[i] / total)
 
 
 @compiled
@@ -318,19 +357,18 @@ def _latch(
         latched = latch[0] > 0 and not ticks.starts[i]
         furthest, drifted, driven = 0.0, 0.0, 0.0
         for j in range(len(baseline)):
-            if pace[j] > 0:
-                if not blank[i, j]:
-                    ahead, leap = _ahead(excess[i, j], baseline[j]), limits[2, j]
-                    sudden = ticks.follows[i] and ahead - last[j] > leap
-                    leapt[j] = sudden or (leapt[j] > 0 and ahead > release * leap)
-                    lead, last[j] = leap if leapt[j] else limits[1, j], ahead
-                    if not (latched and ahead > release * lead):
-                        step = pace[j] * ticks.elapsed[i]
-                        baseline[j] += min(max(excess[i, j] - baseline[j], -step), step)
-                    parts[i, j] = (_ahead(excess[i, j], baseline[j]) / lead) ** _NORM
-                    furthest = max(furthest, parts[i, j])
-                    driven = max(driven, abs(excess[i, j]) * (lead == NEVER))
-                baselines[i, j], drifted = baseline[j], max(drifted, abs(baseline[j]))
+            if not blank[i, j]:
+                ahead, leap = _ahead(excess[i, j], baseline[j]), limits[2, j]
+                sudden = ticks.follows[i] and ahead - last[j] > leap
+                leapt[j] = sudden or (leapt[j] > 0 and ahead > release * leap)
+                lead, last[j] = leap if leapt[j] else limits[1, j], ahead
+                if not (latched and ahead > release * lead):
+                    step = pace[j] * ticks.elapsed[i]
+                    baseline[j] += min(max(excess[i, j] - baseline[j], -step), step)
+                parts[i, j] = (_ahead(excess[i, j], baseline[j]) / lead) ** _NORM
+                furthest = max(furthest, parts[i, j])
+                driven = max(driven, abs(excess[i, j]) * (lead == NEVER))
+            baselines[i, j], drifted = baseline[j], max(drifted, abs(baseline[j]))
         if not latched:
             latch[1] = 1 + (_OUTSIDE - 1) * min(max(drifted, driven) / _OUTSIDE_FROM, 1.0)
             latch[2] = 1 + (_OUTSIDE - 1) * min(driven / _OUTSIDE_FROM, 1.0)

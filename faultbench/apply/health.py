@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints, columns_of
+from faultbench.compiled import compiled
 from faultbench.evaluation.alarms import alarm_onsets
 from faultbench.evaluation.baseline import LEAST_SHIFT, MOST_SHIFT, Baseline
 from faultbench.features.cleaning import look_like_codes
@@ -126,7 +127,7 @@ class Health:
         count, shift = self._trailing("inputs", scores)
         # In a wide table, most variables are too near their mean for any limit to matter.
         near = np.flatnonzero(np.maximum(shift.max(axis=0), -shift.min(axis=0)) >= _RECOVERED * LEAST_SHIFT)
-        count, shift = np.broadcast_to(count, shift.shape)[:, near], shift[:, near]
+        count, shift = count[:, near], shift[:, near]
         names, mean, deviation = [names[j] for j in near], mean[near], deviation[near]
         low, high = baseline.shift_limits([columns[j] for j in near], count)
         excess = np.where(count >= _LEAST_ROWS, np.maximum(shift / low, shift / high), 0)
@@ -208,16 +209,7 @@ class Health:
         """For each row and column: how many values the window holds, and their mean."""
         window = np.vstack([self.recent.get(key, values[:0]), values])
         self.recent[key] = window[-_WINDOW:].copy()
-
-        def sums(cells: np.ndarray) -> Floats:
-            total = cells.cumsum(axis=0, dtype=float)
-            total[_WINDOW:] = total[_WINDOW:] - total[:-_WINDOW]
-            return total[-len(values) :]
-
-        missing = np.isnan(window)
-        count = sums(~missing) if missing.any() else sums(np.ones((len(window), 1)))
-        window[missing] = 0
-        return count, sums(window) / np.maximum(count, 1)
+        return _window_means(np.ascontiguousarray(window, float), len(values))
 
     def _mean_and_worth(self, key: str, loss: Floats, *others: np.ndarray) -> tuple[Floats, ...]:
         """Over the window: the rows, the loss's mean and deviation, the independent rows that they are worth,
@@ -260,3 +252,21 @@ def _larger_error(mae: float, bias: float, span: str, promised: float) -> str:
         side = "above" if bias > 0 else "below"
         text += f" It has a bias: measurements run {as_text(abs(bias))} {side} its predictions."
     return text
+
+
+def _window_means(rows: Floats, last: int) -> tuple[Floats, Floats]:
+    """Counts and means of the cells that are there, in the window that ends on each of the last rows."""
+    columns, first = rows.shape[1], len(rows) - last
+    counts, means = np.empty((last, columns)), np.empty((last, columns))
+    count, total = np.zeros(columns), np.zeros(columns)
+    for i in range(len(rows)):
+        for j in range(columns):
+            new, old = rows[i, j], rows[i - _WINDOW, j] if i >= _WINDOW else np.nan
+            count[j] += 1.0 * np.isnan(old) - np.isnan(new)
+            total[j] += (0.0 if np.isnan(new) else new) - (0.0 if np.isnan(old) else old)
+        for j in range(columns if i >= first else 0):
+            counts[i - first, j], means[i - first, j] = count[j], total[j] / max(count[j], 1.0)
+    return counts, means
+
+
+_window_means = compiled(_window_means, fastmath=False)  # it must see NaN

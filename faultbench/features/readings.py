@@ -27,15 +27,16 @@ def typical_quantile(values: Floats, share: float, margin: float = 1.5) -> Float
     return np.minimum(np.quantile(values, share, axis=0), margin * np.median(blocks, axis=0))
 
 
-def soften(scores: Floats, knee: Floats | float) -> Floats:
-    """Unchanged up to the knee k, and sign(z) k (1 + ln(|z| / k)) beyond."""
-    softened = scores.copy()
-    _soften(softened, np.full(scores.shape[1], knee))
-    return softened
+def soften(scores: Floats, knee: Floats | float, unit: Floats | float = 1.0) -> Floats:
+    """z = scores / unit up to the knee k, and sign(z) k (1 + ln(|z| / k)) beyond."""
+    columns = scores.shape[1]
+    return _soften(np.ascontiguousarray(scores), np.full(columns, knee), np.full(columns, 1 / unit))
 
 
 def harden(softened: Floats, knee: float) -> Floats:
-    """The inverse of `soften`."""
+    """The inverse of `soften`; the same array if nothing is beyond the knee."""
+    if max(softened.max(initial=0), -softened.min(initial=0)) <= knee:
+        return softened
     scores, far = softened.copy(), np.abs(softened) > knee
     scores[far] = np.copysign(knee * np.exp(np.abs(softened[far]) / knee - 1), softened[far])
     return scores
@@ -100,14 +101,18 @@ class Readings:
             turn = np.radians(values[:, self.angles] - centre[self.angles])
             values, centre = np.hstack([values, np.cos(turn) - 1]), np.pad(centre, (0, len(self.angles)))
             values[:, self.angles], centre[self.angles] = np.sin(turn), 0
-        scores, slack, rounding = np.empty(values.shape), np.zeros(values.shape), rounding.copy()
+        scores, slack, rounding = np.empty(values.shape), np.empty(values.shape), rounding.copy()
         finest = np.maximum(1.5 * self.rounding, _FINEST * self.scale[: len(rounding)])
-        _standardise(np.array(values, order="C"), centre, self.scale, finest, rounding, scores, slack)
+        _standardise(
+            np.require(values, requirements=["C", "W"]), centre, self.scale, finest, rounding, scores, slack
+        )
         return scores, slack, rounding
 
     def in_units(self, scores: Floats) -> Floats:
         """Rows x columns, from rows x scores."""
         columns, scaled = len(self.centre), scores * self.scale
+        if not len(self.angles):
+            return np.add(scaled, self.centre, out=scaled)
         values = scaled[:, :columns] + self.centre
         turn = np.degrees(np.arctan2(scaled[:, self.angles], scaled[:, columns:] + 1))
         values[:, self.angles] = (self.centre[self.angles] + turn) % 360
@@ -115,17 +120,26 @@ class Readings:
 
     def by_column(self, parts: Floats) -> Floats:
         """Rows x columns, with an angle's two parts added."""
+        if not len(self.angles):
+            return parts
         joined = parts[:, : len(self.centre)].copy()
         joined[:, self.angles] += parts[:, len(self.centre) :]
         return joined
 
 
 @compiled
-def _soften(scores: Floats, knee: Floats) -> None:
-    for row in scores:
-        for j in range(len(row)):
-            if abs(row[j]) > knee[j]:
-                row[j] = np.sign(row[j]) * knee[j] * (1 + np.log(abs(row[j]) / knee[j]))
+def _soften(scores: Floats, knee: Floats, factor: Floats) -> Floats:
+    softened = np.empty(scores.shape)
+    for i in range(len(scores)):
+        beyond = 0
+        for j in range(len(knee)):
+            softened[i, j] = scores[i, j] * factor[j]
+            beyond += abs(softened[i, j]) > knee[j]
+        for j in range(len(knee) if beyond else 0):
+            z = softened[i, j]
+            if abs(z) > knee[j]:
+                softened[i, j] = np.sign(z) * knee[j] * (1 + np.log(abs(z) / knee[j]))
+    return softened
 
 
 def _standardise(
@@ -139,12 +153,13 @@ def _standardise(
 ) -> None:
     for i in range(len(values)):
         for j in range(len(centre)):
+            score = (values[i, j] - centre[j]) / scale[j]
+            scores[i, j] = 0.0 if np.isnan(score) else min(max(score, -_FURTHEST), _FURTHEST)
+            slack[i, j] = BLANK if np.isnan(score) else 0.0
+    for j in range(len(rounding)):
+        for i in range(len(values) if rounding[j] else 0):
             value = values[i, j]
-            if np.isnan(value):
-                scores[i, j], slack[i, j] = 0.0, BLANK
-                continue
-            scores[i, j] = min(max((value - centre[j]) / scale[j], -_FURTHEST), _FURTHEST)
-            if j < len(rounding) and rounding[j]:
+            if rounding[j] and not np.isnan(value):
                 while (
                     rounding[j] > finest[j]
                     and abs(value / rounding[j] - np.rint(value / rounding[j])) > _NEARLY

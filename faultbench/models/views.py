@@ -9,6 +9,7 @@ constants are heuristics, tried on the series of benchmarks/series.py.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -18,13 +19,12 @@ from faultbench.arrays import Bools, Floats, Ints, even_sample
 from faultbench.compiled import compiled
 from faultbench.features.readings import BLANK, soften, typical_quantile
 from faultbench.features.windows import smooth
+from faultbench.models.neighbourhood import REFERENCES, Neighbourhood, mean_of
 
 LEVELS, RELATIONS, DYNAMICS = range(3)
 LAGS = 2
 KNEE = 8.0  # rows are softened beyond this, so that a far mode or a wild cell cannot swamp the rest
 
-REFERENCES, _NEIGHBOURS = 500, 12  # so a mode must hold about 2% of the rows to be known
-_NUMBER_BITS = 2 ** (REFERENCES - 1).bit_length() - 1
 _APART = 0.1  # a training row's neighbours lie at least this share of the record away, as new rows' do
 _FOLDS, _PIECES = 5, 4  # a fold is this many stretches
 _FLOORS = (0.1, 0.03, 0.07)  # the least deviation of each view's residual: no exact relation is trusted
@@ -91,16 +91,16 @@ class Whitener:
                 knee = np.where(soften(spikes, knee)[0] > _SPIKE_DEVIATIONS, 0.85 * knee, knee)
         return replace(whole, tail=tail, knee=knee, typical=typical), soften(unseen, knee)
 
-    def linear(self, residuals: Floats, slack: Floats) -> Floats:
+    def linear(self, residuals: Floats, slack: Floats | None) -> Floats:
         """First moves each residual, in place and within its slack, to what the others make most likely."""
-        if not slack.any():
+        if slack is None or not slack.any():
             return residuals @ self.whiten
         _settle(residuals, slack, self.precision)
         return np.where(slack < BLANK, residuals @ self.whiten, self.typical)
 
     def tamed(self, white: Floats) -> Floats:
         """With each output's heavy tail brought in."""
-        return soften(white / self.tail, self.knee)
+        return soften(white, self.knee, self.tail)
 
 
 class Past(NamedTuple):
@@ -111,8 +111,11 @@ class Past(NamedTuple):
     excess: Floats
 
     @classmethod
-    def unknown(cls, size: int) -> "Past":
-        return cls(np.zeros((LAGS, size)), np.full((LAGS, size), BLANK), np.zeros((LAGS, size)))
+    def unknown(cls, size: int, cut: int) -> "Past":
+        return cls(np.zeros((LAGS, size)), np.full((LAGS, size), BLANK), np.zeros((LAGS, cut)))
+
+    def then(self, *later: Floats) -> "Past":
+        return Past(*(np.vstack([old, new[-LAGS:]])[-LAGS:] for old, new in zip(self, later, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -152,7 +155,7 @@ class Views:
         weights = np.where(is_condition, _CONDITION_WEIGHT, 1 / np.sqrt(1 + 4 * room**2))
         sample, near = _held_out_neighbours(rows, slack, weights)
         references = rows[sample]
-        around = _nearest_to(references, np.zeros(references.shape), references, weights)
+        around = Neighbourhood(references, weights).nearest(references, np.zeros(references.shape))
 
         in_odd_mode = (~usual[sample])[around].mean(axis=1, keepdims=True) > 0.3
 
@@ -160,7 +163,7 @@ class Views:
             centre = np.where(from_zero, 0, np.median(local, axis=1))
             return np.median(np.abs(local - centre[:, None]), axis=1) / 0.6745
 
-        residuals = [rows - _mean_of(references, near), centred]
+        residuals = [rows - mean_of(references, near), centred]
         sizes = [spread(references[around], False), spread(references[around] - mean, True)]
         own, cross = np.zeros((LAGS + 1, size)), np.zeros((size, size))
         usual_range = np.stack([rows[usual].min(axis=0) - 1, rows[usual].max(axis=0) + 1])
@@ -188,7 +191,7 @@ class Views:
             log_scales[:, view] = np.log(
                 np.clip(ratio, limits[view][0], np.where(limits[view][1], np.inf, 1))
             )
-            scaled = residual / np.exp(_mean_of(log_scales[:, view].copy(), near))
+            scaled = residual / np.exp(mean_of(log_scales[:, view].copy(), near))
             whitener, white = Whitener.fit(
                 scaled, slacks[view], used[view], floors[view], is_condition, spiky=view == DYNAMICS
             )
@@ -197,41 +200,54 @@ class Views:
         return cls(references, weights, mean, log_scales, tuple(whiteners), own, cross, usual_range), unseen
 
     def residuals(
-        self, rows: Floats, slack: Floats, excess: Floats, follows: Bools, past: Past
+        self, rows: Floats, slack: Floats, cut_from: Ints, excess: Floats, follows: Bools, past: Past
     ) -> tuple[list[Floats], Floats, Past]:
         """Each view's whitened residuals, not yet tamed; the expected rows; and `past` for the next rows.
 
-        `excess` is what was cut off a wandering score at the end of its range. Only its changes count.
+        `excess` is what was cut off the scores `cut_from` at the ends of their range. Only its changes count.
         """
-        near = _nearest_to(rows, slack, self.references, self.weights)
-        expected = _mean_of(self.references, near)
-        scales = [
-            np.exp(_mean_of(self.log_scales[:, view].copy(), near)) for view in range(len(self.whiteners))
-        ]
+        near = self._neighbourhood.nearest(rows, slack)
+        expected = mean_of(self.references, near)
+        scales = [None if table is None else np.exp(mean_of(table, near)) for table in self._scale_tables]
         loose = slack.any()
 
-        def whitened(view: int, residual: Floats, slack: Floats) -> Floats:
-            residual /= scales[view]
-            return self.whiteners[view].linear(
-                residual, slack / np.minimum(scales[view], 1) if loose else slack
-            )
+        def whitened(view: int, residual: Floats, slack: Floats | None) -> Floats:
+            if (scale := scales[view]) is not None:
+                _divide(residual, scale)
+                slack = None if slack is None else slack / np.minimum(scale, 1)
+            return self.whiteners[view].linear(residual, slack)
 
         level = rows - expected
-        white = [whitened(LEVELS, level, slack), whitened(RELATIONS, rows - self.mean, slack)]
+        white = [
+            whitened(view, residual, slack if loose else None)
+            for view, residual in ((LEVELS, level), (RELATIONS, rows - self.mean))
+        ]
         if len(self.whiteners) > DYNAMICS:
-            filled = np.where(slack > 0, expected + level * scales[LEVELS], rows) if loose else rows
-            rows, slack, excess = (
-                np.vstack(pair) for pair in zip(past, (filled, slack, excess), strict=True)
-            )
+            if loose:  # the levels' residuals have settled
+                settled = level if scales[LEVELS] is None else level * scales[LEVELS]
+                rows = np.where(slack > 0, expected + settled, rows)
+            rows = np.vstack([past.rows, rows])
             innovations = _innovations(rows, self.own, self.cross, self.usual_range)
-            innovations += excess[LAGS:] - excess[LAGS - 1 : -1]
-            white.append(whitened(DYNAMICS, innovations, _slack_of_change(slack, follows)))
-            past = Past(rows[-LAGS:].copy(), slack[-LAGS:].copy(), excess[-LAGS:].copy())
+            innovations[:, cut_from] += np.diff(excess, axis=0, prepend=past.excess[-1:])
+            doubtful = loose or past.slack.any() or not follows.all()
+            change = _slack_of_change(np.vstack([past.slack, slack]), follows) if doubtful else None
+            white.append(whitened(DYNAMICS, innovations, change))
+            past = past.then(rows[LAGS:], slack, excess)
         return white, expected, past
+
+    @cached_property
+    def _neighbourhood(self) -> Neighbourhood:
+        return Neighbourhood(self.references, self.weights)
+
+    @cached_property
+    def _scale_tables(self) -> list[np.ndarray | None]:
+        """Each view's log scales, or None where no mode has its own."""
+        views = self.log_scales.swapaxes(0, 1)
+        return [np.ascontiguousarray(table, np.float32) if table.any() else None for table in views]
 
     def expected(self, rows: Floats, slack: Floats) -> Floats:
         """The mean of each row's neighbours; of all training rows, for one that is blank throughout."""
-        expected = _mean_of(self.references, _nearest_to(rows, slack, self.references, self.weights))
+        expected = mean_of(self.references, self._neighbourhood.nearest(rows, slack))
         return np.where((slack < BLANK).any(axis=1, keepdims=True), expected, self.mean)
 
 
@@ -241,7 +257,7 @@ def usual_rows(rows: Floats, slack: Floats, ordered: bool) -> Bools:
     They stay among the references, but have no part in any scale, relation or limit.
     """
     sample, near = _held_out_neighbours(rows, slack, np.ones(rows.shape[1]))
-    away = smooth(np.abs(rows - _mean_of(rows[sample], near)) * (slack < BLANK), _ODD_SPAN if ordered else 1)
+    away = smooth(np.abs(rows - mean_of(rows[sample], near)) * (slack < BLANK), _ODD_SPAN if ordered else 1)
     usual = (away <= _ODD_TIMES * np.maximum(typical_quantile(away, 0.99, 1.0), _ODD_LEAST)).all(axis=1)
     return usual | (usual.mean() < 0.5)
 
@@ -297,11 +313,37 @@ def _autoregression(
 
 def _innovations(padded: Floats, own: Floats, cross: Floats, usual_range: Floats) -> Floats:
     """For each row after the first LAGS."""
-    innovations = padded[LAGS:] - own[LAGS]
-    innovations -= np.clip(padded[LAGS - 1 : -1], *usual_range) @ cross
-    for lag in range(1, LAGS + 1):
-        innovations -= padded[LAGS - lag : -lag] * own[lag - 1]
+    innovations = _clipped(padded[LAGS - 1 : -1], usual_range) @ cross
+    _subtract_from_own_past(innovations, padded, own)
     return innovations
+
+
+@compiled
+def _clipped(rows: Floats, bounds: Floats) -> Floats:
+    """NumPy's is slow with bounds for each column."""
+    clipped = np.empty(rows.shape)
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            clipped[i, j] = min(max(rows[i, j], bounds[0, j]), bounds[1, j])
+    return clipped
+
+
+@compiled
+def _subtract_from_own_past(from_others: Floats, padded: Floats, own: Floats) -> None:
+    """Turns the part of each row that the others predict into its innovation, in place."""
+    for i in range(len(from_others)):
+        for j in range(own.shape[1]):
+            predicted = from_others[i, j] + own[LAGS, j]
+            for lag in range(LAGS):
+                predicted += own[lag, j] * padded[i + LAGS - 1 - lag, j]
+            from_others[i, j] = padded[i + LAGS, j] - predicted
+
+
+@compiled
+def _divide(residuals: Floats, scales: np.ndarray) -> None:
+    for i in range(len(residuals)):
+        for j in range(residuals.shape[1]):
+            residuals[i, j] *= np.float32(1) / scales[i, j]
 
 
 def _slack_of_change(padded: Floats, follows: Bools) -> Floats:
@@ -317,58 +359,7 @@ def _held_out_neighbours(rows: Floats, slack: Floats, weights: Floats) -> tuple[
     """The rows that serve as references, and for every row its nearest among those of another time."""
     sample, place, apart = even_sample(len(rows), REFERENCES), np.arange(len(rows)), _APART * len(rows)
     barred = np.searchsorted(sample, np.stack([place - apart, place + apart], axis=1))
-    return sample, _nearest_to(rows, slack, rows[sample], weights, barred)
-
-
-def _nearest_to(
-    rows: Floats, slack: Floats, references: Floats, weights: Floats, barred: Ints | None = None
-) -> Ints:
-    """Rows x neighbours, by the cells that are there. `barred` gives a range of references for each row."""
-    near = np.zeros((len(rows), min(_NEIGHBOURS, max(len(references) // 5, 1))), np.int64)
-    barred = np.zeros((len(rows), 2), np.int64) if barred is None else barred
-    _nearest(rows, slack, weights, np.ascontiguousarray((references * weights).T, np.float32), barred, near)
-    return near
-
-
-@compiled
-def _nearest(
-    rows: Floats, slack: Floats, weights: Floats, columns: np.ndarray, barred: Ints, near: Ints
-) -> None:
-    """Row by row rather than by a matrix product, whose rounding would depend on the number of rows.
-
-    A positive float's bits sort as it does. With the reference's number in the lowest of them, each
-    neighbour is the least key above the last: a loop without branches, which vectorises.
-    """
-    distances = np.empty(columns.shape[1], np.float32)
-    keys = distances.view(np.uint32)
-    for i in range(len(rows)):
-        for m in range(len(distances)):
-            distances[m] = 0
-        for j in range(len(weights)):
-            if slack[i, j] < BLANK:
-                value = np.float32(rows[i, j] * weights[j])
-                for m in range(len(distances)):
-                    distances[m] += (value - columns[j, m]) ** 2
-        for m in range(barred[i, 0], barred[i, 1]):
-            distances[m] = 1e30
-        for m in range(len(keys)):
-            keys[m] = keys[m] & ~_NUMBER_BITS | m
-        floor = np.uint32(0)
-        for at in range(near.shape[1]):
-            least = np.uint32(2**32 - 1)
-            for m in range(len(keys)):
-                least = min(least, np.uint32(keys[m] - floor))  # a key under the floor wraps round
-            near[i, at], floor = (floor + least) & _NUMBER_BITS, np.uint32(floor + least + 1)
-
-
-@compiled
-def _mean_of(table: Floats, near: Ints) -> Floats:
-    mean, weight = np.zeros((len(near), table.shape[1])), 1 / near.shape[1]
-    for i in range(len(near)):
-        for m in near[i]:
-            for j in range(table.shape[1]):
-                mean[i, j] += weight * table[m, j]
-    return mean
+    return sample, Neighbourhood(rows[sample], weights).nearest(rows, slack, barred)
 
 
 @compiled

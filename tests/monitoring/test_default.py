@@ -13,7 +13,8 @@ from faultbench.alarms.result import AlarmRule
 from faultbench.arrays import stretches
 from faultbench.data.dataset import Dataset
 from faultbench.features.readings import BLANK
-from faultbench.models.views import Whitener, _nearest_to
+from faultbench.models.neighbourhood import Neighbourhood, mean_of
+from faultbench.models.views import Whitener
 from faultbench.storage.model_file import load_model
 
 QUIET, CAUGHT = 0.03, 0.85
@@ -276,13 +277,18 @@ def test_false_alarms_on_fresh_rows(rows, columns, seeds):
     assert false_alarm_rate(rows, columns, seeds, ordered=True) < 0.005
 
 
-def test_neighbours_are_the_nearest_by_the_cells_that_are_there(noise):
-    references, rows, weights = noise(600).reshape(100, 6), noise(120).reshape(20, 6), np.arange(1.0, 7)
-    slack = BLANK * (noise(120).reshape(20, 6) > 1)
-    distances = (((rows[:, None] - references) * weights * (slack == 0)[:, None]) ** 2).sum(axis=2)
-    assert (
-        _nearest_to(rows, slack, references, weights).tolist() == distances.argsort(axis=1)[:, :12].tolist()
-    )
+@pytest.mark.parametrize("count", [35, 100])
+def test_neighbours_are_the_nearest_by_the_cells_that_are_there(noise, count):
+    references, rows = noise(6 * count).reshape(count, 6), noise(120).reshape(20, 6)
+    weights, slack = np.arange(1.0, 7), BLANK * (noise(120).reshape(20, 6) > 1)
+    distances = np.linalg.norm((rows[:, None] - references) * weights * (slack == 0)[:, None], axis=2)
+    near = Neighbourhood(references, weights).nearest(rows, slack)
+    assert near.shape == (20, min(count // 5, 12))
+    assert all(len(set(row)) == len(row) for row in near.tolist())
+    # Scores are rounded to 1/64, so near ties may fall either way.
+    found = np.take_along_axis(distances, near, axis=1)
+    assert found == pytest.approx(np.sort(distances, axis=1)[:, : near.shape[1]], abs=0.02)
+    assert mean_of(references, near) == pytest.approx(references[near].mean(axis=1))
 
 
 def test_whitening_with_a_blank_gives_the_marginal_mahalanobis_distance(noise):

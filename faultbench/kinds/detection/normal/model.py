@@ -144,8 +144,7 @@ class NormalModel:
         # A sensor check names its sensor for certain, so it leads the causes.
         parts = result.parts[alarm] + 1e-12
         parts = parts / parts.sum(axis=1, keepdims=True) * detected[alarm, None] + broken[alarm] + 1e-12
-        dead = np.zeros(values.shape, bool)
-        dead[:, self.optional] = np.isnan(columns_of(values, np.array(self.optional)))
+        dead = np.isnan(values) & np.isin(np.arange(len(self.names)), self.optional)
         return AlarmResult(
             np.where(result.judged, result.score, np.nan),
             1.0,
@@ -161,19 +160,24 @@ class NormalModel:
 
     def _monitored(self, state: State, after: State, values: Floats, ticks: Ticks) -> Verdicts:
         """The worst of the groups' verdicts. Their states go into `after`."""
-        score, judged, alarm = np.zeros(len(values)), np.zeros(len(values), bool), np.zeros(len(values), bool)
-        parts, drift, expected = np.zeros(values.shape), np.zeros(values.shape), np.full(values.shape, np.nan)
-        rounded = np.zeros(values.shape, bool)
-        if self.sensors:
-            expected[:, self.sensors.frozen] = self.sensors.levels[0]
+        found = []
         for number, group in enumerate(self.groups):
             prefix = f"{number} "
             own = {key.removeprefix(prefix): part for key, part in state.items() if key.startswith(prefix)}
             verdicts, own = group.monitor.advance(own, columns_of(values, group.columns), ticks)
             after.update({prefix + key: part for key, part in own.items()})
+            found.append(verdicts)
+        if len(self.groups[0].columns) == len(self.names):
+            return found[0]
+        score, judged, alarm = np.zeros(len(values)), np.zeros(len(values), bool), np.zeros(len(values), bool)
+        parts, drift, expected = np.zeros(values.shape), np.zeros(values.shape), np.full(values.shape, np.nan)
+        rounded = np.zeros(values.shape, bool)
+        if self.sensors:
+            expected[:, self.sensors.frozen] = self.sensors.levels[0]
+        for group, verdicts in zip(self.groups, found, strict=True):
             score = np.maximum(score, verdicts.score * verdicts.judged)
             judged, alarm = judged | verdicts.judged, alarm | verdicts.alarm
-            at = (slice(None), group.columns if len(group.columns) < len(self.names) else slice(None))
+            at = (slice(None), group.columns)
             parts[at], expected[at] = verdicts.parts, verdicts.expected
             drift[at], rounded[at] = verdicts.drift, verdicts.rounded
         return Verdicts(score, judged, alarm, parts, expected, drift, rounded)
