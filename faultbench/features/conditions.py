@@ -56,9 +56,10 @@ class Unexplained(Step):
         return replace(step, weights=weights)
 
     def transform(self, rows: Floats, stream: Stream = ONE_STREAM) -> Floats:
-        return in_blocks(
-            lambda block: block - self._regressors(block) @ self.weights, rows, len(self.weights)
-        )
+        return rows - self.explained(rows)
+
+    def explained(self, rows: Floats) -> Floats:
+        return in_blocks(lambda block: self._regressors(block) @ self.weights, rows, len(self.weights))
 
     def sources(self, inputs: list[Source]) -> list[Source]:
         conditions = Select(self.conditions).sources(inputs)

@@ -19,6 +19,11 @@ def with_constraints_settled(config: Config, data: Dataset) -> Config:
     if constraints.need_a_search and "name" not in optimizer.model_fields_set:
         optimizer = optimizer.model_copy(update={"name": "auto"})
     keep = data.variables_named(constraints.keep, "constraints.keep")
+    if kept := [name for name in keep if name in data.conditions]:
+        raise InputError(
+            f"constraints.keep: '{kept[0]}' is in dataset.conditions, so it is always read and never chosen. "
+            "Take it out of one of them."
+        )
     return config.model_copy(
         update={"constraints": constraints.model_copy(update={"keep": keep}), "optimizer": optimizer}
     )
@@ -39,7 +44,6 @@ def search_space(data: Dataset, offered: Iterable[int], grid: tuple[int, ...], c
 def unmet_constraints(config: BaseConfig) -> list[str]:
     """A note rather than an error, as `compare` runs one config with and without a search."""
     blocks: dict[str, Any] = dict(config)
-    idle = blocks["constraints"].need_a_search and blocks["optimizer"].name == "none"
-    return [
-        "constraints are not applied, as optimizer none keeps every variable. Use optimizer: auto."
-    ] * idle
+    if blocks["constraints"].need_a_search and blocks["optimizer"].name == "none":
+        return ["constraints are not applied, as optimizer none keeps every variable. Use optimizer: auto."]
+    return []

@@ -6,7 +6,7 @@ variables. That fit filters the labels' noise, as in projective selection (Piiro
 Electronic Journal of Statistics 14, 2020); the labels keep whatever the reference has missed.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from math import log, sqrt
 
@@ -19,7 +19,7 @@ from faultbench.models.forest import load_forest
 from faultbench.models.two_class.blend import Blender, reference_log_odds
 from faultbench.models.two_class.loops import Singles, brier, platt, ridge_in_folds
 from faultbench.models.two_class.ridge import Classes
-from faultbench.selection.space import Candidate
+from faultbench.selection.space import Candidate, Setting
 
 # Heuristics, tried on 30 real tables of 6 to 590 variables. The smoothest setting comes first.
 PENALTIES = (70.0, 4.0)  # in one row's weight, over the effective rows: few faults get a much smoother fit
@@ -31,13 +31,6 @@ _SURCHARGE = 3.0  # a rougher setting must cut the summed loss by this many rows
 _PROXY_CHARGE = 1.5  # and a proxy by this much, which is more than a number's noise gains by chance
 _PRICE, _PRICE_OF_LUCK = 0.0016, 0.03
 _PAIRS, _PAIRED_FEATURES = 3, 1000
-
-
-def variable_price(is_fault: Bools, variables: int) -> float:
-    """The loss that a variable must save: more when few faults must choose among many variables."""
-    faults = int(is_fault.sum())
-    effective_rows = 4 * faults * (len(is_fault) - faults) / len(is_fault)
-    return _PRICE + _PRICE_OF_LUCK * log(variables) / effective_rows
 
 
 class BrierScore:
@@ -69,6 +62,8 @@ class BrierScore:
         ends = np.maximum(levels, 1).cumsum().tolist()
         self._features_of = [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         self._landmarks = sample_rows(classes.is_fault, _LANDMARKS)
+        self._variables = len(levels)
+        self._alone: dict[Candidate, tuple[float, float]] = {}  # the search asks again what `price` asked
         self._target, self._softened = classes.target, classes.softened
         if counted is None:
             reference = 0.5 + 0.5 * np.tanh(reference_log_odds(features[0], classes) / 2)
@@ -86,24 +81,31 @@ class BrierScore:
         features = [feature for variable in candidate.variables for feature in self._features_of[variable]]
         return np.ascontiguousarray(self._columns[candidate.setting[0]][features].T)
 
+    def price(self, offered: Sequence[int], settings: Sequence[Setting]) -> float:
+        """The loss that a variable must save: more when few faults must choose among many variables.
+
+        Where one of the `offered` does as well alone as the reference does with all, the others are likely
+        noise. The best of p such gains about 2 B ln(p) / n by luck, for a Brier score B on n effective rows
+        (the risk inflation criterion; Foster and George, Annals of Statistics 22, 1994), so that is added.
+        """
+        luck = log(self._variables) / self._classes.effective_rows
+        price = _PRICE + _PRICE_OF_LUCK * luck
+        if offered:
+            best = min((Candidate((variable,), settings[0]) for variable in offered), key=self._losses)
+            _, error = min(self._losses(best._replace(setting=setting)) for setting in settings)
+            if error <= self._reference_error:
+                price += 2 * error**2 * luck
+        return price
+
     def running(self, candidate: Candidate, pause_at: float = 0.0) -> Iterator[float]:
         """All folds are solved at once, so there is no earlier bound than the loss itself."""
-        classes, (scores, slope, intercept) = self._classes, self._calibrated(candidate)
-        unjudged = self._unjudged(candidate)[classes.order] if self._unjudged else np.zeros(0, bool)
         if self._counted:
+            scores, slope, intercept = self._calibrated(candidate)
             log_odds = slope * scores.astype(float) + intercept
-            log_odds[np.flatnonzero(unjudged)] = -np.inf
-            yield self._counted(log_odds, classes.is_fault)
-            return
-        loss = brier(scores, slope, intercept, self._target, classes.weight)
-        # Halving a small error hardly moves its square, yet an engineer would pay a variable for that.
-        error = sqrt(brier(scores, slope, intercept, classes.target, classes.weight))
-        loss += _SHORTFALL * max(error - self._reference_error, 0)
-        if unjudged.any():  # a few faults may have no blank by luck, so the normal rows' share counts too
-            loss += max(unjudged.mean(), unjudged[classes.is_fault].mean()) / 2
-        charges = _SURCHARGE * sum(candidate.setting[1:]) * loss
-        charges += _PROXY_CHARGE * len(self._proxies.intersection(candidate.variables))
-        yield loss + charges / classes.effective_rows
+            log_odds[np.flatnonzero(self._unjudged_rows(candidate))] = -np.inf
+            yield self._counted(log_odds, self._classes.is_fault)
+        else:
+            yield self._losses(candidate)[0]
 
     def pairs(self) -> list[tuple[int, int]]:
         """Variables that may help only together, which adding one at a time would never find.
@@ -135,6 +137,28 @@ class BrierScore:
         _, penalty, width = candidate.setting
         C = self._classes.effective_rows / PENALTIES[penalty]
         return {"C": C, "s": WIDTHS[width] * sqrt(len(candidate.variables))}
+
+    def _losses(self, candidate: Candidate) -> tuple[float, float]:
+        """The loss with its charges, and the root mean squared error against the labels."""
+        if candidate in self._alone:
+            return self._alone[candidate]
+        classes, calibrated = self._classes, self._calibrated(candidate)
+        loss = brier(*calibrated, self._target, classes.weight)
+        # Halving a small error hardly moves its square, yet an engineer would pay a variable for that.
+        error = sqrt(brier(*calibrated, classes.target, classes.weight))
+        loss += _SHORTFALL * max(error - self._reference_error, 0)
+        # A few faults may have no blank by luck, so the normal rows' share counts too.
+        if (unjudged := self._unjudged_rows(candidate)).any():
+            loss += max(unjudged.mean(), unjudged[classes.is_fault].mean()) / 2
+        charges = _SURCHARGE * sum(candidate.setting[1:]) * loss
+        charges += _PROXY_CHARGE * len(self._proxies.intersection(candidate.variables))
+        losses = loss + charges / classes.effective_rows, error
+        if len(candidate.variables) == 1:
+            self._alone[candidate] = losses
+        return losses
+
+    def _unjudged_rows(self, candidate: Candidate) -> Bools:
+        return self._unjudged(candidate)[self._classes.order] if self._unjudged else np.zeros(0, bool)
 
     def _calibrated(self, candidate: Candidate) -> tuple[Singles, float, float]:
         classes, settings = self._classes, self.settings(candidate)

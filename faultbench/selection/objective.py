@@ -111,7 +111,7 @@ class Objective:
         self.pairs = pairs
         self.errors = errors
         self._rough = Objective(rough, variables, beta, inf, max_error, early_stop) if rough else None
-        self._beta, self._price = beta, (1 - beta) / variables
+        self.beta, self._price = beta, (1 - beta) / variables
         self._max_error = inf if max_error is None else max_error
         self._early_stop = early_stop
         self._memo: dict[Hashable, tuple[float, bool]] = {}  # error or a bound on it, and whether it is final
@@ -141,7 +141,7 @@ class Objective:
     def rank(self, candidate: Candidate, error: float) -> Rank:
         size = len(candidate.variables)
         # Rounded, so that equal sums tie however they were added up.
-        f = round(self._beta * error + self._price * size, 12)
+        f = round(self.beta * error + self._price * size, 12)
         excess = round(error - self._max_error, 12) if error > self._max_error else 0.0
         return Rank(excess, f, size, candidate.setting[0], candidate, error)
 
@@ -182,5 +182,5 @@ class Objective:
         """An error below this surely beats the cut-off, which spares the full comparison after every fold."""
         if cutoff is None or not self._early_stop:
             return 2.0
-        even = (cutoff.f - 1e-9 - self._price * len(candidate.variables)) / (self._beta or 1e-300)
+        even = (cutoff.f - 1e-9 - self._price * len(candidate.variables)) / (self.beta or 1e-300)
         return min(even, self._max_error)

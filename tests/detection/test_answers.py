@@ -122,6 +122,16 @@ def test_a_variable_that_adds_nothing_on_held_out_rows_is_said_to_be_spare(rng):
     assert "so flow may be enough" in " ".join(answer)
 
 
+def test_one_cause_seldom_gets_a_spare_variable_and_a_weak_second_cause_is_kept():
+    def chosen(seed, second):
+        data = planted(seed, rows=500, variables=15, faults=50, shift=2.5)
+        data.values[data.is_fault, 4] += second
+        return set(train(data, config()).model.pipeline.selected.tolist())
+
+    assert sum(chosen(seed, 0) == {1} for seed in range(10)) >= 7
+    assert all(chosen(seed, 1.2) >= {1, 4} for seed in range(5))
+
+
 def test_noise_with_text_columns_has_no_signal_and_no_rule(rng):
     levels = {"lot": tuple(map(str, range(30))), "shift": ("a", "b", "c")}
     codes = {"lot": rng.integers(30, size=300), "shift": rng.integers(3, size=300)}

@@ -16,11 +16,7 @@ _PROMISING = 0.38  # a balanced error below this is more than a slight lead over
 
 def answer(results: Results) -> list[str]:
     held_out, record = results.held_out, results.full.record
-    total = len(results.data.names)
-    if not results.is_a_choice:
-        watch = "all " * (len(results.selected) == total > 1) + counted(len(results.selected), "variable")
-    else:
-        watch = listed(results.selected)
+    watch = _watched(results)
     if held_out is None:
         sentences = [f"Watch {watch}.", *_explanation(results), NO_ESTIMATE, *rule_sentences(results)]
     elif held_out.error is None:
@@ -44,6 +40,16 @@ def answer(results: Results) -> list[str]:
     return [*sentences, search_sentence(results)] if asked_for_proof else sentences
 
 
+def _watched(results: Results) -> str:
+    data, count = results.data, len(results.selected)
+    if results.is_a_choice:
+        watched = listed(results.selected)
+    else:
+        watched = f"all {count:,} variables" if count == len(data.names) > 1 else counted(count, "variable")
+    given = results.names(results.full.model.corrections.reads)
+    return f"{watched} (given {listed(given)})" if given else watched
+
+
 def figures(results: Results) -> dict[str, str]:
     shown = {}
     if held_out := results.held_out:
@@ -60,9 +66,9 @@ def figures(results: Results) -> dict[str, str]:
 def notes(results: Results) -> list[str]:
     data, model = results.data, results.full.model
     said = [*data.notes, *unmet_constraints(results.config)]
-    if results.full.record is None and (idle := [n for n in data.names if n not in results.selected]):
+    if results.full.record is None and (idle := [name for name in data.names if name not in model.required]):
         said.append(f"The detector leaves out columns that never move or are often blank: {listed(idle)}.")
-    if extra := len(model.required) - len(results.selected):
+    if extra := len(model.pipeline.reads) - len(results.selected):
         said.append(
             f"Denoising mixes columns, so the model reads {counted(extra, 'more variable')} than it selects."
         )

@@ -24,7 +24,7 @@ _PANELS, _BARS = 3, 12
 
 
 def boundary(results: Results) -> Chart:
-    pipeline, data = results.full.model.pipeline, results.data
+    pipeline, data = results.full.model.pipeline, results.corrected
     scaled = pipeline.scaler.transform(without_outliers(data.values, data.is_fault))
     rows = pipeline.steps.transform(scaled, Stream(data.sequences))
     # Of several variables, show the two in which faults lie furthest from normal rows.
@@ -66,6 +66,8 @@ def boundary(results: Results) -> Chart:
         plots.legend(figure, axes)
 
     shown_rows = "denoised training rows" if step_in(pipeline.steps, Denoising) else "training rows"
+    if terms := results.full.model.corrections.terms(results.data, columns.tolist()):
+        shown_rows += f", with {terms}"
     caption = f"The {shown_rows}. The shaded region alarms."
     if len(pipeline.selected) > len(shown):
         text_at = ", and text at the level with most faults" if is_text.any() else ""
@@ -181,7 +183,7 @@ def trade_off(table: pd.DataFrame, is_counted: bool) -> Chart:
 
 
 def denoising(results: Results) -> Chart:
-    pipeline, data, settings = results.full.model.pipeline, results.data, results.config.denoise
+    pipeline, data, settings = results.full.model.pipeline, results.corrected, results.config.denoise
     assert settings
     scaled, columns = pipeline.scaler.transform(data.values), pipeline.selected[:_PANELS]
     denoiser = used = step_in(pipeline.steps, Denoiser) or step_in(pipeline.steps, WholeRecordDenoiser)

@@ -67,7 +67,7 @@ def _results_of_faults(results: Results) -> list[str]:
 
 
 def _products(results: Results) -> list[str]:
-    data, chosen, said = results.data, results.full.selected.tolist(), []
+    data, chosen, said = results.corrected, results.full.selected.tolist(), []
     marks = proxies(data.values, data.is_text)
     for text in sorted({text for number, text in marks.items() if {number, text}.intersection(chosen)}):
         numbers = [
@@ -93,7 +93,7 @@ def _products(results: Results) -> list[str]:
 
 def _drifting(results: Results) -> list[int]:
     """Chosen variables that drift down the file, which shows rows in time order even if no key says so."""
-    data = results.data
+    data = results.corrected
     numbers = [column for column in results.full.selected if not data.is_text[column]]
     return [column for column in numbers if follows_time(data.values[:, column], data.is_fault)]
 

@@ -19,12 +19,12 @@ _LEVELS_SAID, _LEVELS_SHOWN = 6, 20
 
 
 def directions(results: Results) -> list[str]:
-    data, chosen = results.data, results.full.selected.tolist()
+    data, chosen = results.corrected, results.full.selected.tolist()
     leanings, unclear, said = [], [], []
     for column in chosen:
         name = data.names[column]
         if data.is_text[column]:
-            worst = level_rates(data, column)
+            worst = level_rates(results.data, column)
             rates = (f"{line.fault_rate:.1%} for {name} {line.level}" for line in worst.itertuples())
             said.append(f"The fault rate is {listed(rates, _LEVELS_SAID)}.")
         elif leaning := _leaning(data.values[:, column], data.is_fault, name):

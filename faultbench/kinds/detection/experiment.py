@@ -13,12 +13,12 @@ from faultbench.errors import InputError
 from faultbench.evaluation.correlation import correlate
 from faultbench.evaluation.splits import notes_on_blocks, outer_folds
 from faultbench.features.cleaning import look_like_codes, outlier_notes, outliers
+from faultbench.features.corrections import Compass
 from faultbench.kinds.constraints import with_constraints_settled
 from faultbench.kinds.detection.answer import caution
 from faultbench.kinds.detection.grid import usable_level
 from faultbench.kinds.detection.report import build_report
 from faultbench.kinds.detection.results import Results
-from faultbench.kinds.detection.selection import beta_for
 from faultbench.kinds.detection.training import score_fold, side_of, train_on_all
 from faultbench.kinds.experiment import Outcome, Task, Trial
 from faultbench.kinds.held_out import HeldOutExperiment, tests_of
@@ -97,12 +97,11 @@ def checked(config: DetectionConfig, data: Dataset) -> tuple[DetectionConfig, Da
         if data.labels is not None:
             notes.append("Every row is normal, so there is no search, and misses cannot be measured.")
     if not is_default:
-        if data.conditions:
-            notes.append(
-                "dataset.conditions is for classifier: auto on normal rows alone. Here a fault may be put "
-                f"down to {listed(data.conditions)}."
+        if set(data.names) <= set(data.conditions):
+            raise InputError(
+                f"{data.source} has no variable but dataset.conditions, so there is nothing to watch."
             )
-        noted = data.values
+        noted = Compass.fit(data).apply(data.values)
         if config.classifier.is_calibrated:  # it and its guard learn that outliers are normal, bar codes
             noted = np.where((look_like_codes(noted) & outliers(noted, data.is_fault)).any(axis=0), noted, 0)
         notes += outlier_notes(noted, data.is_fault, data.names)
@@ -191,10 +190,5 @@ def _with_defaults(config: DetectionConfig, data: Dataset) -> DetectionConfig:
         if not faults and config.dynamics_for(data.ordered) and not config.learns_normal(faults)
         else "rbf"
     )
-    filled: dict[str, dict[str, Any]] = {
-        "classifier": {"kernel": kernel, "limit": config.limit_rule(faults)},
-        "weights": {"beta": beta_for(config, data)},
-    }
-    return config.model_copy(
-        update={key: getattr(config, key).model_copy(update=filled[key]) for key in filled}
-    )
+    classifier = config.classifier.model_copy(update={"kernel": kernel, "limit": config.limit_rule(faults)})
+    return config.model_copy(update={"classifier": classifier})

@@ -1,4 +1,4 @@
-"""A detection model: the pipeline, the guard and the alarm rule, applied to named columns."""
+"""A detection model: corrections, the pipeline, the guard and the alarm rule, on named columns."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +11,7 @@ from faultbench.alarms.result import MAX_MEMORY, AlarmResult, AlarmRule
 from faultbench.arrays import Bools, Floats, Ints, columns_of, complete_rows
 from faultbench.features.autoregression import Autoregression
 from faultbench.features.chain import Chain, step_in
+from faultbench.features.corrections import Corrections
 from faultbench.features.scaling import Scaler
 from faultbench.features.step import Stream, variables_as_sources
 from faultbench.features.timing import Timing
@@ -74,13 +75,14 @@ class DetectionModel:
     explainer: Autoregression | None = None
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the variables that are text
     timing: Timing | None = None  # with dynamics, which start afresh at a row that is not one step on
+    corrections: Corrections = field(default_factory=Corrections)
     labels: ClassVar[tuple[str, ...]] = ()
     optional: ClassVar[tuple[int, ...]] = ()
     has_normal: ClassVar[bool] = True
 
     @property
     def required(self) -> tuple[str, ...]:
-        return tuple(self.names[column] for column in self.pipeline.reads)
+        return tuple(self.names[column] for column in np.union1d(self.pipeline.reads, self.corrections.reads))
 
     @property
     def memory(self) -> int:
@@ -106,14 +108,14 @@ class DetectionModel:
             raise ValueError("its names do not match its columns")
 
     def score(self, values: Floats, sequences: Ints | None = None) -> AlarmResult:
-        pipeline = self.pipeline
+        stuck = self.guard.stuck(values, sequences) if self.guard else None
+        pipeline, values = self.pipeline, self.corrections.apply(values)
         complete = pipeline.complete(values)
         scaled = pipeline.scaler.transform(values)
         inputs = pipeline.steps.transform(scaled, Stream(sequences, complete))
         score = pipeline.score(inputs, complete, sequences)
         detected = score > pipeline.limit
         blame = np.zeros(values.shape)
-        stuck = self.guard.stuck(values, sequences) if self.guard else None
         if self.guard:
             guarding = self._guard(self.guard, values, scaled, inputs, complete, stuck, blame)
         else:

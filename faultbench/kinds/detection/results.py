@@ -8,6 +8,7 @@ import numpy as np
 
 from faultbench.arrays import Bools, Floats
 from faultbench.config.detection import DetectionConfig
+from faultbench.data.dataset import Dataset
 from faultbench.evaluation.alarms import Estimate, estimate
 from faultbench.evaluation.correlation import correlated_groups
 from faultbench.evaluation.curves import Curves
@@ -21,6 +22,11 @@ class Results(HeldOutResults):
     full: FullRun
     folds: list[FoldRun]
 
+    @cached_property
+    def corrected(self) -> Dataset:
+        """The rows as the saved model's detector sees them."""
+        return self.full.model.corrections.applied_to(self.data)
+
     @property
     def constant_answer(self) -> float:
         """The error of always alarming or never alarming, whichever is less."""
@@ -33,7 +39,7 @@ class Results(HeldOutResults):
     @cached_property
     def not_judged(self) -> float:
         """The share of rows that lack a value which the saved model needs."""
-        return float(1 - self.full.model.pipeline.complete(self.data.values).mean())
+        return float(1 - self.full.model.pipeline.complete(self.corrected.values).mean())
 
     @cached_property
     def held_out(self) -> Estimate | None:
@@ -91,10 +97,10 @@ class Results(HeldOutResults):
             for key, rows in (("fault_rate_inside", inside), ("fault_rate_outside", ~inside)):
                 rule[key] = float(data.is_fault[rows].mean()) if rows.any() else None
         is_a_word = label.isalpha() and len(label) > 1 and label.lower() not in ("yes", "no", "true", "false")
-        return {
-            "text": f"{label if is_a_word else 'fault'} when {window.text(data.names, data.levels)}",
-            **rule,
-        }
+        text = f"{label if is_a_word else 'fault'} when {window.text(data.names, data.levels)}"
+        if terms := self.full.model.corrections.terms(data, window.columns):
+            text += f", with {terms}"
+        return {"text": text, **rule}
 
     @cached_property
     def all_variables(self) -> Estimate | None:
@@ -135,7 +141,7 @@ class Results(HeldOutResults):
             and {
                 "optimizer": self.config.optimizer.name,
                 "loss": self.config.search_loss,
-                "beta": self.config.weights.beta_for(len(self.data.names)),
+                "beta": record.beta,
                 "evaluations": record.evaluations,
                 "unique_evaluations": record.unique_evaluations,
                 "lower_bound": bound,

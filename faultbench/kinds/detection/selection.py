@@ -9,6 +9,7 @@ import numpy as np
 from faultbench.alarms.limits import false_alarm_limit, log_odds_limit
 from faultbench.arrays import Bools, Floats, Ints, sample_rows
 from faultbench.config.detection import DetectionConfig, FalseAlarm
+from faultbench.config.search import VARIABLE_PRICE
 from faultbench.data.dataset import Dataset
 from faultbench.data.labels import UNSEEN
 from faultbench.errors import InputError
@@ -23,7 +24,7 @@ from faultbench.kinds.detection.grid import Grid, calibration_for, denoising_var
 from faultbench.kinds.detection.model import Pipeline
 from faultbench.models.detector import UNBOUNDED
 from faultbench.models.one_class.solvers.distances import FoldPlan
-from faultbench.selection.brier import PENALTIES, WIDTHS, BrierScore, variable_price
+from faultbench.selection.brier import PENALTIES, WIDTHS, BrierScore
 from faultbench.selection.objective import CrossValidation, Errors, Objective
 from faultbench.selection.optimizers import SearchRecord, minimise
 from faultbench.selection.space import Candidate
@@ -74,7 +75,7 @@ class Selection:
         return Objective(
             self.errors,
             len(self._data.names),
-            beta_for(config, self._data),
+            config.weights.beta_for(len(self._data.names), self._price()),
             max_error=config.constraints.max_f1,
             early_stop=config.optimizer.early_stop,
             rough=self._rough,
@@ -113,6 +114,10 @@ class Selection:
 
     def _blanks_allowed(self, candidate: Candidate) -> int:
         return 0
+
+    def _price(self) -> float:
+        """The error that a variable must save, unless weights.beta is given."""
+        return VARIABLE_PRICE
 
 
 class CountedSelection(Selection):
@@ -241,18 +246,16 @@ class CalibratedSelection(Selection):
     def _blanks_allowed(self, candidate: Candidate) -> int:
         return len(candidate.variables) // _VARIABLES_A_BLANK
 
+    def _price(self) -> float:
+        if self._config.search_loss != "brier":
+            return super()._price()
+        return self.errors.price(
+            () if self._config.optimizer.name == "none" else self.space.free, self.space.settings
+        )
+
 
 def selection_for(data: Dataset, config: DetectionConfig) -> Selection:
     return (CalibratedSelection if config.classifier.is_calibrated else CountedSelection)(data, config)
-
-
-def beta_for(config: DetectionConfig, data: Dataset) -> float:
-    """The config's, or the one at which a variable has the usual price for the search's loss."""
-    variables = len(data.names)
-    if config.search_loss == "brier" and data.is_fault.any():
-        sample = data.is_fault[sample_rows(data.is_fault, config.optimizer.max_rows)]
-        return config.weights.beta_for(variables, variable_price(sample, variables))
-    return config.weights.beta_for(variables)
 
 
 def inner_folds(data: Dataset, config: DetectionConfig) -> np.ndarray:

@@ -16,6 +16,7 @@ from faultbench.evaluation.correlation import pearson
 from faultbench.evaluation.splits import with_restarts
 from faultbench.features.autoregression import Autoregression
 from faultbench.features.cleaning import look_like_codes, without_outliers
+from faultbench.features.corrections import Corrections
 from faultbench.features.step import Stream
 from faultbench.features.timing import Timing
 from faultbench.kinds.detection.model import DetectionModel, Pipeline
@@ -54,20 +55,23 @@ def train(data: Dataset, config: DetectionConfig) -> Training:
     # A fresh worker would otherwise count the loading as search time.
     (load_loops if config.classifier.is_calibrated and data.is_fault.any() else load_solver)()
     started = time.perf_counter()
+    corrections = Corrections.fit(data)
     if not data.is_fault.any():
-        data = replace(data, values=without_outliers(data.values, data.is_fault))
-        fitted, inputs = fit_unlabelled(data, config)
-        model = _with_guard(fitted, data, config, inputs if fitted.pipeline.is_dynamic else None)
+        corrected = corrections.apply(data.values)
+        fitted, inputs = fit_unlabelled(
+            replace(data, values=without_outliers(corrected, data.is_fault)), config
+        )
+        model = _with_guard(fitted, data, corrections, config, inputs if fitted.pipeline.is_dynamic else None)
         return Training(
             model, fitted.hyperparameters, {"search_s": 0.0, "fit_s": time.perf_counter() - started}
         )
-    selection = selection_for(data, config)
+    selection = selection_for(corrections.applied_to(data), config)
     objective = selection.objective()
     prepared = time.perf_counter()
     record = selection.search(objective)
     found = time.perf_counter()
     fitted = selection.fit(objective.best.candidate)
-    model = _with_guard(fitted, data, config)
+    model = _with_guard(fitted, data, corrections, config)
     seconds = {
         "prepare_s": prepared - started,
         "search_s": found - prepared,
@@ -77,13 +81,15 @@ def train(data: Dataset, config: DetectionConfig) -> Training:
 
 
 def _with_guard(
-    fitted: Fitted, data: Dataset, config: DetectionConfig, residuals: np.ndarray | None = None
+    fitted: Fitted,
+    data: Dataset,
+    corrections: Corrections,
+    config: DetectionConfig,
+    residuals: Floats | None = None,
 ) -> DetectionModel:
-    pipeline, normal = fitted.pipeline, ~data.is_fault
-    model = DetectionModel(
-        data.names, pipeline, None, AlarmRule(config.alarm.k, config.alarm.n), None, data.levels
-    )
-    scaled = pipeline.scaler.transform(without_outliers(data.values, data.is_fault))
+    pipeline, normal, rule = fitted.pipeline, ~data.is_fault, AlarmRule(config.alarm.k, config.alarm.n)
+    model = DetectionModel(data.names, pipeline, None, rule, levels=data.levels, corrections=corrections)
+    scaled = pipeline.scaler.transform(without_outliers(corrections.apply(data.values), data.is_fault))
     if not config.alarm.guard or not len(model.guarded):
         guard = None
     elif residuals is not None:
@@ -95,11 +101,13 @@ def _with_guard(
         guard = Guard.for_rows(scaled[np.ix_(normal, model.guarded)])
         if config.classifier.is_calibrated and data.is_fault.any():
             shown = np.where(look_like_codes(data.values[normal]), np.nan, data.values[normal])
+            shown = corrections.apply(shown)
             a1, a2 = config.weights.normalised
             caution = max(a1 / max(a2, 0.01), 1) ** 0.5
             guard = guard.tolerating(pipeline.scaler.transform(shown)[:, model.guarded], caution)
     if guard and data.ordered:
-        guard = replace(guard, stuck_after=stuck_after(data.values, data.sequences) * ~data.is_text)
+        may_rest = data.is_text | np.isin(data.names, data.conditions)
+        guard = replace(guard, stuck_after=np.where(may_rest, 0, stuck_after(data.values, data.sequences)))
     explainer = _explainer(pipeline, scaled, data) if config.classifier.learner.weighs_correlations else None
     timing = Timing.fit(data.time, starts_of(data.sequences, len(data))) if pipeline.is_dynamic else None
     return replace(model, guard=guard, explainer=explainer, timing=timing)
@@ -220,7 +228,7 @@ def score_fold(training: Dataset, test: Dataset, config: DetectionConfig, brief:
     alarm = verdicts.raised
     if second and model:
         alarm = model.score(np.delete(test.values, second.left_out, axis=1), test.sequences).raised
-    flags = _window(training, trained.model).flags(test.values)
+    flags = _window(training, trained.model).flags(trained.model.corrections.apply(test.values))
     return replace(fold, alarm_by_window=flags, alarm_without_results=alarm)
 
 
@@ -237,7 +245,7 @@ def _comparable(
 
 
 def _window(data: Dataset, model: DetectionModel) -> Window:
-    sample = data.take(sample_rows(data.is_fault, _WINDOW_ROWS))
+    sample = model.corrections.applied_to(data.take(sample_rows(data.is_fault, _WINDOW_ROWS)))
     return fit_window(sample.values, sample.is_fault, model.pipeline.selected.tolist(), data.is_text)
 
 
@@ -246,7 +254,8 @@ def _without_results(
 ) -> tuple[SecondAnswer | None, DetectionModel | None]:
     """If a chosen column looks like a result of the fault, train again without any that does."""
     suspects = results_of_faults(data.values, data.is_fault, data.is_text)
-    left_out = tuple(column for column in suspects if data.names[column] not in config.constraints.keep)
+    staying = (*config.constraints.keep, *data.conditions)
+    left_out = tuple(column for column in suspects if data.names[column] not in staying)
     if not np.isin(left_out, model.pipeline.selected).any():
         return None, None
     kept = ~np.isin(np.arange(len(data.names)), left_out)

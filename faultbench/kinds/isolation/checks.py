@@ -8,6 +8,7 @@ from faultbench.config.isolation import Features, IsolationConfig
 from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
 from faultbench.features.cleaning import outlier_notes
+from faultbench.features.corrections import Compass
 from faultbench.kinds.constraints import with_constraints_settled
 from faultbench.kinds.isolation.problem import Problem
 from faultbench.kinds.isolation.signals import LEAST_NORMAL
@@ -30,7 +31,8 @@ def checked(config: IsolationConfig, data: Dataset) -> tuple[IsolationConfig, Pr
     timed = spec.faults_from_row or any(getattr(entry, "faults_from_row", None) for entry in entries)
     data = replace(data, ordered=data.ordered or (spec.ordered is None and bool(timed or spec.sequence)))
     if data.is_fault.any():
-        data = replace(data, notes=(*data.notes, *outlier_notes(data.values, data.is_fault, data.names)))
+        notes = outlier_notes(Compass.fit(data).apply(data.values), data.is_fault, data.names)
+        data = replace(data, notes=(*data.notes, *notes))
     problem = Problem.of(data)
     _require_order(config, data)
     filled = {"features": _features(config, problem)}

@@ -7,6 +7,7 @@ import numpy as np
 
 from faultbench.arrays import Bools
 from faultbench.config.isolation import IsolationConfig
+from faultbench.features.corrections import Compass
 from faultbench.kinds.isolation.examples import Examples
 from faultbench.kinds.isolation.problem import Problem
 from faultbench.kinds.isolation.selection import classifier_for, settings_of
@@ -27,6 +28,7 @@ class SvmRun:
 
 def try_hull(problem: Problem, config: IsolationConfig, held: Bools) -> list[SvmRun]:
     """One SVM on all training rows and one on their hulls, each scored on the held rows if there are any."""
+    problem = problem.cleaned(Compass.fit(problem.data.take(~held)))
     examples, classifier, test = Examples(problem.take(~held), config), config.classifier, problem.take(held)
     present, classes = np.unique(examples.classes, return_inverse=True)
     if len(present) < 2:

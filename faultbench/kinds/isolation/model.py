@@ -1,6 +1,6 @@
 """An isolation model. Its first level says whether a row is faulty, and its second names the fault."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from faultbench.alarms.envelopes import Envelopes, OperatingRange
 from faultbench.alarms.result import MAX_MEMORY, UNKNOWN, AlarmResult, AlarmRule
 from faultbench.arrays import LARGEST, Bools, Floats, Ints, by_sequence, columns_of, complete_rows
 from faultbench.features.chain import Chain, in_chunks
+from faultbench.features.corrections import Compass
 from faultbench.features.scaling import RobustScaler
 from faultbench.features.step import Source, Stream, variables_as_sources
 from faultbench.features.windows import trailing_sum
@@ -50,6 +51,7 @@ class IsolationModel:
     optional: tuple[int, ...] = ()  # columns so often blank in training that it learnt to do without them
     codes: tuple[int, ...] = ()  # columns of state codes, which are never given as a cause
     operating: OperatingRange | None = None
+    compass: Compass = field(default_factory=Compass)
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -89,7 +91,7 @@ class IsolationModel:
         complete = complete_rows(values, np.setdiff1d(self.reads, self.optional))
         if self.optional:
             complete &= ~np.isnan(values[:, self.reads]).all(axis=1)
-        seen, blame = self._row_scores(values, sequences)
+        seen, blame = self._row_scores(self.compass.apply(values), sequences)
         score, alarm, novel, named = self.decide(seen, complete, sequences)
         shares = blame[alarm] + np.finfo(float).tiny
         shares[:, list(self.codes)] = 0

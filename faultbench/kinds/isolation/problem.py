@@ -11,6 +11,8 @@ from faultbench.data.dataset import Dataset
 from faultbench.data.labels import label_counts
 from faultbench.data.names import natural_order
 from faultbench.evaluation.splits import block_folds, outer_folds, with_restarts
+from faultbench.features.cleaning import without_outliers
+from faultbench.features.corrections import Compass
 
 _ONSET_SHARE = 0.1  # the first row after a change of class weighs this share of a usual episode
 _LEAVING_WEIGHT = 5
@@ -42,6 +44,13 @@ class Problem:
         """Windows start afresh after each gap, so that none reaches into the rows left out."""
         data = with_restarts(self.data, kept) if self.data.ordered else self.data.take(kept)
         return replace(self, data=data, classes=self.classes[kept])
+
+    def cleaned(self, compass: Compass) -> Self:
+        """To learn from: with the angles unrolled, and without the outliers of normal rows."""
+        values = compass.apply(self.data.values)
+        if self.has_normal:
+            values = without_outliers(values, self.data.is_fault)
+        return replace(self, data=replace(self.data, values=values))
 
     @cached_property
     def conditions(self) -> Ints:

@@ -69,6 +69,8 @@ def _answer(results: Results) -> list[str]:
             error_sentence(error, f"{results.constant_answer:.3f} for always giving the commonest label"),
             *naming_sentences(results.naming),
         ]
+    if given := results.data.conditions:
+        sentences.append(f"The readings are judged by what {listed(given)} cannot explain.")
     if results.not_judged:
         sentences.append(unjudged_sentence(results.not_judged, has_faults=True))
     if results.config.optimizer.name != "none":
@@ -107,7 +109,7 @@ def _notes(results: Results) -> list[str]:
         )
     if classifier.hull and "hull" not in classifier.learner.settings:
         notes.append(f"classifier.hull is for svm, and does nothing for {classifier.name}.")
-    if (extra := len(model.required) - len(results.selected)) > 0:
+    if extra := len({*model.required} - {*results.selected, *problem.data.conditions}):
         notes.append(f"For its residuals, the model reads {counted(extra, 'more variable')} than it selects.")
     return notes
 

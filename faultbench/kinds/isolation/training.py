@@ -1,15 +1,16 @@
 """The whole procedure on one set of training rows. The held-out estimate repeats all of it."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from faultbench.alarms.envelopes import OperatingRange
 from faultbench.arrays import Bools
 from faultbench.config.isolation import IsolationConfig
-from faultbench.features.cleaning import optional_columns, without_outliers
+from faultbench.features.cleaning import optional_columns
 from faultbench.features.conditions import state_codes
+from faultbench.features.corrections import Compass
 from faultbench.kinds.held_out import Fold, Trained
 from faultbench.kinds.isolation.blend import Blend
 from faultbench.kinds.isolation.examples import Examples
@@ -36,8 +37,8 @@ def train(problem: Problem, config: IsolationConfig, brief: bool = False) -> Ful
     """`config` must have its defaults filled in."""
     alarm, marks = config.alarm, [time.perf_counter()]
     optional, data = optional_columns(problem.data.values), problem.data
-    if problem.has_normal:
-        problem = replace(problem, data=replace(data, values=without_outliers(data.values, data.is_fault)))
+    compass = Compass.fit(data)
+    problem = problem.cleaned(compass)
     examples = Examples(problem, config)
     marks.append(time.perf_counter())
     choice = choose(examples, config)
@@ -61,6 +62,7 @@ def train(problem: Problem, config: IsolationConfig, brief: bool = False) -> Ful
         optional=tuple(at for at in optional if at not in problem.conditions),  # all else rests on them
         codes=codes,
         operating=OperatingRange.fit(problem.data.values, problem.classes, problem.conditions),
+        compass=compass,
     )
     if held_out:
         model = with_alarm_tuned(model, held_out, config)

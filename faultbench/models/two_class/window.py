@@ -49,6 +49,10 @@ class Window:
 
     boxes: tuple[Box, ...] = ()
 
+    @property
+    def columns(self) -> set[int]:
+        return {condition.column for box in self.boxes for condition in box}
+
     def flags(self, values: Floats) -> Bools:
         flagged = np.zeros(len(values), bool)
         for box in self.boxes:

@@ -44,6 +44,7 @@ _MAX_CURVE = 10_000
 class SearchRecord:
     objective: float
     error: float
+    beta: float
     feasible: bool  # within the limit on error
     lower_bound: float | None
     evaluations: int
@@ -71,6 +72,7 @@ def minimise(name: str, objective: Objective, space: Space, plan: SearchPlan, se
     return SearchRecord(
         objective=best.f,
         error=best.error,
+        beta=objective.beta,
         feasible=not best.excess,
         lower_bound=lower_bound,
         evaluations=objective.evaluations,
