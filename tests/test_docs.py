@@ -1,13 +1,16 @@
 """The commands and programs in the docs run as written, and their links lead somewhere."""
 
+import inspect
 import re
 import shlex
 from pathlib import Path
 from pkgutil import resolve_name
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import faultbench
 from faultbench.config.kinds import KINDS
 from faultbench.config.loader import load_config
 
@@ -85,3 +88,14 @@ def test_every_key_is_in_the_reference(kind):
     schema = resolve_name(KINDS[kind].config).model_json_schema()
     keys = {key for block in (schema, *schema["$defs"].values()) for key in block["properties"]}
     assert [key for key in sorted(keys) if not re.search(rf"(?m)(^|[`{{. ]){key}[`:,.}}]", text)] == []
+
+
+@pytest.mark.parametrize("name", faultbench.__all__)
+def test_every_public_name_is_in_the_reference(name):
+    public = getattr(faultbench, name)
+    words = [name] if public is faultbench.InputError else [name, *inspect.signature(public).parameters]
+    if hasattr(public, "fit"):
+        fitted = public().fit(np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2)
+        words += [key for key in vars(fitted) if re.fullmatch(r"[^_].*_", key) and key != "n_features_in_"]
+    code = " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs/python.md").read_text(encoding="utf-8")))
+    assert [word for word in words if word not in re.findall(r"\w+", code)] == []
