@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 
 from faultbench.arrays import Floats, in_blocks, squared_norms
+from faultbench.compiled import compiled
 from faultbench.features.warping import Warp
+from faultbench.models.exponential import one_minus_exp
 from faultbench.models.exported.trees import Trees
 
 _MOST_OCCLUDED = 12  # each variable costs one more scoring of the rows in alarm
@@ -38,14 +40,24 @@ class MaternExpansion:
         return np.sqrt(np.abs(squares, out=squares), out=squares)
 
     def predict(self, features: Floats) -> Floats:
-        def expand(block: Floats) -> Floats:
-            r = self.distances(self.project(block))
-            decay = np.exp(-r)
-            r += 1
-            r *= decay
-            return r @ self.weights + self.intercept
+        own = squared_norms(self.landmarks)
 
-        return in_blocks(expand, features, width=len(self.landmarks))
+        def expand(block: Floats) -> Floats:
+            points = self.project(block)
+            return _matern_sums(self.landmarks @ points.T, own, squared_norms(points), self.weights)
+
+        return in_blocks(expand, features, width=len(self.landmarks)) + self.intercept
+
+
+@compiled
+def _matern_sums(products: Floats, landmark_norms: Floats, norms: Floats, weights: Floats) -> Floats:
+    """From the inner products, landmarks x rows, and the squared norms of both."""
+    sums = np.zeros(len(norms))
+    for j in range(min(len(weights), len(products))):
+        for i in range(len(norms)):
+            r = np.sqrt(abs(norms[i] + landmark_norms[j] - 2 * products[j, i]))
+            sums[i] += weights[j] * (1 + r) * (1 - one_minus_exp(r))
+    return sums
 
 
 def vote_log_odds(votes: Floats) -> Floats:

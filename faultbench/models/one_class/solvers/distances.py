@@ -9,6 +9,7 @@ from faultbench.arrays import Bools, Floats, Ints
 from faultbench.compiled import allocation_free, inlined
 from faultbench.features.kernels import Kernel
 from faultbench.models.detector import FAR
+from faultbench.models.exponential import one_minus_exp
 
 _CACHE_BYTES = 200 * 2**20
 _MAX_FREE = 1200
@@ -127,26 +128,6 @@ def distances(
     return Distances(columns, diagonal, base, _FORMS[kernel.name], 1 / kernel.s**2, kernel.degree, *space)
 
 
-@inlined
-def _one_minus_exp(x: float) -> float:
-    """1 - exp(-x) for x >= 0, to a relative 1e-14. Unlike the C library's, it vectorises."""
-    x = min(x, 50.0)
-    halvings = np.int64(x * 1.4426950408889634 + 0.5)
-    r = halvings * 0.6931471805599453 - x
-    series = 1 / 39916800
-    series = 1 / 3628800 + r * series
-    series = 1 / 362880 + r * series
-    series = 1 / 40320 + r * series
-    series = 1 / 5040 + r * series
-    series = 1 / 720 + r * series
-    series = 1 / 120 + r * series
-    series = 1 / 24 + r * series
-    series = 1 / 6 + r * series
-    series = 1 / 2 + r * series
-    series = 1 + r * series
-    scale = np.int64((1023 - halvings) << 52).view(np.float64)
-    # Selected rather than summed, or fast-math could reorder the sum and lose a small x.
-    return -r * series if halvings == 0 else 1 - scale * (1 + r * series)
 
 
 @allocation_free
@@ -177,7 +158,7 @@ def fill_row(d: Distances, i: int, out: Floats) -> None:
             out[j] = power
     if d.form == RBF:
         for j in range(n):
-            out[j] = 2 * _one_minus_exp(max(own + diagonal[j] - 2 * out[j], 0.0) * inverse_width)
+            out[j] = 2 * one_minus_exp(max(own + diagonal[j] - 2 * out[j], 0.0) * inverse_width)
     else:
         for j in range(n):
             out[j] = max(own + diagonal[j] - 2 * out[j], 0.0)
