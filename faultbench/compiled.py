@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,8 +39,10 @@ def cache_folder(module: str) -> Path:
 class _SelfMendingCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """A file that a crash or a full disk cut short is compiled again."""
+        # numba would first load all that it needs to compile, which takes a third of a second.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # unpickling damaged bytes may raise anything
             with suppress(OSError):
                 self.flush()

@@ -25,5 +25,3 @@ def one_minus_exp(x: float) -> float:
     scale = np.int64((1023 - halvings) << 52).view(np.float64)
     # Selected rather than summed, or fast-math could reorder the sum and lose a small x.
     return -r * series if halvings == 0 else 1 - scale * (1 + r * series)
-
-

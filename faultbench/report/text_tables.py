@@ -60,6 +60,6 @@ def csv_lines(columns: Sequence[pa.Array]) -> bytes:
     return lines.getvalue().to_pybytes()
 
 
-def text_cells(cells: Sequence[str] | np.ndarray) -> pa.Array:
+def text_cells(cells: Sequence[str] | np.ndarray | pa.Array) -> pa.Array:
     texts = defused(pa.array(cells.tolist() if isinstance(cells, np.ndarray) else cells, pa.string()))
     return pc.if_else(pc.equal(texts, ""), None, texts)

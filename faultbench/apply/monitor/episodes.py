@@ -1,10 +1,12 @@
 """Runs of alarms, across the blocks that they arrive in. A row that was not judged does not end one."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from faultbench.alarms.causes import causes
 from faultbench.apply.monitor.stream import Scored
@@ -13,6 +15,17 @@ from faultbench.evaluation.alarms import alarm_onsets
 
 # A line of episodes.csv. Also `begin`, which counts the stream's rows before it.
 Episode = dict[str, Any]
+# A chattering alarm makes a hundred thousand episodes, so those that end are handled as tables.
+_SCHEMA = pa.schema(
+    dict.fromkeys(("start", "length", "novel", "end", "begin"), pa.int64())
+    | dict.fromkeys(("time", "cause", "fault", "end_time", "by"), pa.string())
+    | dict.fromkeys(("peak", "actual", "expected"), pa.float64())
+)
+_NONE = _SCHEMA.empty_table()
+
+
+def as_table(episodes: Sequence[Episode]) -> pa.Table:
+    return pa.Table.from_pylist(episodes, _SCHEMA) if episodes else _NONE
 
 
 def peaks(height: Floats, cuts: Ints) -> Ints:
@@ -33,7 +46,7 @@ class Episodes:
     furthest: Floats | None = None  # 2 x variables: actual and expected, where they were furthest apart
     faults: dict[str, int] = field(default_factory=dict)
 
-    def add(self, scored: Scored) -> tuple[Ints, list[int], list[Episode]]:
+    def add(self, scored: Scored) -> tuple[Ints, Ints, pa.Table]:
         """The rows on which an episode begins, those on which one is seen to have ended, and the latter."""
         result, starts, earlier = scored.result, scored.rows.starts, self.open
         onsets, still_open = alarm_onsets(result.alarm, result.judged, starts, earlier is not None)
@@ -42,17 +55,19 @@ class Episodes:
         episodes = (
             self._summed_up(scored, at, np.flatnonzero(onsets[at] | (at == at[:1])), goes_on)
             if len(at)
-            else []
+            else _NONE
         )
         if earlier and not goes_on:
-            episodes.insert(0, earlier)
-        self.open = episodes.pop() if still_open else None
+            episodes = pa.concat_tables([as_table([earlier]), episodes])
+        self.open, episodes = (
+            (episodes[-1:].to_pylist()[0], episodes[:-1]) if still_open else (None, episodes)
+        )
         closers = np.flatnonzero((result.judged & ~result.alarm) | starts)
-        ends = [episode["begin"] + episode["length"] - self.rows for episode in episodes]
+        ends = episodes["begin"].to_numpy() + episodes["length"].to_numpy() - self.rows
         self.rows += len(starts)
-        return np.flatnonzero(onsets), closers[np.searchsorted(closers, ends)].tolist(), episodes
+        return np.flatnonzero(onsets), closers[np.searchsorted(closers, ends)], episodes
 
-    def _summed_up(self, scored: Scored, at: Ints, cuts: Ints, goes_on: bool) -> list[Episode]:
+    def _summed_up(self, scored: Scored, at: Ints, cuts: Ints, goes_on: bool) -> pa.Table:
         """`at` are the rows in alarm, and `cuts` the places among them where another episode starts."""
         result, rows, earlier = scored.result, scored.rows, self.open if goes_on else None
         firsts, lasts = at[cuts], at[np.append(cuts[1:], len(at)) - 1]
@@ -66,31 +81,31 @@ class Episodes:
             begins[0], faults[:1] = earlier["begin"], [Counter(self.faults) + first for first in faults[:1]]
             peak[0] = max(peak[0], earlier["peak"])
         actual, expected = self._furthest(scored, at, cuts, sums[:, 1:].argmax(axis=1), goes_on)
-        times = np.full(len(rows), "") if rows.time_texts is None else rows.time_texts
+        blank = pa.repeat("", len(cuts))
+        starts, times = (
+            rows.rows[firsts],
+            [""] * len(cuts) if rows.time_texts is None else rows.time_texts[firsts].tolist(),
+        )
+        if earlier:
+            starts[0], times[0] = earlier["start"], earlier["time"]
         columns = {
-            "start": rows.rows[firsts],
-            "time": times[firsts],
+            "start": starts,
+            "time": times,
             "length": self.rows + lasts + 1 - begins,
             "novel": (sums[:, 0] == 0).astype(int),
             "cause": causes(sums[:, 1:], scored.model.names),
-            "fault": np.array([count.most_common(1)[0][0] for count in faults] or [""] * len(cuts)),
+            "fault": [count.most_common(1)[0][0] for count in faults] or blank,
             "end": rows.rows[lasts],
-            "end_time": times[lasts],
-            "by": np.full(len(cuts), scored.by),
+            "end_time": blank if rows.time_texts is None else rows.time_texts[lasts].tolist(),
+            "by": pa.repeat(scored.by, len(cuts)),
             "peak": peak,
             "actual": actual,
             "expected": expected,
             "begin": begins,
         }
-        episodes = [
-            dict(zip(columns, line, strict=True))
-            for line in zip(*(c.tolist() for c in columns.values()), strict=True)
-        ]
-        if earlier:
-            episodes[0] |= {key: earlier[key] for key in ("start", "time")}
         self.sums = sums[-1]
         self.faults = dict(faults[-1]) if faults else {}
-        return episodes
+        return pa.table(columns, _SCHEMA)
 
     def _furthest(self, scored: Scored, at: Ints, cuts: Ints, cause: Ints, goes_on: bool) -> Floats:
         """2 x episodes: the actual and expected value of each one's `cause`, where they are furthest apart.

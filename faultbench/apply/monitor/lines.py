@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic_core import to_json
 
 from faultbench.alarms.causes import SEPARATOR, causes
-from faultbench.apply.monitor.episodes import Episode
 from faultbench.apply.monitor.stream import Scored
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.report.text_tables import csv_lines, defused, text_cells, time_heading
@@ -59,42 +59,63 @@ class Headings:
         order = np.argsort(np.concatenate([one.rows.rows if in_file_order else one.at for one in streams]))
         return csv_lines([pa.concat_arrays(parts).take(order) for parts in zip(*columns, strict=True)])
 
-    def episode_lines(self, episodes: Sequence[Episode]) -> bytes:
-        if not episodes:
+    def episode_lines(self, episodes: pa.Table) -> bytes:
+        if not len(episodes):
             return b""
-        columns = ([episode[key] for episode in episodes] for key in self.episodes)
-        return csv_lines([text_cells(c) if isinstance(c[0], str) else _numbers(np.array(c)) for c in columns])
+        columns = (episodes[key].combine_chunks() for key in self.episodes)
+        return csv_lines(
+            [text_cells(c) if c.type == pa.string() else _numbers(c.to_numpy()) for c in columns]
+        )
 
 
-def cleared(episodes: list[Episode], headings: Headings) -> dict[str, list[Any]]:
+def cleared(episodes: pa.Table, headings: Headings) -> dict[str, Any]:
     """What `clear` events say of their episodes, as columns."""
     keys = ("by", "start", "end", "length", "peak", "actual", "expected", "fault")
-    columns = {key: [episode[key] for episode in episodes] for key in keys if key in headings.episodes}
-    return {"causes": [episode["cause"].split(SEPARATOR) for episode in episodes], **columns}
+    return {"causes": episodes["cause"], **{key: episodes[key] for key in keys if key in headings.episodes}}
 
 
-def events_at(scored: Scored, rows: list[int], event: list[str], **details: list[Any]) -> list[Event]:
+def events_at(scored: Scored, rows: Ints, event: str | list[str], **details: Any) -> list[str]:
     """One for each of these rows, from columns."""
     block = scored.rows
-    times = [None] * len(rows) if block.time_texts is None else block.time_texts[rows].tolist()
+    times = None if block.time_texts is None else block.time_texts[rows].tolist()
     by = {} if block.by is None else {"by": block.by[rows].tolist()}
-    columns = {"event": event, "row": block.rows[rows].tolist(), "time": times, **by, **details}
-    return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
+    return json_objects({"event": event, "row": block.rows[rows], "time": times, **by, **details})
 
 
-def alarm_events(scored: Scored, onsets: Ints) -> list[Event]:
+def json_objects(columns: dict[str, Any]) -> list[str]:
+    """The text of one for each row. A column may be one value for all."""
+    parts: list[Any] = []
+    for key, column in columns.items():
+        parts += [f'{"," if parts else "{"}"{key}":', _json_cells(column, as_lists=key == "causes")]
+    return list(pc.binary_join_element_wise(*parts, "}", "").to_pylist())
+
+
+def _json_cells(column: Any, as_lists: bool) -> pa.Array | str:
+    """`as_lists` splits the texts of an Arrow column at SEPARATOR."""
+    if isinstance(column, list):
+        return pa.array(map(_json, column), pa.string())
+    if not isinstance(column, np.ndarray | pa.Array | pa.ChunkedArray):
+        return _json(column)
+    cells = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else pa.array(column)
+    if cells.type != pa.string():
+        finite = pc.is_finite(cells) if pa.types.is_floating(cells.type) else True
+        return pc.if_else(finite, cells.cast(pa.string()), "null")
+    coded = cells.dictionary_encode()
+    values = [text.split(SEPARATOR) if as_lists else text for text in coded.dictionary.to_pylist()]
+    return pa.array(map(_json, values), pa.string()).take(coded.indices)
+
+
+def _json(value: Any) -> str:
+    return to_json(value, inf_nan_mode="null").decode()
+
+
+def alarm_events(scored: Scored, onsets: Ints) -> list[str]:
     """Each says only what was known on its first row."""
     result, (cause, actual, expected) = scored.result, _explained(scored, onsets)
-    columns = {
-        "score": result.score[onsets],
-        "limit": np.full(len(onsets), result.limit),
-        "novel": result.novel[onsets],
-    }
-    columns |= {"actual": actual, "expected": expected}
-    columns |= {} if result.fault is None else {"fault": result.fault[onsets]}
-    details = {key: column.tolist() for key, column in columns.items()}
-    names = [text.split(SEPARATOR) for text in cause.tolist()]
-    return events_at(scored, onsets.tolist(), ["alarm"] * len(onsets), causes=names, **details)
+    details = {"score": result.score[onsets], "limit": float(result.limit), "novel": result.novel[onsets]}
+    details |= {"actual": actual, "expected": expected}
+    details |= {} if result.fault is None else {"fault": result.fault[onsets].tolist()}
+    return events_at(scored, onsets, "alarm", causes=cause, **details)
 
 
 def _explained(scored: Scored, rows: Ints) -> tuple[pa.Array, Floats, Floats]:

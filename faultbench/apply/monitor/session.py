@@ -4,6 +4,7 @@ A plain run fills a hidden folder and publishes it whole. With --follow, --resum
 standing job, which appends in place through a journal, so that it can be ended at any moment.
 """
 
+import json
 import signal
 import threading
 import time
@@ -13,8 +14,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic_core import to_json
-
+from faultbench.apply.monitor.episodes import as_table
 from faultbench.apply.monitor.events import EVENTS, SENT, Sender, command_of, unsent
 from faultbench.apply.monitor.feed import Feed
 from faultbench.apply.monitor.lines import Event, Headings, cleared
@@ -158,13 +158,8 @@ class _Session:
         journal.flush()
         self._tally.position, self._tally.events = earlier.position, earlier.events
         self._tally.last_time = earlier.last_time
-        columns = cleared(earlier.open_episodes, earlier.headings)
-        ends = [
-            earlier.event_now(
-                "clear", reason="The model has changed.", **dict(zip(columns, line, strict=True))
-            )
-            for line in zip(*columns.values(), strict=True)
-        ]
+        columns = cleared(as_table(earlier.open_episodes), earlier.headings)
+        ends = earlier.events_now("clear", reason="The model has changed.", **columns)
         self._carried_over = [*(line.encode() for line in unsent(self._folder.path)), self._numbered(ends)]
         self._notes[
             f"The model or its rule has changed. This one goes on after row {earlier.position.row:,}."
@@ -241,7 +236,7 @@ class _Session:
                 one, tally.streams[one.by].episodes.rows, len(self._request.saved.models), wanted
             )
 
-    def _commit(self, events: list[Event], latest: Scored | None = None) -> None:
+    def _commit(self, events: list[str], latest: Scored | None = None) -> None:
         if latest:
             self._tally.last_arrival = time.time()
         self._changed = True
@@ -253,16 +248,16 @@ class _Session:
         if self.sender and events:
             self.sender.wake()
 
-    def _numbered(self, events: list[Event]) -> bytes:
-        for event in events:
-            self._tally.events = event["id"] = self._tally.events + 1
-        return b"".join([to_json(event, inf_nan_mode="null") + b"\n" for event in events])
+    def _numbered(self, events: list[str]) -> bytes:
+        first = self._tally.events + 1
+        self._tally.events += len(events)
+        return "".join([f'{event[:-1]},"id":{at}}}\n' for at, event in enumerate(events, first)]).encode()
 
-    def _show(self, events: list[Event], latest: Scored | None = None) -> None:
+    def _show(self, events: list[str], latest: Scored | None = None) -> None:
         if self._options.screen:
             # A terminal or a pipe that has gone must not end the job. Rich exits on a broken pipe.
             with suppress(OSError, SystemExit):
-                self._options.screen.show(self._tally, events, self._all_notes(), latest)
+                self._options.screen.show(self._tally, [*map(json.loads, events)], self._all_notes(), latest)
 
     def _all_notes(self) -> list[str]:
         rows = self._feed.rows
@@ -286,7 +281,7 @@ class _Session:
         with self._lock:
             if not self._tally.stalled:
                 self._tally.stalled = reason
-                self._commit([self._tally.event_now("blind", reason=reason)])
+                self._commit(self._tally.events_now("blind", reason=reason))
 
     @property
     def _silence(self) -> float:
@@ -349,7 +344,7 @@ class _Session:
         self._trends.save(self.journal.folder / _TRENDS)
         self.journal.commit(tally)
         outcome = build_outcome(request, tally, self._trends, self._all_notes(), self._has_every_column)
-        provisional = {EPISODES: tally.headings.episode_lines(tally.open_episodes)}
+        provisional = {EPISODES: tally.headings.episode_lines(as_table(tally.open_episodes))}
         self.journal.close(replace(tally, unreported={}), provisional)
         return request.publish(
             self._folder, outcome, None if self._standing else ALARMS

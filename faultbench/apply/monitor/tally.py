@@ -8,12 +8,13 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from faultbench.alarms.result import State
 from faultbench.apply.health import Change, Health, dead_for
 from faultbench.apply.monitor.episodes import Episode, Episodes
 from faultbench.apply.monitor.feed import Position
-from faultbench.apply.monitor.lines import Event, Headings, alarm_events, cleared, events_at
+from faultbench.apply.monitor.lines import Headings, alarm_events, cleared, events_at, json_objects
 from faultbench.apply.monitor.stream import Scored, ScoredBlock
 from faultbench.arrays import Floats, Ints, columns_of
 from faultbench.data.labels import positions_among
@@ -69,46 +70,44 @@ class Tally:
     def main_episodes(self) -> list[Episode]:
         return _longest([*self.longest, *self.open_episodes])
 
-    def add(self, scored: ScoredBlock) -> tuple[list[Episode], list[Event]]:
-        """The episodes that ended in this block, and its events, both in the order of their rows."""
+    def add(self, scored: ScoredBlock) -> tuple[pa.Table, list[str]]:
+        """The episodes that ended in this block, and its events as JSON, both in the order of their rows."""
         block = scored.block
-        ended: list[Episode] = []
-        events: list[Event] = []
+        tables, events = [], list[str]()
         ended_places: list[int] = []  # places in the block
         places: list[int] = []
         if self.stalled:
             self.stalled, places = "", [-1]
-            events = events_at(scored.streams[0], [0], event=["sighted"], causes=[[]], reason=[""])
+            events = events_at(scored.streams[0], np.array([0]), "sighted", causes=[[]], reason="")
         for one in scored.streams:
             stream = self._count(one)
             onsets, ends, episodes = stream.episodes.add(one)
             _add(stream.counts, {"episodes": len(onsets)})
             changes = _health_changes(stream.health, one, self.headings.by)
             _add(self.unreported, Counter(change.event for change in changes))
-            changed = [change.at for change in changes]
-            details = {
-                key: [getattr(change, key) for change in changes] for key in ("event", "causes", "reason")
-            }
-            ended += episodes
+            changed = np.array([change.at for change in changes], int)
+            tables.append(episodes)
             ended_places += one.at[ends].tolist()
-            events += events_at(one, ends, event=["clear"] * len(ends), **cleared(episodes, self.headings))
-            events += [*events_at(one, changed, **details), *alarm_events(one, onsets)]
-            places += one.at[[*ends, *changed, *onsets.tolist()]].tolist()
+            if len(ends):
+                events += events_at(one, ends, "clear", **cleared(episodes, self.headings))
+            if changes:
+                _, kinds, reasons, names = map(list, zip(*changes, strict=True))
+                events += events_at(one, changed, kinds, causes=names, reason=reasons)
+            if len(onsets):
+                events += alarm_events(one, onsets)
+            places += one.at[np.concatenate([ends, changed, onsets])].tolist()
         self.position = scored.position
         self.last_time = "" if block.time_texts is None else str(block.time_texts[-1])
         self.is_dated = block.time is not None and block.time.dtype.kind == "M"
-        self.longest = _longest([*self.longest, *ended])
-        return _in_order(ended, ended_places), _in_order(events, places)
+        ended = pa.concat_tables(tables).take(np.argsort(ended_places, kind="stable"))
+        longest = np.lexsort((ended["start"].to_numpy(), -ended["length"].to_numpy()))[:_LONGEST]
+        self.longest = _longest([*self.longest, *ended.take(longest).to_pylist()])
+        return ended, [events[at] for at in np.argsort(places, kind="stable").tolist()]
 
-    def event_now(self, event: str, **details: Any) -> Event:
-        """One that no row raises. It bears the last row that was judged."""
-        return {
-            "event": event,
-            "row": self.position.row,
-            "time": self.last_time or None,
-            "causes": [],
-            **details,
-        }
+    def events_now(self, event: str, **details: Any) -> list[str]:
+        """Those that no row raises. They bear the last row that was judged."""
+        about = {"event": event, "row": self.position.row, "time": self.last_time or None, "causes": [[]]}
+        return json_objects(about | details)
 
     def _count(self, scored: Scored) -> Stream:
         result, rows, names, active = scored.result, scored.rows, scored.model.names, scored.active
@@ -145,10 +144,6 @@ class Tally:
                     np.where(labelled, rows.labels, ""), result.fault, result.alarm, rows.starts, scored.by
                 )
         return stream
-
-
-def _in_order(items: list[Any], places: list[int]) -> list[Any]:
-    return [items[at] for at in np.argsort(places, kind="stable").tolist()]
 
 
 def _health_changes(health: Health, scored: Scored, by: str | None) -> list[Change]:

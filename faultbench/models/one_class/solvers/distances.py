@@ -128,8 +128,6 @@ def distances(
     return Distances(columns, diagonal, base, _FORMS[kernel.name], 1 / kernel.s**2, kernel.degree, *space)
 
 
-
-
 @allocation_free
 def fill_row(d: Distances, i: int, out: Floats) -> None:
     """D[i, j] for the first len(out) rows j."""
