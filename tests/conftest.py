@@ -15,6 +15,7 @@ import yaml
 
 from faultbench.cli import main
 from faultbench.config import plugins
+from tests.processes import OWN_TERMINAL
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +81,7 @@ def spawn(tmp_path):
     def start(*arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": tmp_path}
         command = [sys.executable, "-m", "faultbench", *map(str, arguments)]
-        started.append(subprocess.Popen(command, start_new_session=True, **pipes | options))
+        started.append(subprocess.Popen(command, **pipes | OWN_TERMINAL | options))
         return started[-1]
 
     yield start

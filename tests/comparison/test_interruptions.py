@@ -1,19 +1,20 @@
 """Real processes and real signals: nothing is lost, nothing is left running, and a rerun resumes."""
 
+import errno
 import json
 import os
-import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
+from tests.processes import in_a_child, press_ctrl_c, run_command
 from tests.support import QUICK, files_in, planted, table_of, wait_until
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 @pytest.fixture
@@ -35,69 +36,59 @@ def finished_tasks():
     return len(list(Path().glob(".out.faultbench-partial/tasks-*/*.zip")))
 
 
-def members(session):
-    """The live processes that a command started, with their command lines."""
-    found = {}
-    for entry in Path("/proc").glob("[0-9]*"):
-        try:
-            state, _, _, its_session = (entry / "stat").read_text().rpartition(")")[2].split()[:4]
-            if int(its_session) == session and state != "Z":
-                found[int(entry.name)] = (entry / "cmdline").read_text()
-        except OSError:
-            continue
-    return found
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_each_way_of_dying_keeps_earlier_results_and_resumes(cli, spawn, study):
     assert cli(*study, "--out", "unbroken", "--jobs", 1).status == 0
     assert cli(*study[:-1], 1, "--out", "out", "--jobs", 1).status == 0
     earlier = files_in(Path("out"))
-    for way in ("ctrl-c", signal.SIGTERM, signal.SIGKILL, "worker"):
+    for way in (press_ctrl_c, subprocess.Popen.terminate, subprocess.Popen.kill, "worker"):
         done, process = finished_tasks(), spawn(*study, "--out", "out", "--jobs", 2)
         wait_until(lambda done=done: finished_tasks() > done)
+        children = psutil.Process(process.pid).children(recursive=True)
+        workers = [child for child in children if "popen_loky" in " ".join(child.cmdline())]
+        assert len(workers) == 2
         if way == "worker":
-            os.kill(
-                next(pid for pid, line in members(process.pid).items() if "LokyProcess" in line),
-                signal.SIGKILL,
-            )
-        elif way == "ctrl-c":
-            os.killpg(process.pid, signal.SIGINT)
+            workers[0].kill()
         else:
-            process.send_signal(way)
+            way(process)
         err = process.communicate(timeout=60)[1]
         assert process.returncode != 0
         assert "Traceback" not in err
         assert (way == "worker") == ("worker process was killed" in err)
-        wait_until(lambda process=process: not members(process.pid), seconds=20)
+        wait_until(lambda children=children: not any(map(is_alive, children)), seconds=20)
         assert files_in(Path("out")) == earlier
     resumed = cli(*study, "--out", "out", "--jobs", 1)
     assert "Resuming" in resumed.err
     assert tables("out") == tables("unbroken")
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_comparison_killed_at_twenty_random_moments_gives_the_same_tables(cli, study):
+def test_a_comparison_killed_at_random_moments_gives_the_same_tables(cli, study):
     assert cli(*study, "--out", "unbroken", "--jobs", 1).status == 0
-    for delay in np.random.default_rng(0).uniform(0, 0.02, 20):
-        done = finished_tasks()
-        if (child := os.fork()) == 0:  # a fork spares twenty start-ups
-            try:
-                cli(*study, "--out", "out", "--jobs", 1)
-            finally:
-                os._exit(0)
+    kills = 20 if sys.platform == "linux" else 4  # elsewhere each costs a start-up
+    for delay in np.random.default_rng(0).uniform(0, 0.02, kills):
+        done, child = finished_tasks(), in_a_child(run_command, *study, "--out", "out", "--jobs", 1)
         wait_until(lambda done=done: finished_tasks() > done or Path("out").exists())
-        subprocess.run(["sleep", f"{delay:.4f}"], check=True)
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
+        time.sleep(delay)
+        child.kill()
+        child.join()
     assert cli(*study, "--out", "out", "--jobs", 1).status == 0
     assert tables("out") == tables("unbroken")
 
 
 @pytest.mark.parametrize("change", ["data", "config", "version", None])
 def test_tasks_are_resumed_only_for_the_same_data_config_and_version(cli, write_config, monkeypatch, change):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
     config = write_config(table_of(planted()), optimizer=QUICK)
     with monkeypatch.context() as patch:
-        patch.setattr("faultbench.run.runner.write_report", lambda *_: Path("/dev/full").write_text("x"))
+        patch.setattr("faultbench.run.runner.write_report", no_space)
         failed = cli("run", config, "--out", "out")
     assert (failed.status, "No space left" in failed.err, Path("out").exists()) == (1, True, False)
     write_config(table_of(planted(seed=int(change == "data"))), optimizer=QUICK, seed=int(change == "config"))
@@ -113,7 +104,7 @@ def test_an_interrupted_exact_search_gives_its_best_so_far(cli, spawn, write_con
     )
     process = spawn("run", config, "--out", "out", "--jobs", 2)
     wait_until(finished_tasks)  # the correlations
-    process.send_signal(signal.SIGINT)
+    press_ctrl_c(process)
     out, err = process.communicate(timeout=60)
     assert (process.returncode, "Interrupted" in err, "not proven best" in out) == (0, True, True)
     assert Path("out/model.zip").exists()

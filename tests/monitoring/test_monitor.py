@@ -1,4 +1,3 @@
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ import pytest
 from benchmarks.monitoring import model_for, normal_rows
 from faultbench.apply.monitor import feed
 from faultbench.data.dataset import Dataset
+from tests.processes import press_ctrl_c
 from tests.support import QUICK, planted, table_of, wait_until
 
 NAMES = [f"v{j}" for j in range(6)]
@@ -142,7 +142,6 @@ def test_a_score_is_the_same_whole_cut_short_or_in_small_blocks(dynamic_model, w
     assert ran.result("out")["against_labels"] == card
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGINT")
 def test_following_a_growing_file_waits_for_whole_lines(dynamic_model, watch, spawn):
     table = process(560)[500:].copy()
     table.loc[540:, "v3"] += 30
@@ -157,7 +156,7 @@ def test_following_a_growing_file_waits_for_whole_lines(dynamic_model, watch, sp
     with Path("live.csv").open("a") as live:
         live.write(text[cut:])
     wait_until(lambda: alarms.read_text().count("\n") == 61)
-    follower.send_signal(signal.SIGINT)
+    press_ctrl_c(follower)
     out, err = follower.communicate(timeout=60)
     assert follower.returncode == 0, err
     assert "ALARM from row 41: v3" in out
@@ -249,11 +248,10 @@ def test_the_guard_rarely_fires_on_normal_rows():
     assert model.score(planted(1, 20_000, 36, faults=0).values).novel.mean() < 0.002
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGINT")
 def test_ctrl_c_in_the_middle_of_a_block_loses_none_of_its_episodes(labelled_model, watch, tmp_path):
     program = (
-        "import os, signal; from faultbench.apply.monitor.lines import Headings as F; write = F.row_lines; "
-        "F.row_lines = lambda *a: (write(*a), os.kill(os.getpid(), signal.SIGINT))[0]; "
+        "import signal; from faultbench.apply.monitor.lines import Headings as F; write = F.row_lines; "
+        "F.row_lines = lambda *a: (write(*a), signal.raise_signal(signal.SIGINT))[0]; "
         "from faultbench.cli import main; main()"
     )
     watch(quiet().assign(v1=7))

@@ -8,7 +8,7 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import count, pairwise
 from pathlib import Path
 
@@ -19,10 +19,12 @@ import pytest
 from benchmarks.monitoring import normal_rows
 from faultbench import run_config
 from faultbench.apply.monitor import events
+from faultbench.data.read import sources
+from tests.processes import KILLED, WINDOWS, held_open, run_command, status_if_killed_at
 from tests.support import files_in, wait_until
 
 LINES = ("alarms.csv", "episodes.csv", "events.jsonl")
-WINDOWS = sys.platform == "win32"
+KEEP_EVENT = "import sys; open('sent', 'ab').write(sys.stdin.buffer.read())"
 
 
 def python(program):
@@ -39,17 +41,9 @@ def in_a_spreadsheet(monkeypatch, *paths):
             raise PermissionError(errno.EACCES, "in use")
         return real(path, mode, *others, **options)
 
-    with ExitStack() as stack:
-        if WINDOWS:
-            import _winapi as api
-
-            for path in paths:
-                stack.callback(
-                    api.CloseHandle,
-                    api.CreateFile(str(path), api.GENERIC_READ, 1, 0, api.OPEN_EXISTING, 0, 0),
-                )
-        else:
-            stack.enter_context(monkeypatch.context()).setattr(Path, "open", locked)
+    with held_open(*paths) if WINDOWS else monkeypatch.context() as patch:
+        if not WINDOWS:
+            patch.setattr(Path, "open", locked)
         yield
 
 
@@ -165,26 +159,16 @@ def test_faults_in_files_rotated_while_it_was_stopped_are_judged(job):
     job.assert_unbroken()
 
 
-@pytest.mark.skipif(WINDOWS, reason="it forks")
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_killed_at_any_write_it_loses_nothing_and_repeats_at_most_one_event(job, monkeypatch):
-    monkeypatch.setattr("faultbench.data.read.sources.CHUNK_BYTES", 1000)
+def resume_in_small_steps(model):
+    sources.CHUNK_BYTES = 1000
+    run_command("monitor", model, "log.csv", "--out", "out", "--resume", "--on-event", python(KEEP_EVENT))
+
+
+def test_killed_at_any_write_it_loses_nothing_and_repeats_at_most_one_event(job):
     job.rows.to_csv("log.csv", index=False)
     for kills in count():
-        if (child := os.fork()) == 0:
-            calls = count()
-            for name in ("fsync", "replace", "rename"):
-
-                def dying(*arguments, real=getattr(os, name), calls=calls, last=kills):  # noqa: B008
-                    return os._exit(9) if next(calls) == last else real(*arguments)
-
-                setattr(os, name, dying)
-            try:
-                job.run(None, "--resume", "--on-event", "tee -a sent")
-                os._exit(0)
-            finally:
-                os._exit(1)
-        if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != 9:
+        status = status_if_killed_at(kills, ("fsync", "replace", "rename"), resume_in_small_steps, job.model)
+        if status != KILLED:
             break
     assert status == 0 and kills >= 15
     job.assert_unbroken()
@@ -246,12 +230,7 @@ def test_a_failing_or_slow_command_is_reported_and_tried_again_by_the_next_run(j
     ):
         monkeypatch.setattr(events, "_TIMEOUT", 0.05 if word == "slow" else 30)
         assert word in job.run(job.rows[:cut], "--resume", "--on-event", command).err
-    job.run(
-        job.rows[:100],
-        "--resume",
-        "--on-event",
-        python("import sys; open('sent', 'ab').write(sys.stdin.buffer.read())"),
-    )
+    job.run(job.rows[:100], "--resume", "--on-event", python(KEEP_EVENT))
     assert sorted(events_in("sent"), key=lambda event: event["id"]) == events_in("out/events.jsonl")
 
 

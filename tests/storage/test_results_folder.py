@@ -1,5 +1,6 @@
 import errno
 import os
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from faultbench.errors import InputError
 from faultbench.storage.results_folder import Manifest, ResultsFolder
+from tests.processes import KILLED, status_if_killed_at
 from tests.support import files_in
 
 OLD, NEW = {"result.json": "old", "a.csv": "old", "gone.csv": "old"}, {"result.json": "new", "a.csv": "new"}
@@ -83,33 +85,19 @@ def test_a_full_disk_leaves_the_earlier_results(tmp_path, monkeypatch):
     assert files_in(tmp_path) == before
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
 def test_a_kill_at_any_step_of_publishing_loses_nothing_and_is_mended(tmp_path):
     for step in count():
         out = tmp_path / str(step) / "out"
         write(out, OLD)
-        if (child := os.fork()) == 0:
-            calls = count()
-            for name in ("rename", "replace", "unlink", "rmdir"):
-                real = getattr(os, name)
-
-                def dying(*paths, real=real, calls=calls, step=step, **options):
-                    return os._exit(9) if next(calls) == step else real(*paths, **options)
-
-                setattr(os, name, dying)
-            try:
-                write(out, NEW, fingerprint="2")
-            finally:
-                os._exit(0)
-        killed = os.waitpid(child, 0)[1] != 0
+        steps = ("rename", "replace", "unlink", "rmdir")
+        status = status_if_killed_at(step, steps, partial(write, out, NEW, fingerprint="2"))
         assert visible(out) in (OLD, NEW) or "result.json" not in visible(out)
         assert visible(out) == OLD or visible(out / "earlier/1") == OLD
         with opened(out, fingerprint="2"):
             assert visible(out) in (OLD, NEW)
-        if not killed:
+        if status != KILLED:
             break
-    assert step > 5
+    assert status == 0 and step > 5
 
 
 def test_a_file_that_is_open_elsewhere_leaves_the_earlier_results_whole(tmp_path, monkeypatch):
