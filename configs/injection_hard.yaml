@@ -6,7 +6,7 @@ dataset:
   ordered: true
 denoise:
   wavelet: db5
-  level: 10
+  level: 4    # the thesis says 10, but 218 rows support no more
   components: kaiser
 classifier:
   name: svdd

@@ -18,7 +18,7 @@ def without_times(result):
 
 
 def test_the_first_run_leaves_every_promised_file(cli, project):
-    ran = cli("run", project / "configs/injection_case1.yaml")
+    ran = cli("run", project / "configs/injection_case1.yaml", "--set", "denoise.level=10")
     result, folder = ran.result("results/injection_case1"), Path("results/injection_case1")
     tables = [
         "convergence",
