@@ -11,7 +11,7 @@ SUITES = {
     "speed": ("search_speed", "labelled_speed", "commands", "reading", "sweep"),
     "accuracy": ("labelled", "selection", "monitoring", "series"),
     "isolation": ("isolation",),
-    "prediction": ("prediction",),
+    "prediction": ("prediction", "prediction_sets"),
     "standing": ("standing",),
     "thesis": ("thesis",),
 }

@@ -1,14 +1,15 @@
 """One way to fit any regressor, and the kernel and linear ones, each with its default grid."""
 
+import ctypes
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve
+from numba.extending import get_cython_function_address
 
-from faultbench.arrays import Floats, even_sample, in_blocks
+from faultbench.arrays import Floats, even_sample
 from faultbench.compiled import is_cached
 from faultbench.models import boosting, perceptron
 from faultbench.models.exported.kernel_machine import KernelMachine
@@ -20,6 +21,10 @@ Grids = dict[str, list[Any]]  # the values to search for each setting
 
 _ROUGH_ROWS = 400
 _MOST_SVR_STEPS = 2_000_000  # libsvm has no limit of its own, and a large C can keep it busy for hours
+# LAPACK's Cholesky solver. SciPy's wrapper holds the GIL, and NumPy's spends as long again on copies.
+_DPOSV = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8)(
+    get_cython_function_address("scipy.linalg.cython_lapack", "dposv")
+)
 
 
 class Recipe(NamedTuple):
@@ -104,7 +109,7 @@ class KernelRidge(_KernelModel):
         machine = KernelMachine(
             support=rows, weights=target, intercepts=np.zeros(1), **self.kernel_settings(rows.shape[1])
         )
-        weights = _ridge_solve(in_blocks(machine.gram, rows, len(rows)), self.ridge, target)
+        weights = _ridge_solve(machine.gram(rows), self.ridge, target)
         return replace(machine, weights=weights[:, None], stretch=stretch)
 
 
@@ -126,8 +131,13 @@ class Ridge:
 
 def _ridge_solve(gram: Floats, ridge: float, right: Floats) -> Floats:
     """(G + ridge I)^-1 right. G is overwritten, and the ridge is raised above its rounding."""
+    gram, solution = np.ascontiguousarray(gram, float), np.array(right, float)
     gram[np.diag_indices_from(gram)] += max(ridge, 1e-13 * gram.trace())
-    return cho_solve((np.linalg.cholesky(gram.T).T, False), right, check_finite=False)
+    size, one, failed = (np.array(number, np.intc) for number in (len(gram), 1, 0))
+    _DPOSV(b"L", *(array.ctypes.data for array in (size, one, gram, size, solution, size, failed)))
+    if failed:
+        raise np.linalg.LinAlgError("the Gram matrix is not positive definite")
+    return solution
 
 
 def _relevance(rows: Floats, target: Floats) -> Floats:
