@@ -104,7 +104,9 @@ def forecast_tasks():
 
     def server(name, step):
         table = pd.concat([read(f"{name}_{part}.csv.gz") for part in ("train", "test")])
-        return table.set_index(pd.date_range("2020-01-06", periods=len(table), freq=step)).resample("h").mean()
+        return (
+            table.set_index(pd.date_range("2020-01-06", periods=len(table), freq=step)).resample("h").mean()
+        )
 
     turbines = timed(read("la_haute_borne/two_turbines.csv.gz"), "Date_time", "h")
     water = timed(read("gecco/water_2016.csv.gz"), "Time", "h")
@@ -120,7 +122,9 @@ def forecast_tasks():
         "water temperature": water[["Tp"]][:weeks],
         "pumped flow": network.filter(like="F_PU").sum(axis=1).to_frame()[:weeks],
         "tank level": network[["L_T1"]][:weeks],
-        "machine temperature": timed(read("machine_temperature/machine_temperature.csv.gz"), "timestamp", "h"),
+        "machine temperature": timed(
+            read("machine_temperature/machine_temperature.csv.gz"), "timestamp", "h"
+        ),
         "server 1": server("asd/omi-1", "5min")[["x6"]],
         "server 2": server("asd/omi-3", "5min")[["x1"]],
         "reactive power": steel[["Lagging_Current_Reactive_Power_kVarh"]][weeks : 2 * weeks],

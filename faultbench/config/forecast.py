@@ -118,12 +118,16 @@ class ForecastConfig(TargetConfig):
         named = [unit for unit in get_args(Unit) if unit.lower() in words]
         return self.unit or (named[0] if len(named) == 1 else None)
 
+    @property
+    def counts_energy(self) -> bool:
+        return (self.target_unit or "").endswith("h")
+
     @model_validator(mode="after")
     def _steps_are_intervals(self) -> Self:
         """On a coarser step, energy adds up, and the new rows are stamped as the old ones were."""
         if (spec := self.dataset).every:
             stamps = self.stamps or (spec.stamps if "stamps" in spec.model_fields_set else "start")
-            summed = {*spec.summed, self.target} if (self.target_unit or "").endswith("h") else spec.summed
+            summed = {*spec.summed, self.target} if self.counts_energy else spec.summed
             spec = spec.model_copy(update={"stamps": stamps, "summed": sorted(summed)})
             self.__dict__.update(dataset=spec, stamps=stamps)  # the model is frozen
         return self

@@ -131,3 +131,48 @@ def test_odd_loads_that_are_real_are_kept():
         np.testing.assert_array_equal(series_of(readings).readings, readings)
     ramp = 1.0 + hours % 24
     np.testing.assert_array_equal(series_of(ramp, may_differ=False).readings, ramp)
+
+
+def solar_site(days=40):
+    """Net use in each hour: a works under a solar roof, which exports on bright days."""
+    rng, hours = np.random.default_rng(1), np.arange(24 * days)
+    sun = np.maximum(np.sin((hours % 24 - 6) / 12 * np.pi), 0) * rng.uniform(0.2, 1, days).repeat(24)
+    return meter(days=days)[1] - 500 * sun
+
+
+@pytest.mark.parametrize("hours", [24, 24 * 30])
+def test_a_net_register_that_restarts(hours):
+    use = solar_site()
+    readings = pd.Series(use).groupby(np.arange(len(use)) // hours).cumsum().to_numpy(copy=True)
+    np.testing.assert_allclose(series_of(readings, is_energy=True).readings, use)
+    readings[222:228] = -9999
+    assert series_of(readings, is_energy=True).billed[1].sum() == pytest.approx(use.sum())
+    np.testing.assert_array_equal(series_of(use, is_energy=True).readings, use)
+
+
+def coarse(use, readings_a_day):
+    time = pd.date_range("2025-01-06", periods=len(use) + 1, freq="h")[:: 24 // readings_a_day][1:]
+    return pd.DataFrame({"time": time, "kWh": use.reshape(len(time), -1).sum(axis=1)})
+
+
+@pytest.mark.parametrize(
+    ("use", "readings_a_day", "restarts"),
+    [(meter()[1], 4, True), (meter()[1], 2, True), (solar_site(), 3, True),
+     (meter()[1] * (np.arange(960) % 100 == 9), 24, False)],
+)  # fmt: skip
+def test_what_may_be_a_register_is_asked_about_and_then_billed(run, predict, use, readings_a_day, restarts):
+    plain = coarse(use, readings_a_day)
+    days = plain.index // readings_a_day * restarts
+    table = plain.assign(kWh=plain["kWh"].groupby(days).cumsum() + (0 if restarts else 5e6))
+    settings = {"tariff": {"energy": {"price": 1}}, "horizon": readings_a_day}
+    asked = run(table, {"target": "kWh"}, **SETTINGS | settings)
+    assert asked.status != 0 and "dataset.counters" in asked.err
+    assert billed(run, table, {"counters": ["kWh"]}, **settings)[0] == pytest.approx(use.sum(), abs=0.02)
+
+
+def test_training_settles_a_doubt_about_later_readings():
+    use = meter()[1] * (np.arange(960) % 100 == 9)
+    trained = {"register": True, "is_energy": True, "busy_use": 300}
+    for readings in (use, 5e6 + use.cumsum()):
+        assert series_of(readings, **trained).billed[1].sum() == pytest.approx(use.sum())
+    assert not series_of(np.full(960, 5e6), **trained).readings.any()

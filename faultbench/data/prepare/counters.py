@@ -7,23 +7,43 @@ import numpy as np
 
 from faultbench.arrays import Floats
 
-_LEAST_RISING = 0.05  # of the steps: a setpoint that is raised now and then is no total
-_RISES_FOR_A_FALL = 2.9  # four readings a day, and a restart at midnight
-_MOST_STRAY_FALLS = 0.02  # for each rise: corrections, and meters that were exchanged
+FEWEST_RISES = 12
+MOST_STRAY_FALLS = 0.02  # for each rise: corrections, and meters that were exchanged
+SLIGHT_FALL = 0.75  # a fall that leaves more of the total is no restart
+_RISES_FOR_A_FALL = 4  # real loads at four readings a day often rise three times and fall once
 _MODULI = np.sort([*10.0 ** np.arange(3, 13), 2.0**16, 2.0**31, 2.0**32])  # where dials and integers wrap
 _NEARLY_FULL = 0.995
+_STRIDE = 8  # noise that adds up is then sqrt(8) times as large, and other noise stays as it is
 
 
-def is_counter(readings: Floats, least_rises: int = 20) -> bool:
+def is_counter(readings: Floats) -> bool:
     """Whether readings in time order only rise, but for falls to about one step above zero."""
     readings = readings[~np.isnan(readings)]
+    readings = readings[np.diff(readings, prepend=np.nan) != 0]  # a machine may seldom run
     steps = np.diff(readings)
-    rises, fallen_to = steps[steps > 0], readings[1:][steps < 0]
-    if len(rises) < max(least_rises, _LEAST_RISING * len(steps), _RISES_FOR_A_FALL * len(fallen_to)):
+    rises, fallen_from, fallen_to = steps[steps > 0], readings[:-1][steps < 0], readings[1:][steps < 0]
+    if len(rises) < max(FEWEST_RISES, _RISES_FOR_A_FALL * len(fallen_to)):
         return False
-    fallen_from = readings[:-1][steps < 0]
-    strays = (fallen_to > 3 * np.quantile(rises, 0.9)) | (fallen_to > 0.75 * fallen_from)
-    return bool(np.median(readings) > 0 and strays.sum() <= _MOST_STRAY_FALLS * len(rises))
+    strays = (fallen_to > 3 * np.quantile(rises, 0.9)) | (fallen_to > SLIGHT_FALL * fallen_from)
+    return bool(np.median(readings) > 0 and strays.sum() <= MOST_STRAY_FALLS * len(rises))
+
+
+def adds_up_a_flow(readings: Floats) -> bool:
+    """Whether a counter rises in most rows, and as unevenly as a flow would make it.
+
+    A temperature, a wear or a historian's line between two stored values may rise throughout as well. But
+    it does so smoothly, or with noise and rounding that do not add up over several rows.
+    """
+    readings = readings[~np.isnan(readings)]
+    steps = np.diff(readings)
+    # A historian's lines give back their rise in falls that are no restart.
+    given_back = -steps[(steps < 0) & (readings[1:] > readings[:-1] / 2)].sum()
+    if len(readings) <= 2 * _STRIDE or given_back > 0.1 * steps[steps > 0].sum():
+        return False
+    strides = readings[_STRIDE:] - readings[:-_STRIDE]
+    near, far = np.median(np.abs(np.diff(steps))), np.median(np.abs(strides[_STRIDE:] - strides[:-_STRIDE]))
+    is_uneven = near > 1e-3 * np.median(steps) > 0 and len(np.unique(steps.round(9))) > 10
+    return bool(is_uneven and far > 1.5 * near)
 
 
 def increments(readings: Floats) -> Floats:

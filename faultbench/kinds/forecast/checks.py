@@ -17,6 +17,7 @@ from faultbench.features.encoding import Variable
 from faultbench.kinds.forecast.billing import Load, load_of
 from faultbench.kinds.forecast.clock import Clock, span_text
 from faultbench.kinds.forecast.meter import Expected, read_meter
+from faultbench.kinds.forecast.register import busy_level
 from faultbench.kinds.forecast.series import Series
 from faultbench.kinds.forecast.training import readings_needed
 from faultbench.kinds.regression.experiment import require_usable_target
@@ -67,14 +68,21 @@ def checked(config: ForecastConfig, data: Dataset) -> Study:
     filled = {"known": names, "stamps": stamps, "tariff": tariff, "unit": _unit(config)}
     config = config.model_copy(update=filled)
     known = tuple(Variable(name, data.levels.get(name, ())) for name in names)
-    meter = replace(expected, register=metered.is_register, stamps_hold_for=(metered.is_register,))
+    meter = replace(
+        expected,
+        register=metered.is_register,
+        stamps_hold_for=(metered.is_register,),
+        busy_use=busy_level(series.readings),
+    )
     return Study(config, data, series, meter, known, _folds(series, config, data.source), notes)
 
 
 def _expected(config: ForecastConfig) -> Expected:
     listed = config.dataset.counters
     register = bool(match_columns([config.target], listed or []))
-    return Expected(register, not register and listed != [], (False, True) if config.stamps else ())
+    return Expected(
+        register, not register and listed != [], (False, True) if config.stamps else (), config.counts_energy
+    )
 
 
 def _known_names(config: ForecastConfig, data: Dataset) -> list[str]:

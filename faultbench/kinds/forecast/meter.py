@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints
-from faultbench.data.prepare.counters import increments, is_counter
 from faultbench.data.prepare.time_order import HOUR
 from faultbench.errors import InputError
 from faultbench.features.cleaning import error_code_note, error_codes, look_like_codes
 from faultbench.kinds.forecast.clock import Clock, seconds_of_day, stamp_text
+from faultbench.kinds.forecast.register import Register, busy_level
 from faultbench.kinds.forecast.series import Series
 from faultbench.wording import and_more, counted, listed
 
@@ -21,7 +21,8 @@ _LEAST_FILLED = 0.1
 _MOST_CONFLICTS = 0.02
 _IMPOSSIBLE = 10  # times the highest level that the meter keeps up
 _LEAST_CODE = 999  # a machine may well draw 99 kW all day
-_FEW_VALUES, _FEWEST_RISES, _FEWEST_NET_STEPS = 3, 12, 150
+_FEW_VALUES = 3
+_TOO_LARGE = 3  # times the use in training
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Expected:
     register: bool = False  # it was one in training, or is declared as one
     may_differ: bool = True  # readings that plainly are of the other sort overrule that
     stamps_hold_for: tuple[bool, ...] = ()  # values of `register`; for another, the stamps are judged afresh
+    is_energy: bool = False  # only then is a doubt worth a question, as a bill may hang on it
+    busy_use: float = 0.0  # the `busy_level` of training; 0 before it
 
 
 def read_meter(
@@ -48,17 +51,17 @@ def read_meter(
     _require_dense(clock, slots, source)
     rows, notes = _in_order_without_copies(clock, slots, target, source)
     own, readings = slots[rows], target[rows]
-    stamped = own + clock.stamps_end
-    register = _is_register(clock.day, stamped, readings, expected)
-    if register not in expected.stamps_hold_for:
-        ends = _stamped_when_read(clock, stamped, readings) if register else clock.looks_like_ends(stamped)
+    register = Register.of(clock.day, own + clock.stamps_end, readings)
+    is_register = _is_register(register, expected, source, name)
+    if is_register not in expected.stamps_hold_for:
+        ends = register.is_stamped_when_read if is_register else clock.looks_like_ends(own + clock.stamps_end)
         shift, clock = int(clock.stamps_end) - ends, replace(clock, stamps_end=ends)
         slots, own = slots + shift, own + shift
 
-    wrong = _out_of_step(clock.day, own, readings) if register else _impossible(readings, own // clock.day)
+    wrong = ~register.in_step if is_register else _impossible(readings, own // clock.day)
     use, spans = np.where(wrong, np.nan, readings), np.ones(len(own), np.int64)
-    if register:
-        use[~wrong], spans[~wrong] = _use_between(clock, own[~wrong], readings[~wrong])
+    if is_register:
+        use[~wrong], spans[~wrong] = register.use_between()
         spans[(spans == HOUR // clock.step + 1) & clock.skips(own - 1)] = 1  # that hour took no time
         wrong |= _impossible(use / spans, own // clock.day)
         notes.append(
@@ -79,7 +82,7 @@ def read_meter(
     bridged = usable & (spans > 1)
     series = series.with_totals(own[bridged] - first, spans[bridged], use[bridged])
     series = series.with_known(slots, np.where(codes, np.nan, known))
-    return Metered(series, register, [*notes, *_gap_notes(series, source)])
+    return Metered(series, is_register, [*notes, *_gap_notes(series, source)])
 
 
 def _require_dense(clock: Clock, slots: Ints, source: str) -> None:
@@ -129,83 +132,21 @@ def _is_repeated_hour(clock: Clock, slots: Ints) -> bool:
     return len(slots) * clock.step == HOUR and bool(at_night.all() and (np.diff(slots) == 1).all())
 
 
-def _is_register(day: int, stamped: Ints, readings: Floats, expected: Expected) -> bool:
+def _is_register(register: Register, expected: Expected, source: str, name: str) -> bool:
     if not expected.may_differ:
         return expected.register
-    in_step = ~_out_of_step(day, stamped, readings)
-    if in_step.mean() > 0.75:  # of a noisy load, fewer are
-        stamped, readings = stamped[in_step], readings[in_step]
-    steps = np.diff(readings)
-    rises, falls = np.sum(steps > 0), np.sum(steps < 0)
-    if _is_net_total(readings) or (expected.register and 2 * falls <= rises):
+    likeness = register.likeness()
+    if likeness.is_plain:
         return True
-    # A machine that seldom runs has a register that seldom moves; the clock or the moves alone show it.
-    at_midnight = (
-        day >= 12
-        and _daily_restart(day, stamped, readings) in (0, 1)
-        and rises > max(1.2 * falls, _FEWEST_RISES)
-    )
-    return bool(at_midnight) or is_counter(readings[np.append(True, steps != 0)], _FEWEST_RISES)
-
-
-def _is_net_total(readings: Floats) -> bool:
-    """A register that runs backward while the site exports: it often falls, and yet goes far."""
-    steps = np.diff(readings)
-    if len(steps) < _FEWEST_NET_STEPS or np.mean(steps < 0) < 0.05:
-        return False
-    usual = np.quantile(np.abs(steps), 0.95)
-    steps = steps.clip(-usual, usual)  # or one change of level would count
-    return bool(abs(steps.sum()) > 0.3 * np.abs(steps).sum())
-
-
-def _out_of_step(day: int, slots: Ints, readings: Floats) -> Bools:
-    """Runs of one value, such as a code or a dropout to 0, after which the register goes on as before."""
-    if _is_net_total(readings):
-        return np.zeros(len(readings), bool)
-    restart = _daily_restart(day, slots, readings)
-    periods = np.zeros_like(slots) if restart is None else (slots - restart) // day
-    begins = np.append(True, (np.diff(readings) != 0) | (np.diff(periods) != 0))
-    runs, joined = readings[begins], np.where(np.diff(periods[begins]) == 0, 1, np.nan)
-    before, after = np.append(np.nan, runs[:-1] * joined), np.append(runs[1:] * joined, np.nan)
-    # After an idle spell, a register that restarts may pass its old total at once; it then keeps pace.
-    leaps = (runs > 0) & (after - runs <= 2 * runs)
-    astray = (before <= after) & ((runs > after) | ((runs < before) & ~leaps))
-    return (astray | ((runs < 0) & (np.median(runs) > 0)))[np.cumsum(begins) - 1]
-
-
-def _daily_restart(day: int, slots: Ints, readings: Floats) -> int | None:
-    """The slot of the day whose reading starts afresh, if the register has one."""
-    falls = slots[1:][(np.diff(readings) < 0) & (np.diff(slots) == 1)] % day
-    # A monthly register falls at midnight too, but not on most of the days on which it moves.
-    if day == 1 or 2 * len(falls) <= len(np.unique(slots[1:][np.diff(readings) > 0] // day)):
-        return None
-    usual = int(np.bincount(falls).argmax())
-    return usual if np.mean(falls == usual) > 0.8 else None
-
-
-def _stamped_when_read(clock: Clock, stamped: Ints, readings: Floats) -> bool:
-    """A register is, unless the row of 00:00 already holds the new day's first use."""
-    at_midnight = readings[stamped % clock.day == 0]
-    return not (_daily_restart(clock.day, stamped, readings) == 0 and (at_midnight > 0).any())
-
-
-def _use_between(clock: Clock, slots: Ints, readings: Floats) -> tuple[Floats, Ints]:
-    """For each reading of a register, the use since the one before, and how many slots that took."""
-    use, spans = increments(readings), np.diff(slots, prepend=slots[0] - 1).clip(1)
-    if _is_net_total(readings):
-        return np.diff(readings, prepend=np.nan), spans
-    restart = _daily_restart(clock.day, slots, readings)
-    if restart is not None:
-        if readings[slots % clock.day == restart].any():
-            since = (slots - restart) % clock.day + 1
-        else:  # it is cleared before it is read, so the day's last interval is lost
-            since = (slots - restart) % clock.day
-        afresh = (since <= spans) & (np.diff(slots, prepend=slots[0] - 1) > 0)
-        afresh[0] = since[0] <= 1
-        use[afresh], spans[afresh] = np.where(since, readings, np.nan)[afresh], since[afresh].clip(1)
-    elif len(use) > 2 and 0 < readings[0] <= 1.5 * np.fmax(use[1], use[2]):
-        use[0] = readings[0]  # it was started with the export
-    return use, spans
+    if expected.busy_use:  # training settles a doubt: a total is far larger than the use that it adds up
+        too_large = busy_level(register.readings) > _TOO_LARGE * expected.busy_use
+        return sum([bool(likeness.doubt), expected.register, too_large]) >= 2
+    if likeness.doubt and expected.is_energy:
+        raise InputError(
+            f"{source}: '{name}' {likeness.doubt}, so it may be a running total or the use in each interval. "
+            f"Set dataset.counters to [{name}] if it is a total, or to [] if it is not."
+        )
+    return False
 
 
 def _impossible(use: Floats, days: Ints) -> Bools:
