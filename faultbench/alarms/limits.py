@@ -8,6 +8,7 @@ import numpy as np
 from faultbench.arrays import Bools, Floats
 from faultbench.compiled import compiled, inlined
 from faultbench.features.windows import effective_rows
+from faultbench.models.vectorised import from_key, sort_key
 
 _ROUNDING = 1e-11
 _CLEAR = 4.0  # deviations from its middle, beyond which a class is taken to have no rows
@@ -99,13 +100,14 @@ def weighted_limit(scores: Floats, role: Floats, a1: float, a2: float, band: flo
 
     Scores within `band` are tied: rows on the sphere differ only by the solver's error, so no cut parts them.
     """
-    n, normals, faults, size, top = len(role), 0, 0, 0.0, -1e300
+    n, normals, faults, size = len(role), 0, 0, 0.0
+    none, top_key = sort_key(-1e300), sort_key(-1e300)
     for j in range(n):
         normals += role[j] > 0
         faults += role[j] < 0
         size += abs(scores[j]) if role[j] > 0 else 0.0
-        top = max(top, scores[j] if role[j] > 0 else -1e300)
-    band += _ROUNDING * size / normals
+        top_key = max(top_key, sort_key(scores[j]) if role[j] > 0 else none)
+    band, top = band + _ROUNDING * size / normals, from_key(top_key)
 
     # A best cut lies just below a fault. Of the faults above every normal row, only the lowest can matter.
     mixed, count, clear = np.empty(faults + 1), 0, ceiling
@@ -118,13 +120,16 @@ def weighted_limit(scores: Floats, role: Floats, a1: float, a2: float, band: flo
     mixed[count] = clear
     _sort(mixed, count + 1)
     passed = np.zeros(count + 2)  # normal rows by the number of cuts that they reach
+    high, found = np.empty(n), 0
     for j in range(n):
-        if role[j] > 0 and scores[j] >= mixed[0] - band:
-            at, width = 0, count + 1
-            while width > 1:
-                at += (width // 2) * (scores[j] >= mixed[at + width // 2] - band)
-                width -= width // 2
-            passed[at] += 1
+        high[np.uint64(found)] = scores[j]
+        found += (role[j] > 0) & (scores[j] >= mixed[0] - band)
+    for score in high[:found]:
+        at, width = 0, count + 1
+        while width > 1:
+            at += (width // 2) * (score >= mixed[np.uint64(at + width // 2)] - band)
+            width -= width // 2
+        passed[at] += 1
 
     best_error, best_cut, alarms, missed = 2.0, ceiling, 0.0, count
     for f in range(count, -1, -1):
@@ -135,14 +140,14 @@ def weighted_limit(scores: Floats, role: Floats, a1: float, a2: float, band: flo
         if error < best_error - 1e-12:
             best_error, best_cut = error, mixed[f] - band
 
-    under, over, lowest, highest = -1e300, ceiling, ceiling, -1e300
+    cut, last = sort_key(best_cut), sort_key(ceiling)
+    below, above, least, most = none, last, last, none
     for j in range(n):
-        if role[j] != 0:
-            lowest, highest = min(lowest, scores[j]), max(highest, scores[j])
-            if scores[j] < best_cut:
-                under = max(under, scores[j])
-            else:
-                over = min(over, scores[j])
+        key, used = sort_key(scores[j]), role[j] != 0
+        least, most = min(least, key if used else last), max(most, key if used else none)
+        below = max(below, key if used & (key < cut) else none)
+        above = min(above, key if used & (key >= cut) else last)
+    under, over, lowest, highest = from_key(below), from_key(above), from_key(least), from_key(most)
     # Beyond the last score, the scores' range stands in for the missing neighbour.
     extent = max(highest - lowest, band)
     under = under if under > -1e300 else lowest - extent

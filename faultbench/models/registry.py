@@ -5,11 +5,20 @@ Classes are named, not imported, so that a config is checked and a model applied
 
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
 ONE_CLASS, CLASSIFIER, REGRESSOR = "one class", "classifier", "regressor"
 TWO_CLASS = "two class"  # it takes folds and text, and gives calibrated log-odds of a fault
+
+
+_resolve = cache(resolve_name)  # a search builds thousands of learners
+
+
+@cache
+def _field_names(fitter: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(fitter))
 
 
 class Learner(NamedTuple):
@@ -33,11 +42,11 @@ class Learner(NamedTuple):
 
     @property
     def fitter(self) -> Any:
-        return resolve_name(f"faultbench.models.{self.home}")
+        return _resolve(f"faultbench.models.{self.home}")
 
     @property
-    def settings(self) -> list[str]:
-        return [field.name for field in fields(self.fitter)]
+    def settings(self) -> tuple[str, ...]:
+        return _field_names(self.fitter)
 
     def build(self, settings: Mapping[str, Any]) -> Any:
         """With those of the settings that it has. The others, and any that is None, take its defaults."""

@@ -165,38 +165,47 @@ def count_fold(scoring: Scoring, scores: Floats, boundary: float, band: float, c
 
 @compiled
 def solve_folds(
-    d: Distances, scoring: Scoring, bounds: Floats, C2: float, state: Floats, counts: Ints, pause_at: float
+    d: Distances, scoring: Scoring, C1: float, C2: float, state: Floats, counts: Ints, pause_at: float
 ) -> float:
     """Go on until the last fold, or until the error reaches `pause_at`. `state` is b and its reach."""
+    if not counts[FOLDS_DONE]:
+        state[:2] = 0
     while True:
-        fold, b, reach = counts[FOLDS_DONE], state[0], state[1]
-        boundary, band = smo.solve(d, scoring.roles[fold], bounds[fold], C2, b, reach, smo.SEARCH_TOLERANCE)
+        role, b, reach = scoring.roles[counts[FOLDS_DONE]], state[0], state[1]
+        normals = 0
+        for j in range(len(role)):
+            normals += role[j] > 0
+        boundary, band = smo.solve(d, role, max(C1, 1 / normals), C2, b, reach, smo.SEARCH_TOLERANCE)
         error = count_fold(scoring, reach, boundary, band, counts)
-        if error >= pause_at or fold + 1 == len(bounds):
+        if error >= pause_at or counts[FOLDS_DONE] == len(scoring.roles):
             return error
 
 
 @compiled
-def equal_weight_error(d: Distances, scoring: Scoring, starts: Ints, reaches: Floats, counts: Ints) -> float:
-    """At C = 1/n there is nothing to solve, and all folds together cost less than one alone."""
-    mean_distances(d, starts, reaches)
-    error = 0.0
-    for reach in reaches:
-        error = count_fold(scoring, reach, 0.0, 0.0, counts)
-    return error
+def equal_weight_folds(
+    d: Distances, scoring: Scoring, starts: Ints, reaches: Floats, counts: Ints, pause_at: float
+) -> float:
+    """Likewise at C = 1/n. There is nothing to solve, and all folds together cost less than one alone."""
+    if not counts[FOLDS_DONE]:
+        mean_distances(d, starts, reaches[: len(scoring.roles)])
+    while True:
+        error = count_fold(scoring, reaches[counts[FOLDS_DONE]], 0.0, 0.0, counts)
+        if error >= pause_at or counts[FOLDS_DONE] == len(scoring.roles):
+            return error
 
 
 def svdd_errors(
     svdd: Svdd, columns: Floats, plan: FoldPlan, scoring: Scoring, pause_at: float
 ) -> Iterator[float]:
     """As counting the errors of `fold_scores`, but silent until the weighted error reaches `pause_at`."""
-    d, bounds = distances(svdd.kernel, columns, plan.space), np.maximum(svdd.C, plan.least_bounds)
-    state, counts = plan.state, np.zeros(3, np.int64)
-    if plan.least_bounds.min() >= svdd.C:
-        yield equal_weight_error(d, scoring, plan.fold_starts, state[: plan.folds], counts)
-    state[:2] = 0
+    d, counts = distances(svdd.kernel, columns, plan.space), np.zeros(3, np.int64)
     while counts[FOLDS_DONE] < plan.folds:
-        yield solve_folds(d, scoring, bounds, float(svdd.C2 or svdd.C), state, counts, pause_at)
+        if 1 / max(plan.training_normals) >= svdd.C:
+            yield equal_weight_folds(d, scoring, plan.fold_starts, plan.state, counts, pause_at)
+        else:
+            yield solve_folds(
+                d, scoring, float(svdd.C), float(svdd.C2 or svdd.C), plan.state, counts, pause_at
+            )
 
 
 def warm_up(announce: Callable[[str], None]) -> None:

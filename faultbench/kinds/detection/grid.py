@@ -1,8 +1,9 @@
 """The hyperparameters and denoising that a search may choose, and what each choice stands for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import sqrt
-from typing import Self
+from typing import Any, Self
 
 from faultbench.alarms.calibration import Calibration
 from faultbench.arrays import Floats, Ints
@@ -13,7 +14,7 @@ from faultbench.features.denoising import AnyDenoiser, Denoiser, WholeRecordDeno
 from faultbench.features.kernels import Kernel, KernelName
 from faultbench.features.step import Select
 from faultbench.models.detector import Detector, TwoClassDetector
-from faultbench.models.registry import ONE_CLASS
+from faultbench.models.registry import ONE_CLASS, Learner
 
 # Ties go to the earlier value, so each default grid starts with a model that is hard to overfit.
 OUTSIDE_SHARES = (1.0, 0.1, 0.01)  # nu, the largest share of normal rows outside the sphere: C = 1/(nu n)
@@ -78,15 +79,14 @@ class Grid:
         return cls(classifier, kernel, tuple(bounds), tuple(widths) if has_width else (1.0,))
 
     def detector(self, bound: int, width: int, variables: int) -> Detector:
-        settings = self.classifier
-        kernel = Kernel(self.kernel, self._width(width, variables), settings.degree)
-        chosen = dict(settings) | {"kernel": kernel, "C": self.bound(bound, width), "seed": self.seed}
-        fitter = settings.learner.build(chosen)
-        return (
-            fitter
-            if settings.learner.task == ONE_CLASS or settings.learner.is_plugin
-            else TwoClassDetector(fitter)
-        )
+        learner, settings = self._learner
+        kernel = Kernel(self.kernel, self._width(width, variables), settings["degree"])
+        fitter = learner.build(settings | {"kernel": kernel, "C": self.bound(bound, width)})
+        return fitter if learner.task == ONE_CLASS or learner.is_plugin else TwoClassDetector(fitter)
+
+    @cached_property
+    def _learner(self) -> tuple[Learner, dict[str, Any]]:
+        return self.classifier.learner, dict(self.classifier) | {"seed": self.seed}
 
     def values(self, bound: int, width: int, variables: int) -> dict[str, float]:
         takes = self.classifier.learner.settings

@@ -8,8 +8,8 @@ import numpy as np
 from faultbench.arrays import Floats, in_blocks, squared_norms
 from faultbench.compiled import compiled
 from faultbench.features.warping import Warp
-from faultbench.models.exponential import one_minus_exp
 from faultbench.models.exported.trees import Trees
+from faultbench.models.vectorised import one_minus_exp
 
 _MOST_OCCLUDED = 12  # each variable costs one more scoring of the rows in alarm
 _VOTE_FLOOR = 0.05  # keeps the log-odds of a unanimous forest finite

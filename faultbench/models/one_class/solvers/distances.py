@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints
-from faultbench.compiled import allocation_free, inlined
+from faultbench.compiled import allocation_free, compiled, inlined
 from faultbench.features.kernels import Kernel
 from faultbench.models.detector import FAR
-from faultbench.models.exponential import one_minus_exp
+from faultbench.models.vectorised import one_minus_exp
 
 _CACHE_BYTES = 200 * 2**20
 _MAX_FREE = 1200
@@ -53,6 +53,7 @@ def aligned(rows: int, columns: int) -> Floats:
     return memory[skip : skip + rows * columns].reshape(rows, columns)
 
 
+_VECTOR = 8
 _LANES = 16  # rows are padded to whole vector registers
 
 
@@ -76,7 +77,6 @@ class FoldPlan:
         self.roles[:, : self.rows] = self.fold_of != np.arange(self.folds)[:, None]
         self.roles[:, self.normals :] *= -1
         self.training_normals: list[int] = (self.roles > 0).sum(axis=1).tolist()
-        self.least_bounds = 1 / np.array(self.training_normals)
         self.fold_starts = np.searchsorted(self.fold_of[: self.normals], np.arange(self.folds + 1))
         self.space = workspace(self.width)
         self.state = aligned(max(self.folds, 2), self.width)  # b and its reach, or each fold's reach
@@ -120,12 +120,25 @@ def distances(
     kernel: Kernel, columns: Floats, space: Workspace, diagonal: Floats | None = None, base: Floats = NO_BASE
 ) -> Distances:
     """A new matrix, which takes over the work space from the last."""
-    space.ledger.fill(0)
-    space.ledger[SLOT] = -1
-    diagonal = kernel.diagonal(columns.T) if diagonal is None else diagonal
+    norms = _start(space.ledger, columns)
+    if diagonal is None:
+        diagonal = kernel.diagonal(columns.T) if kernel.name == "poly" else norms
     if len(columns) >= _MANY_FEATURES and columns.shape[1] <= _FEW_ROWS and not len(base):
         columns, base = columns[:0], columns.T @ columns  # BLAS makes all rows faster than we would a third
     return Distances(columns, diagonal, base, _FORMS[kernel.name], 1 / kernel.s**2, kernel.degree, *space)
+
+
+@compiled
+def _start(ledger: Ints, columns: Floats) -> Floats:
+    """Empty the cache, and return each row's squared norm. A small search feels every call to NumPy."""
+    norms = np.zeros(columns.shape[1])
+    for j in range(ledger.shape[1]):
+        ledger[SLOT, j] = -1
+        ledger[PINNED, j] = ledger[COUNTERS, j] = 0
+    for k in range(len(columns)):
+        for j in range(len(norms)):
+            norms[j] += columns[k, j] ** 2
+    return norms
 
 
 @allocation_free
@@ -181,7 +194,9 @@ def mean_distances(d: Distances, starts: Ints, out: Floats) -> None:
     own = 0
     for i in range(out.shape[1]):
         earlier = min(i, normals)
-        fill_row(d, i, row[:earlier])
+        fill_row(
+            d, i, row[: -(-earlier // _VECTOR) * _VECTOR]
+        )  # a scalar tail would cost more than a few spare cells
         for fold in range(len(out)):
             part, summed = row[starts[fold] : min(starts[fold + 1], earlier)], 0.0
             for j in range(len(part)):

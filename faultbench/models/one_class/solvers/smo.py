@@ -33,6 +33,7 @@ from faultbench.models.one_class.solvers.distances import (
     add_row,
     slot_of,
 )
+from faultbench.models.vectorised import sort_key
 
 # The largest violation of the optimality conditions, as a share of the scores' spread.
 FIT_TOLERANCE = 1e-6
@@ -402,6 +403,5 @@ def highest(reach: Floats, sign: float, shut: Floats) -> int:
     """The open row with the largest sign * reach."""
     best = -(2**63) + 1
     for j in range(len(reach)):
-        pattern = bits(sign * (reach[j] - reach[0]) + shut[j])
-        best = max(best, ((pattern ^ ((pattern >> 63) & (2**63 - 1))) & ~_ROW_BITS) | j)
+        best = max(best, (sort_key(sign * (reach[j] - reach[0]) + shut[j]) & ~_ROW_BITS) | j)
     return row_of(best)

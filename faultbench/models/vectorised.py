@@ -1,4 +1,4 @@
-"""An exponential for compiled loops."""
+"""Scalar functions, written so that the compiled loops that call them vectorise."""
 
 import numpy as np
 
@@ -25,3 +25,15 @@ def one_minus_exp(x: float) -> float:
     scale = np.int64((1023 - halvings) << 52).view(np.float64)
     # Selected rather than summed, or fast-math could reorder the sum and lose a small x.
     return -r * series if halvings == 0 else 1 - scale * (1 + r * series)
+
+
+@inlined
+def sort_key(value: float) -> int:
+    """An integer that sorts as the value does. Unlike a float's, its maximum over a loop vectorises."""
+    bits = np.float64(value).view(np.int64)
+    return bits ^ ((bits >> 63) & (2**63 - 1))  # type: ignore[return-value]
+
+
+@inlined
+def from_key(key: int) -> float:
+    return np.int64(key ^ ((key >> 63) & (2**63 - 1))).view(np.float64)
