@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Texts = NDArray[np.str_]
 
 LARGEST = 1e100  # sums of squares of numbers up to this stay finite
 _BLOCK_CELLS = 2**16  # half a megabyte, so that a block's temporaries stay in the processor's cache

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints, Texts
+from faultbench.data.labels import places_of
 from faultbench.data.names import expand_patterns, require_columns
 from faultbench.data.spec import DatasetSpec
 
 _ROW_FIELDS = ("values", "is_fault", "labels", "time", "groups", "sequences", "target", "by", "utc_offsets")
-Texts = NDArray[np.str_]
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,10 @@ class Block:
 
     def take(self, rows: slice | np.ndarray) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in self._arrays()})
+
+    def streams(self) -> list[Ints]:
+        """The positions of the rows of each value of `by`; without it, of all rows."""
+        return [np.arange(len(self))] if self.by is None else list(places_of(self.by).values())
 
     def _arrays(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) is not None]

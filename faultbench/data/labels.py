@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints, Texts
 from faultbench.data.names import folded, tidy
-from faultbench.data.read.cells import Texts
 
 # None is absent on purpose: it often means "no fault".
 _NO_LABEL = {"", "?", "nan", "na", "n/a", "#n/a", "<na>", "null", "#value!", "#ref!", "#div/0!", "#name?"}

@@ -1,6 +1,7 @@
 """New rows for a saved model, in bounded memory, from a finished file or one that is still being written.
 
-Each batch of cells passes the steps that a training file passes whole: numbers, times, sequences, labels.
+Each batch of cells passes the steps of `prepare` that a training file passes whole: the wide shape, blocks,
+periods, time order and streams. Nothing is guessed here that training has settled.
 """
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -16,17 +17,18 @@ import pyarrow as pa
 
 from faultbench.arrays import Floats
 from faultbench.data.dataset import Block, Conventions
-from faultbench.data.labels import Coder, fault_flags, level_codes, places_of, spelt_as
+from faultbench.data.labels import level_codes, places_of, spelt_as
 from faultbench.data.names import match_columns, require_columns
+from faultbench.data.prepare.blocks import BlockMaker
 from faultbench.data.prepare.files import left_out, read_files
-from faultbench.data.prepare.periods import OUTSIDE, Events, exclusions_passed, idle_rows, outside_rows
+from faultbench.data.prepare.periods import OUTSIDE, outside_rows, parted_at_exclusions
 from faultbench.data.prepare.reshape import TAG_FILES, joined, pivoted, stacked
-from faultbench.data.prepare.row_labels import NORMAL, row_labels
+from faultbench.data.prepare.row_labels import label_columns, normal_values
 from faultbench.data.prepare.shapes import long_by_names, tags_in
 from faultbench.data.prepare.streams import Streams, batch_sources
-from faultbench.data.prepare.time_order import put_in_order, untimed_rows
+from faultbench.data.prepare.time_order import UNTIMED, in_time_order, untimed_rows
 from faultbench.data.read import totals
-from faultbench.data.read.cells import Column, Texts, texts_of
+from faultbench.data.read.cells import Column, texts_of
 from faultbench.data.read.delimited import Batch
 from faultbench.data.read.sources import opened, source_name
 from faultbench.data.read.table import Table, read_table
@@ -69,7 +71,7 @@ class Rows:
         self.disorder = ""  # what is wrong with the file's own order, once the first block is read
         self._follow, self._layouts = follow, () if spec.column_names else layouts
         self._opened = (one for one in [part]) if part else self._open(source)
-        self._times, self._sequences = TimeReader(spec, conventions), Coder()
+        self._times = TimeReader(spec, conventions)
         self._noted_damage: set[str] = set()
         self._rows_read = self._rows_outside = 0
         if not follow or (source and not source.exists()):
@@ -118,9 +120,7 @@ class Rows:
     @cached_property
     def label_columns(self) -> list[str]:
         """Empty unless the file has all that the spec names."""
-        wanted = self.spec.label_columns or ([self.spec.label] if self.spec.label else [])
-        found = match_columns(wanted, self._table.names)
-        return list(found.values()) if len(found) == len(wanted) else []
+        return label_columns(self.spec, self._table.names)
 
     @property
     def tells_faults(self) -> bool:
@@ -163,14 +163,10 @@ class Rows:
             if untimed.all():
                 raise InputError(f"{self.source} has no row with a time. Check dataset.time.")
             if untimed.any():
-                self.notes.append(left_out(self.source, block.rows[untimed], "no readable time"))
-            for own in _each_stream(block.take(~untimed)):
-                assert own.time is not None
-                order = put_in_order(own.time, own.sequences, self.spec.newest_first)
-                self.notes += [
-                    text for note in order.notes if (text := f"{self.source}: {note}.") not in self.notes
-                ]
-                yield replace(own.take(order.rows), time=order.time, starts=order.starts)
+                self.notes.append(left_out(self.source, block.rows[untimed], UNTIMED))
+            order = in_time_order(block.take(~untimed), self.spec.newest_first)
+            self.notes += [f"{self.source}: {note}." for note in order.notes]
+            yield order.block
 
         return Block.joined(list(self._along_streams(names, levels or {}, arranged)))
 
@@ -190,27 +186,19 @@ class Rows:
         self, names: Sequence[str], levels: Levels, arranged: Callable[[Iterator[Block]], Iterator[Block]]
     ) -> Iterator[Block]:
         spec = self.spec
-        needs_time = (
-            spec.every
-            or spec.from_
-            or spec.to
-            or spec.exclude
-            or spec.events
-            or (spec.counters and spec.time)
-        )
-        for key in ("by", "batch", *(["time"] if needs_time else [])):
-            if (name := getattr(spec, key)) or key == "time":
-                require_columns([name or key], self._table.names, self.source, key)
+        required = {"by": spec.by, "batch": spec.batch}
+        if spec.needs_time or (spec.counters and spec.time):
+            required["time"] = spec.time or "time"
+        for key, name in required.items():
+            if name:
+                require_columns([name], self._table.names, self.source, key)
         inputs = list(dict.fromkeys(filter(None, (self._batch_sources.get(name, name) for name in names))))
         blocks = (block for block in self._read(inputs, levels) if len(block))
         streams = Streams(spec, self.conventions, inputs, [name for name in levels if levels[name]])
         asked = [streams.names.index(name) for name in names]
-        for block in streams.run(arranged(blocks)):
-            yield (
-                block
-                if asked == list(range(len(streams.names)))
-                else replace(block, values=block.values[:, asked])
-            )
+        is_as_asked = asked == list(range(len(streams.names)))
+        for block in streams.run(parted_at_exclusions(one, self._times, spec) for one in arranged(blocks)):
+            yield block if is_as_asked else replace(block, values=block.values[:, asked])
         for count, reason in (
             (self._rows_outside, OUTSIDE),
             (streams.unplaced, "no time, or too late for their step"),
@@ -231,17 +219,17 @@ class Rows:
                 raise InputError(
                     f"{self.source} {self.disorder}, so it cannot be followed. Leave out --follow."
                 )
-            blocks = iter([_sorted(Block.joined(list(blocks)), newest_first)])
+            blocks = iter([in_time_order(Block.joined(list(blocks)), newest_first).block])
         yield from blocks
 
     def _share_of_steps_back(self, block: Block) -> float:
         if self.spec.newest_first is not None or block.time is None:
             return float(bool(self.spec.newest_first))
         forward = back = 0
-        for own in _each_stream(block.take(slice(_ORDER_SAMPLE))):
-            assert own.time is not None
-            forward += int(np.sum(own.time[1:] > own.time[:-1]))
-            back += int(np.sum(own.time[1:] < own.time[:-1]))
+        for rows in block.take(slice(_ORDER_SAMPLE)).streams():
+            time = block.time[rows]
+            forward += int(np.sum(time[1:] > time[:-1]))
+            back += int(np.sum(time[1:] < time[:-1]))
         return float(back / (back + forward)) if back > 1 else 0.0
 
     def _read(self, names: Sequence[str], levels: Levels) -> Iterator[Block]:
@@ -252,11 +240,8 @@ class Rows:
             if block.time is not None and (spec.from_ or spec.to or spec.exclude):
                 outside = outside_rows(block.time, self._times, [spec], spec.exclude)
                 self._rows_outside += int(outside.sum())
-                passed = 0 if spec.batch else exclusions_passed(block.time, self._times, spec.exclude)
-                sequences = block.sequences * (len(spec.exclude) + 1) + passed
-                yield replace(block, sequences=sequences).take(~outside)
-            else:
-                yield block
+                block = block.take(~outside)
+            yield block
 
     def _parts(self, names: Sequence[str], levels: Levels) -> Iterator[tuple[Block, Column]]:
         """Each batch as a block, with the cells of the table's first column."""
@@ -264,59 +249,29 @@ class Rows:
         found = match_columns(names, self._table.names)
         numbers = {at: found[n] for at, n in enumerate(names) if n in found and not levels.get(n)}
         states = {at: found[n] for at, n in enumerate(names) if n in found and levels.get(n)}
-        time, by = self.column(spec.time), self.column(spec.by)
-        sequence, stamp = self.column(spec.batch or spec.sequence), self.time_column
-        texts = [
-            *states.values(),
-            *self.label_columns,
-            *filter(None, (time, sequence, by, *map(self.column, spec.running))),
-        ]
-        plain = set(numbers.values()) - set(texts)
+        time, stamp = self.column(spec.time), self.time_column
+        texts = match_columns([*spec.columns_named(), *spec.running], table.names).values()
+        plain = set(numbers.values()) - (set(texts) - {self.column(spec.target)})
         table.numerals.plain_columns = {at for at, name in enumerate(table.names) if name in plain}
+        maker = BlockMaker(spec, normal_values(spec), self.conventions.by_values, self._times)
         halves: list[str] = []
-        events = None
-        normal = spec.normal or ([NORMAL] if spec.faults_from_row or spec.events else None)
         for batch in table.batches:
-            cells = dict(zip(table.names, batch.columns, strict=True))
+            cells = table.cells(batch)
             rows = self._rows_read + 1 + np.arange(len(batch)) if batch.rows is None else batch.rows
             self._rows_read += len(batch)
             for row, reason in batch.damaged.items():
                 self._note_damage(rows[row], reason)
             values = np.full((len(names), len(batch)), np.nan)
-            for at, column in zip(
-                numbers, table.numerals.read([cells[n] for n in numbers.values()]), strict=True
-            ):
+            read = table.numerals.read([cells[name] for name in numbers.values()])
+            for at, column in zip(numbers, read, strict=True):
                 values[at] = column
             for at, name in states.items():
                 values[at] = level_codes(texts_of(cells[name]), levels[names[at]])
             halves = halves or (time_columns(cells, time) if time else [])
             times = self._times.read(time_cells(cells, halves)) if time else None
-            streams = spelt_as(texts_of(cells[by]), self.conventions.by_values) if by else None
-            if spec.events and times is not None and normal:
-                events = events or Events(spec.events, spec, self._times, self.notes)
-                labels: Texts | None = events.labels(times, streams, normal[0])
-            else:
-                labels = row_labels(
-                    {name: cells[name] for name in self.label_columns}, rows, spec, normal, table.numerals
-                )
-            is_fault, has_label = (
-                np.zeros((2, len(batch)), bool) if labels is None else fault_flags(labels, normal)
-            )
-            block = Block(
-                np.ascontiguousarray(values.T),
-                rows,
-                times,
-                texts_of(cells[stamp]) if stamp else None,
-                self._sequences.continued(texts_of(cells[sequence])) if sequence else np.zeros_like(rows),
-                np.zeros(len(batch), bool),
-                labels,
-                is_fault,
-                has_label,
-                by=streams,
-                idle=idle_rows(cells, spec, table.numerals, self.source),
-                utc_offsets=self._times.offsets,
-            )
-            yield block, batch.columns[0]
+            block = maker.block(table, cells, rows, np.ascontiguousarray(values.T), times)
+            stamps = texts_of(cells[stamp]) if stamp else None
+            yield replace(block, time_texts=stamps, utc_offsets=self._times.offsets), batch.columns[0]
 
     def _without_totals(self, parts: Iterator[tuple[Block, Column]]) -> Iterator[Block]:
         """A block waits until enough rows have followed it that it cannot hold the table's last."""
@@ -391,15 +346,3 @@ class Rows:
         if reason not in self._noted_damage:
             self._noted_damage.add(reason)
             self.notes.append(f"{self.source}: row {row:,} has {reason}; such rows are read as blank.")
-
-
-def _each_stream(block: Block) -> list[Block]:
-    return [block] if block.by is None else list(map(block.take, places_of(block.by).values()))
-
-
-def _sorted(block: Block, newest_first: bool) -> Block:
-    if newest_first or block.time is None:
-        return block.take(slice(None, None, -1))
-    timed = ~np.isnan(block.time)
-    order = put_in_order(block.time[timed], np.zeros(timed.sum(), np.int64), False)
-    return block.take(np.concatenate([np.flatnonzero(timed)[order.rows], np.flatnonzero(~timed)]))

@@ -180,6 +180,12 @@ class DatasetSpec(Period):
     wall_clock: bool = Field(default=False, description="Read times as written, ignoring their UTC offsets.")
     newest_first: bool | None = Field(default=None, description="The file runs backward in time.")
 
+    @property
+    def needs_time(self) -> bool:
+        """Whether the rows' times decide which of them count, or what they hold."""
+        by_time = any(join.within for join in self.join)
+        return bool(self.from_ or self.to or self.exclude or self.events or self.every or by_time)
+
     def columns_named(self) -> list[str]:
         """Those that have a part other than that of a variable, but for the ignored."""
         single = (self.time, self.label, self.target, self.sequence, self.by, self.batch)

@@ -4,7 +4,6 @@ import glob
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from faultbench.data.prepare.variables import (
     why_not_a_measurement,
     why_not_numbers,
 )
-from faultbench.data.read.cells import Column, codes_of
+from faultbench.data.read.cells import Cells, Column, codes_of
 from faultbench.data.read.delimited import Batch
 from faultbench.data.read.layout import SAMPLE_ROWS
 from faultbench.data.read.limits import require_within
@@ -36,7 +35,7 @@ _HELD_UNCOUNTED = 100_000_000  # bytes
 class WholeFile:
     entry: DataFile
     table: Table
-    columns: dict[str, Column]
+    columns: Cells
     damaged: dict[int, str]
     unfinished: bool
 
@@ -47,8 +46,7 @@ class WholeFile:
                 f"{table.source} has a header ({quoted(table.names, 4)}) but no rows. Export it again."
             )
         whole = Batch.joined(batches)
-        columns = dict(zip(table.names, whole.columns, strict=True))
-        return cls(entry, replace(table, batches=()), columns, whole.damaged, whole.unfinished)
+        return cls(entry, replace(table, batches=()), table.cells(whole), whole.damaged, whole.unfinished)
 
     def as_table(self) -> Table:
         return replace(
@@ -63,29 +61,24 @@ class WholeFile:
     def numbers(self, name: str) -> Floats:
         return self.table.numerals.read([self.columns[name]])[0]
 
+    def time_cells(self, name: str) -> Column:
+        """A column of times, with the date or the time of day that stands beside it."""
+        return time_cells(self.columns, time_columns(self.columns, name))
+
     @cached_property
     def likely_time(self) -> str | None:
         """The first column of dates or times, unless a later one is much finer; else one of elapsed time."""
         stamps = [name for name, kind in self.kinds.items() if kind == TIMESTAMP]
         if len(stamps) > 1:
-            counts = [
-                len(codes_of(time_cells(self.columns, time_columns(self.columns, name)))[0])
-                for name in stamps
-            ]
+            counts = [len(codes_of(self.time_cells(name))[0]) for name in stamps]
             return next(name for name, count in zip(stamps, counts, strict=True) if 2 * count > max(counts))
-        numbers = (
-            name
-            for at, name in enumerate(self.columns)
-            if not self.kinds[name] and (not at or may_be_a_clock(name))
-        )
-        is_named = self.table.guesses["header"]
-        clocks = (
-            n
-            for n in numbers
-            if why_not_a_measurement(n, self.numbers(n), is_first=n == self.table.names[0], is_named=is_named)
-            == CLOCK
-        )
-        return next(chain(stamps, clocks), None)
+        return stamps[0] if stamps else next(filter(self._is_elapsed_time, self.columns), None)
+
+    def _is_elapsed_time(self, name: str) -> bool:
+        is_first, is_named = name == self.table.names[0], self.table.guesses["header"]
+        if self.kinds[name] or not (is_first or may_be_a_clock(name)):
+            return False
+        return why_not_a_measurement(name, self.numbers(name), is_first=is_first, is_named=is_named) == CLOCK
 
     def time_column(self, wanted: str | None) -> str:
         """For a file beside the main one, which may have its own name for the time."""
@@ -106,9 +99,11 @@ class WholeFile:
     def column(self, wanted: str, key: str) -> Column:
         return self.columns[self.name_of(wanted, key)]
 
-    def leave_out(self, rows: Bools, reason: str) -> None:
-        if rows.any():
+    def leave_out(self, kept: Bools, rows: Bools, reason: str) -> None:
+        """Take the rows out of `kept`, with a note on those that were in it."""
+        if (rows := rows & kept).any():
             self.table.notes.append(left_out(self.source, np.flatnonzero(rows) + 1, reason))
+            kept[rows] = False
 
 
 def left_out(source: str, numbers: Ints, reason: str) -> str:
@@ -172,18 +167,17 @@ def read_whole(entry: DataFile, spec: DatasetSpec, notes: list[str], cells_befor
         size = entry.path.stat().st_size
         require_within("bytes", size, str(entry.path))
         table = read_table(file, entry.path, spec.model_copy(update=own), notes)
-        batches, rows, cell_bytes, is_counted = [], 0, 0, "separator" not in table.guesses or spec.transpose
+        batches, rows, held = [], 0, 0
+        may_count_lines = "separator" in table.guesses and not spec.transpose
         for batch in table.batches:
             rows += len(batch)
             require_within("rows", rows, table.source)
             require_within("cells", cells_before + rows * len(table.names), table.source)
             batches.append(batch)
-            if (
-                not is_counted
-                and (cell_bytes := cell_bytes + sum(c.nbytes for c in batch.columns)) > _HELD_UNCOUNTED
-            ):
+            held += sum(column.nbytes for column in batch.columns)
+            if may_count_lines and held > _HELD_UNCOUNTED:
                 _require_few_lines(entry.path, table, cells_before)
-                is_counted = True
+                may_count_lines = False
     accented = [name for name in table.names if not name.isascii()]
     if accented and table.guesses.get("encoding") == "cp1252" and not spec.encoding:
         notes.append(

@@ -36,7 +36,7 @@ def finished(
     streams, before = Streams(spec, usual, inputs, levels), counted(len(block), "row")
     block = Block.joined(list(streams.run([block])))
     if block.by is not None:
-        block = block.take(np.argsort(block.by, kind="stable"))
+        block = block.take(np.concatenate(block.streams()))
     if spec.batch:
         notes.append(f"{source}: {before} became {len(block):,} batches by '{spec.batch}'.")
     elif spec.every:

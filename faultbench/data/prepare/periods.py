@@ -1,17 +1,19 @@
 """Which rows count, and which are faults, by their time and the state of the plant."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Texts
+from faultbench.data.dataset import Block
 from faultbench.data.labels import UNSEEN, fault_flags, positions_among
 from faultbench.data.names import match_columns, require_columns, words_of
 from faultbench.data.prepare.files import read_whole
 from faultbench.data.prepare.row_labels import FAULT
 from faultbench.data.prepare.variables import TEXT
-from faultbench.data.read.cells import Column, Texts, column_of, texts_of
+from faultbench.data.read.cells import Column, column_of, texts_of
 from faultbench.data.read.numerals import Numerals, is_no_reading, is_number
 from faultbench.data.read.times import DAY, TimeReader, Times, seconds_of, time_cells, time_columns
 from faultbench.data.spec import Bounds, DataFile, DatasetSpec, Period
@@ -36,10 +38,13 @@ def outside_rows(
     return outside
 
 
-def exclusions_passed(time: Times, reader: TimeReader, exclude: Sequence[Period]) -> Ints:
-    """For each row, how many excluded periods lie before it. A window must not reach across one."""
-    ends = sorted(_ends(period, reader)[1] for period in exclude)
-    return np.searchsorted(ends, seconds_of(time), side="right")
+def parted_at_exclusions(block: Block, reader: TimeReader, spec: DatasetSpec) -> Block:
+    """Rows in time order, with a new sequence after each excluded period: no window may reach across one."""
+    if block.time is None or not spec.exclude or spec.batch:
+        return block
+    ends = sorted(_ends(period, reader)[1] for period in spec.exclude)
+    passed = np.searchsorted(ends, seconds_of(block.time), side="right")
+    return replace(block, sequences=block.sequences * (len(ends) + 1) + passed)
 
 
 def _ends(period: Period, reader: TimeReader) -> tuple[float, float]:

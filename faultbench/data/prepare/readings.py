@@ -8,16 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from faultbench.arrays import Bools, Floats
+from faultbench.data.labels import level_codes, levels_of
 from faultbench.data.names import match_columns
 from faultbench.data.prepare.files import WholeFile
 from faultbench.data.prepare.variables import (
     EMPTY,
     TEXT,
     names_a_thing,
+    numbers_a_place,
     why_not_a_measurement,
 )
 from faultbench.data.read import totals
-from faultbench.data.read.cells import Column, cells_at, distinct_texts, is_text, sample_of, texts_of
+from faultbench.data.read.cells import cells_at, distinct_texts, is_text, sample_of, texts_of
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
@@ -37,24 +39,19 @@ class Readings:
 
 def read_numbers(file: WholeFile, own_names: dict[str, str], forced: bool) -> Readings:
     """`forced` reads every column as numbers, whatever it looks like."""
-    reasons = {} if forced else {name: file.kinds[own] for name, own in own_names.items()}
-    for name, own in own_names.items():
-        if (
-            not forced
-            and not reasons[name]
-            and names_a_thing(name)
-            and (code := _dotted_code(file.columns[own]))
-        ):
-            reasons[name] = f"{TEXT}, such as '{code}'"
+    reasons = {} if forced else {name: _why_no_numbers(file, own) for name, own in own_names.items()}
     names = [name for name in own_names if not reasons.get(name)]
     values = file.table.numerals.read([file.columns[own_names[name]] for name in names])
     not_numbers = {name: reason for name, reason in reasons.items() if reason}
     return Readings(dict(zip(names, values, strict=True)), not_numbers, own_names)
 
 
-def _dotted_code(column: Column) -> str | None:
-    """Of lots such as 3.1 and 3.10, which only look like numbers."""
-    return next((cell for cell in sample_of(column, 40) if re.fullmatch(r"\d+\.0*[1-9]\d*", cell)), None)
+def _why_no_numbers(file: WholeFile, name: str) -> str | None:
+    """Lots such as 3.1 and 3.10 only look like numbers."""
+    if file.kinds[name] or not names_a_thing(name):
+        return file.kinds[name]
+    codes = (cell for cell in sample_of(file.columns[name], 40) if re.fullmatch(r"\d+\.0*[1-9]\d*", cell))
+    return next((f"{TEXT}, such as '{code}'" for code in codes), None)
 
 
 def candidate_columns(
@@ -121,6 +118,32 @@ def choose_variables(
     return variables, excluded
 
 
+def add_categories(
+    files: list[WholeFile],
+    readings: list[Readings],
+    kept: list[Bools],
+    variables: dict[str, Floats],
+    excluded: dict[str, str],
+    spec: DatasetSpec,
+) -> dict[str, tuple[str, ...]]:
+    """Code the columns that name a few states in `variables`, and return their levels."""
+    found, names = {}, [name for name, reason in excluded.items() if reason.startswith(TEXT)]
+    if not spec.target:  # where a plan may scale such a column
+        names += [
+            name
+            for name in dict.fromkeys([*variables, *excluded])
+            if name not in names and numbers_a_place(name, variables.get(name, np.zeros(0)))
+        ]
+    for name in names:
+        if all(name in one.own_names for one in readings):
+            columns = [file.columns[one.own_names[name]] for file, one in zip(files, readings, strict=True)]
+            texts = np.concatenate(list(map(texts_of, columns)))[np.concatenate(kept)]
+            if levels := levels_of(texts):
+                found[name], variables[name] = levels, level_codes(texts, levels)
+                excluded.pop(name, None)
+    return found
+
+
 def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -> Bools:
     """Leaves out damaged lines, lines with no number, and the totals under a table."""
     kept = np.ones(len(file), bool)
@@ -132,19 +155,15 @@ def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -
                 f"{rows.argmax() + 1}. Put quotes around cells that hold the separator, "
                 "or set dataset.separator."
             )
-        file.leave_out(rows, reason)
-        kept &= ~rows
+        file.leave_out(kept, rows, reason)
     has_number = np.zeros(len(file), bool)
     for values in readings.numbers.values():
         has_number |= ~np.isnan(values)
     if has_number.any() and not (spec.target or spec.every):
-        file.leave_out(kept & ~has_number, "no readings")
-        kept &= has_number
-    if not kept.any():
-        return kept
-    summary = _totals(file, list(readings.numbers.values()), kept)
-    file.leave_out(summary, totals.REASON)
-    return kept & ~summary
+        file.leave_out(kept, ~has_number, "no readings")
+    if kept.any():
+        file.leave_out(kept, _totals(file, list(readings.numbers.values()), kept), totals.REASON)
+    return kept
 
 
 def missing_cell_notes(file: WholeFile, readings: Readings, names: Collection[str], kept: Bools) -> list[str]:

@@ -207,7 +207,7 @@ def stacked(files: list[WholeFile], tags: list[dict[str, str]], time: str) -> Ta
     """Files of different tags as one table with a reading a line. `tags` are each file's, by its columns."""
     parts = []
     for file, own in zip(files, tags, strict=True):
-        times = time_cells(file.columns, time_columns(file.columns, file.time_column(time)))
+        times = file.time_cells(file.time_column(time))
         for column, tag in own.items():
             names = cells_at(column_of([tag]), np.zeros(len(file), np.int64))
             parts.append([times, names, _own_numbers(file, column)])

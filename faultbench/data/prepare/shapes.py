@@ -21,7 +21,7 @@ from faultbench.data.prepare.reshape import TAG_FILES, joined, pivoted, stacked,
 from faultbench.data.prepare.streams import step_for
 from faultbench.data.prepare.variables import TEXT, TIMESTAMP, unix_format
 from faultbench.data.read.cells import codes_of, sample_of, texts_of
-from faultbench.data.read.times import TimeReader, seconds_of, time_cells, time_columns
+from faultbench.data.read.times import TimeReader, seconds_of, time_columns
 from faultbench.data.spec import DatasetSpec, Long
 from faultbench.errors import InputError
 
@@ -67,8 +67,7 @@ class Shaper:
 
     def wide(self, files: list[WholeFile]) -> list[WholeFile]:
         spec, first = self.spec, files[0]
-        timed = spec.from_ or spec.to or any(file.entry.from_ or file.entry.to for file in files)
-        if timed or spec.exclude or spec.events or spec.every or any(join.within for join in spec.join):
+        if spec.needs_time or any(file.entry.from_ or file.entry.to for file in files):
             self._need_time(first, "from, to, exclude, events, every and within need")
         if spec.tag_files or (spec.tag_files is None and not spec.long and self._find_tag_files(files)):
             self._need_time(first, "tag_files needs")
@@ -159,7 +158,7 @@ class Shaper:
         for file, own in zip(files, tags, strict=True):
             if file is files[0] or (own and own.isdisjoint(tags[0])):
                 name = file.time_column(self.spec.time)
-                time = TimeReader(self.spec).read(time_cells(file.columns, time_columns(file.columns, name)))
+                time = TimeReader(self.spec).read(file.time_cells(name))
                 if (
                     time.dtype.kind != "M"
                     and not unix_format(time)
@@ -244,9 +243,7 @@ class Shaper:
         values, codes = codes_of(file.columns[name])
         if not 1 < len(values) <= min(50, len(codes) / _FEWEST_ROWS / 2):
             return False
-        time = TimeReader(self.spec).read(
-            time_cells(file.columns, time_columns(file.columns, self._time(file) or ""))
-        )
+        time = TimeReader(self.spec).read(file.time_cells(self._time(file) or ""))
         return bool(np.mean(np.diff(codes[np.argsort(time, kind="stable")]) != 0) > 0.4)
 
     def _find_batch(self, file: WholeFile) -> None:
@@ -366,7 +363,7 @@ def _key_column(file: WholeFile, time: str, others: list[str], candidates: Itera
     """The first candidate that tells apart the many rows that agree in their time and the other columns."""
     if not (candidates := list(candidates)):
         return None
-    moments = codes_of(time_cells(file.columns, time_columns(file.columns, time)))[1]
+    moments = codes_of(file.time_cells(time))[1]
     rows = moments % (len(file) // _ROWS_JUDGED + 1) == 0
     base = [moments[rows], *(codes_of(file.columns[name])[1][rows] for name in others)]
     if _repeated_share(base) < 0.3:

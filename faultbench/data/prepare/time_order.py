@@ -1,41 +1,60 @@
 """Rows into time order, disturbing the file's own order as little as possible."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
-from faultbench.data.read.cells import Column, Texts
+from faultbench.arrays import Bools, Floats, Ints, Texts, starts_of
+from faultbench.data.dataset import Block
+from faultbench.data.read.cells import Column
 from faultbench.data.read.times import DAY, Times, seconds_of
 from faultbench.errors import InputError
 from faultbench.wording import counted
 
 HOUR = 3600
+UNTIMED = "no readable time"
+MOST_UNTIMED = 0.2  # of the rows; with more, the column or its format is the wrong one
+_NEWEST_FIRST = 3  # steps back for each step forward; a shuffled file has one
 
 
 @dataclass
 class TimeOrder:
-    rows: Ints  # the file's rows, in time order
-    time: Times  # of those rows
-    starts: Bools  # where a sequence starts among them
+    block: Block
     newest_first: bool
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]  # what was done, each a sentence without its subject
 
 
-def put_in_order(time: Times, sequences: Ints, newest_first: bool | None) -> TimeOrder:
-    """For the rows of one file."""
-    is_dated = time.dtype.kind == "M"
-    seconds = seconds_of(time)
+def in_time_order(block: Block, newest_first: bool | None) -> TimeOrder:
+    """The rows of one file: each value of `by` in turn, and within it each sequence in time order.
+
+    `starts` marks where time starts again. A row without a time takes that of the row above.
+    """
+    if block.time is None or np.isnan(block.time).all():
+        return TimeOrder(block.take(slice(None, None, -1)) if newest_first else block, bool(newest_first), [])
+    parts = [_stream_in_order(block, rows, newest_first) for rows in block.streams()]
+    return TimeOrder(
+        Block.joined([part.block for part in parts]),
+        any(part.newest_first for part in parts),
+        list(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _stream_in_order(block: Block, rows: Ints, newest_first: bool | None) -> TimeOrder:
+    assert block.time is not None
+    time = block.time[rows]
+    if (known := ~np.isnan(time)).any():
+        time = time[known][np.maximum(np.cumsum(known) - 1, 0)]
     if newest_first is None:
-        steps = np.diff(seconds)[np.diff(sequences) == 0]
-        newest_first = bool(np.sum(steps < 0) > 3 * np.sum(steps > 0))
-    rows = np.arange(len(time))[:: -1 if newest_first else 1]
-    time, seconds = time[rows], seconds[rows]
-    starts = np.diff(sequences[rows], prepend=-1) != 0
-    notes = ["it runs from newest to oldest, so the rows were reversed"] if newest_first else []
+        steps = np.diff(seconds_of(time))[np.diff(block.sequences[rows]) == 0]
+        newest_first = bool(np.sum(steps < 0) > _NEWEST_FIRST * np.sum(steps > 0))
+    notes = []
+    if newest_first:
+        rows, time = rows[::-1], time[::-1]
+        notes.append("it runs from newest to oldest, so the rows were reversed")
+    starts, restarts = starts_of(block.sequences[rows], len(rows)), np.zeros(len(rows), bool)
 
-    key = seconds
-    if is_dated:
+    key = seconds = seconds_of(time)
+    if time.dtype.kind == "M":
         if (late := _ends_of_day(seconds, starts)).any():
             time[late] += np.timedelta64(1, "D")
             seconds[late] += DAY
@@ -49,7 +68,7 @@ def put_in_order(time: Times, sequences: Ints, newest_first: bool | None) -> Tim
             )
     backward = (np.diff(key, prepend=key[0]) < 0) & ~starts
     if backward.any() and _are_restarts(key, backward, starts):
-        starts |= backward
+        restarts = backward
         notes.append(
             f"time starts again {counted(backward.sum(), 'time')}; each run is a sequence of its own"
         )
@@ -57,13 +76,14 @@ def put_in_order(time: Times, sequences: Ints, newest_first: bool | None) -> Tim
         order = np.lexsort((key, np.cumsum(starts)))
         rows, time = rows[order], time[order]
         notes.append(f"time steps backward {counted(backward.sum(), 'time')}, so the rows were sorted")
-    return TimeOrder(rows, time, starts, newest_first, notes)
+    own = block if np.array_equal(rows, np.arange(len(block))) else block.take(rows)
+    return TimeOrder(replace(own, time=time, starts=restarts), newest_first, notes)
 
 
 def untimed_rows(time: Times, texts: Texts | Column, kept: Bools, source: str, name: str) -> Bools:
     """The kept rows whose time cannot be read. Many of them are an error."""
     unknown = kept & np.isnan(time)
-    if unknown.sum() > max(1, 0.2 * kept.sum()):
+    if unknown.sum() > max(1, MOST_UNTIMED * kept.sum()):
         row = int(unknown.argmax())
         raise InputError(
             f"{source}: column '{name}' has '{texts[row]}' in row {row + 1}, and {unknown.sum() - 1:,} more "

@@ -10,13 +10,12 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints, Texts
 
 Column: TypeAlias = pa.Array  # text, or numbers where the file stores numbers; a blank cell is null
+Cells: TypeAlias = dict[str, Column]
 Rows = list[list[str]]
-Texts = NDArray[np.str_]
 
 _LONGEST_TEXT = 256  # NumPy pads every cell to the longest
 

@@ -22,9 +22,10 @@ from faultbench.wording import quoted
 BLANKS = " "  # as a separator, it stands for any run of spaces and tabs
 _SEPARATORS = ("\t", ";", ",", "|", BLANKS)  # in order of preference
 _MOST_LINES_IN_A_CELL = 50
-REPEATED_HEADER = "column names in place of readings"
 _MOST_FALSE_HEADERS = 50  # lines of a piece that hold a name; with more, it is a word of the data
 _MOST_HELD = 1 << 22  # characters; beyond this, lines of bare separators are passed on as blank rows
+REPEATED_HEADER = "column names in place of readings"
+HALF_WRITTEN = "a half-written last line"
 
 
 @dataclass
@@ -231,7 +232,7 @@ def text_batches(
     is_cut = bool(rows) and len(rows[-1]) < layout.complete
     batch = _irregular_batch([*rows[:-1], ["", ""]] if is_cut else rows, separator, layout)
     if is_cut:
-        batch.damaged[len(batch) - 1] = "a half-written last line"
+        batch.damaged[len(batch) - 1] = HALF_WRITTEN
     batch.unfinished = unfinished
     yield batch
 

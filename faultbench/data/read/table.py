@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from faultbench.data.names import distinct_names, tidy
 from faultbench.data.read.cells import (
+    Cells,
     Column,
     Rows,
     blank_column,
@@ -55,6 +56,9 @@ class Table:
     names: tuple[str, ...] = ()
     batches: Iterable[Batch] = ()
     guesses: dict[str, Any] = field(default_factory=dict)  # under the keys that override them
+
+    def cells(self, batch: Batch) -> Cells:
+        return dict(zip(self.names, batch.columns, strict=True))
 
 
 def read_table(

@@ -18,7 +18,7 @@ from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import quoted
 
-Cells = list[list[Any]]
+Sheet = list[list[Any]]
 
 _ROWS_JUDGED = 100
 _FILLED_CELL = re.compile(rb'<c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>\s*<(?:v|is|f)')
@@ -42,7 +42,7 @@ def read_sheet(content: bytes, spec: DatasetSpec, numerals: Numerals, fractions:
         )
         is_ods = b"opendocument" in content[:100]
         sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-        rows: Cells = sheet.to_python(skip_empty_area=False, preserve_errors=True) if sheet.height else []
+        rows: Sheet = sheet.to_python(skip_empty_area=False, preserve_errors=True) if sheet.height else []
         if is_zip:
             _apply_formats(rows, zipfile.ZipFile(io.BytesIO(content)), name, fractions)
         for (top, column), (bottom, _) in (not is_ods and sheet.merged_cell_ranges) or ():
@@ -83,7 +83,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
 
 
-def _apply_formats(rows: Cells, archive: zipfile.ZipFile, sheet: str, fractions: bool) -> None:
+def _apply_formats(rows: Sheet, archive: zipfile.ZipFile, sheet: str, fractions: bool) -> None:
     """A percentage becomes the number shown, and minutes and seconds become seconds (ECMA-376, 18.8.30)."""
     if "xl/styles.xml" not in archive.namelist():
         return
@@ -115,7 +115,7 @@ def _apply_formats(rows: Cells, archive: zipfile.ZipFile, sheet: str, fractions:
             rows[row][column] = (datetime.combine(date.min, cell) - datetime.min).total_seconds()
 
 
-def _mend_clocks(rows: Cells) -> None:
+def _mend_clocks(rows: Sheet) -> None:
     """Durations that run through each day, beside its date, are times of day; any other is in seconds."""
     columns = list(zip(*rows, strict=True))
     for at, cells in enumerate(columns):
