@@ -10,6 +10,8 @@ from fnmatch import fnmatchcase
 from faultbench.errors import InputError
 from faultbench.wording import quoted
 
+ID_SUFFIX = r"( ?(name|id|no|nr|number|index|path|code))?"  # of a column that tells things apart
+
 
 def tidy(text: str) -> str:
     """Without padding, line breaks or control characters, and with accents composed."""
@@ -71,6 +73,11 @@ def expand_patterns(wanted: Iterable[str], available: Sequence[str], spared: Ite
 def words_of(name: str) -> str:
     """TagName, tag_name and "Tag name" are all "tag name"."""
     return " ".join(re.findall(r"[^\W_]+|#", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
+def is_named(name: str, pattern: re.Pattern[str]) -> bool:
+    """Whether the pattern fits all the `words_of` a name."""
+    return pattern.fullmatch(words_of(name)) is not None
 
 
 def require_columns(

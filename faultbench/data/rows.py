@@ -21,11 +21,11 @@ from faultbench.data.labels import level_codes, places_of, spelt_as
 from faultbench.data.names import match_columns, require_columns
 from faultbench.data.prepare.blocks import BlockMaker
 from faultbench.data.prepare.files import left_out, read_files
+from faultbench.data.prepare.joins import joined
+from faultbench.data.prepare.long_form import long_by_names, pivoted, tag_table
 from faultbench.data.prepare.periods import OUTSIDE, outside_rows, parted_at_exclusions
-from faultbench.data.prepare.reshape import TAG_FILES, joined, pivoted, stacked
 from faultbench.data.prepare.row_labels import label_columns, normal_values
-from faultbench.data.prepare.shapes import long_by_names, tags_in
-from faultbench.data.prepare.streams import Streams, batch_sources
+from faultbench.data.prepare.streams import UNPLACED, Streams, batch_sources
 from faultbench.data.prepare.time_order import UNTIMED, in_time_order, untimed_rows
 from faultbench.data.read import totals
 from faultbench.data.read.cells import Column, texts_of
@@ -192,6 +192,8 @@ class Rows:
         for key, name in required.items():
             if name:
                 require_columns([name], self._table.names, self.source, key)
+        if spec.from_ or spec.to or spec.exclude or spec.events:  # a guessed date would choose the wrong rows
+            self._times.where = f"{self.source}, column '{self.column(spec.time)}'"
         inputs = list(dict.fromkeys(filter(None, (self._batch_sources.get(name, name) for name in names))))
         blocks = (block for block in self._read(inputs, levels) if len(block))
         streams = Streams(spec, self.conventions, inputs, [name for name in levels if levels[name]])
@@ -199,10 +201,7 @@ class Rows:
         is_as_asked = asked == list(range(len(streams.names)))
         for block in streams.run(parted_at_exclusions(one, self._times, spec) for one in arranged(blocks)):
             yield block if is_as_asked else replace(block, values=block.values[:, asked])
-        for count, reason in (
-            (self._rows_outside, OUTSIDE),
-            (streams.unplaced, "no time, or too late for their step"),
-        ):
+        for count, reason in ((self._rows_outside, OUTSIDE), (streams.unplaced, UNPLACED)):
             if count:
                 self.notes.append(f"{self.source}: left out {counted(count, 'row')} ({reason}).")
         if self._rows_outside and self._rows_outside == self._rows_read and not self._follow:
@@ -252,7 +251,8 @@ class Rows:
         time, stamp = self.column(spec.time), self.time_column
         texts = match_columns([*spec.columns_named(), *spec.running], table.names).values()
         plain = set(numbers.values()) - (set(texts) - {self.column(spec.target)})
-        table.numerals.plain_columns = {at for at, name in enumerate(table.names) if name in plain}
+        if not table.is_reshaped:
+            table.numerals.plain_columns = {at for at, name in enumerate(table.names) if name in plain}
         maker = BlockMaker(spec, normal_values(spec), self.conventions.by_values, self._times)
         halves: list[str] = []
         for batch in table.batches:
@@ -300,20 +300,14 @@ class Rows:
         spec, usual = self.spec, self.conventions
         table.numerals.usual_decimal = usual.decimal
         table.names, long = self._names_of(table), spec.long or None
-        if not long or len(match_columns([long.name, long.value], table.names)) < 2:
-            may_be_long = (
-                spec.long is not False and usual.variables and not match_columns(usual.variables, table.names)
-            )
-            others = [name for name in table.names if name not in spec.columns_named()]
-            long = long_by_names(others, lambda _: False) if may_be_long else None
+        if long and len(match_columns([long.name, long.value], table.names)) < 2:
+            long = None
+        lacks_variables = usual.variables and not match_columns(usual.variables, table.names)
+        if not long and lacks_variables and spec.long is not False:
+            long = long_by_names([name for name in table.names if name not in spec.columns_named()])
         if long:
-            table = pivoted(table, spec, long, TimeReader(spec, usual), usual.variables, self._follow)
-        return self._with_joins(table)
-
-    def _with_joins(self, table: Table) -> Table:
-        for join in self.spec.join:
-            table = joined(table, self.spec, join, TimeReader(self.spec, self.conventions), self._follow)
-        return table
+            table = pivoted(table, spec, long, usual, self._follow)
+        return joined(table, spec, usual, self._follow)
 
     def _open(self, source: Path | None) -> Generator[Table, None, None]:
         spec, usual = self.spec, self.conventions
@@ -321,8 +315,7 @@ class Rows:
             if self._follow:
                 raise InputError("One file a tag cannot be followed. Leave out --follow.")
             files = read_files(spec.model_copy(update={"path": source}), self.notes)
-            table = stacked(files, tags_in(files, spec, usual.variables), spec.time or "")
-            yield self._with_joins(pivoted(table, spec, TAG_FILES, TimeReader(spec, usual)))
+            yield joined(tag_table(files, spec, usual), spec, usual)
             return
         with opened(source) as file:
             table = read_table(

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.data.names import match_columns, natural_order, require_columns
@@ -17,7 +18,7 @@ from faultbench.data.prepare.variables import (
     why_not_a_measurement,
     why_not_numbers,
 )
-from faultbench.data.read.cells import Cells, Column, codes_of
+from faultbench.data.read.cells import Cells, Column, codes_of, number_column
 from faultbench.data.read.delimited import Batch
 from faultbench.data.read.layout import SAMPLE_ROWS
 from faultbench.data.read.limits import require_within
@@ -61,6 +62,10 @@ class WholeFile:
     def numbers(self, name: str) -> Floats:
         return self.table.numerals.read([self.columns[name]])[0]
 
+    def portable(self, name: str) -> Column:
+        """For another table, which may have another decimal mark: numbers are converted now."""
+        return self.columns[name].cast(pa.string()) if self.kinds[name] else number_column(self.numbers(name))
+
     def time_cells(self, name: str) -> Column:
         """A column of times, with the date or the time of day that stands beside it."""
         return time_cells(self.columns, time_columns(self.columns, name))
@@ -75,10 +80,13 @@ class WholeFile:
         return stamps[0] if stamps else next(filter(self._is_elapsed_time, self.columns), None)
 
     def _is_elapsed_time(self, name: str) -> bool:
-        is_first, is_named = name == self.table.names[0], self.table.guesses["header"]
+        is_first, is_nameless = name == self.table.names[0], not self.table.guesses["header"]
         if self.kinds[name] or not (is_first or may_be_a_clock(name)):
             return False
-        return why_not_a_measurement(name, self.numbers(name), is_first=is_first, is_named=is_named) == CLOCK
+        return (
+            why_not_a_measurement(name, self.numbers(name), is_first=is_first, is_nameless=is_nameless)
+            == CLOCK
+        )
 
     def time_column(self, wanted: str | None) -> str:
         """For a file beside the main one, which may have its own name for the time."""

@@ -11,7 +11,7 @@ from faultbench.data.names import natural_order
 from faultbench.data.prepare.counters import is_counter
 from faultbench.data.prepare.files import left_out
 from faultbench.data.prepare.periods import IDLE
-from faultbench.data.prepare.streams import Streams, batch_sources, curves_in, paces_of
+from faultbench.data.prepare.streams import UNPLACED, Streams, batch_sources, curves_in, paces_of
 from faultbench.data.prepare.time_order import usual_step
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
@@ -41,6 +41,8 @@ def finished(
         notes.append(f"{source}: {before} became {len(block):,} batches by '{spec.batch}'.")
     elif spec.every:
         notes.append(f"{source}: {before} became {len(block):,}, one every {spec.every}.")
+    if streams.unplaced:
+        notes.append(f"{source}: left out {counted(streams.unplaced, 'row')} ({UNPLACED}).")
 
     names, target = [name for name in streams.names if name != spec.target], None
     if spec.target:

@@ -20,11 +20,13 @@ from faultbench.data.prepare.variables import (
 )
 from faultbench.data.read import totals
 from faultbench.data.read.cells import cells_at, distinct_texts, is_text, sample_of, texts_of
+from faultbench.data.read.delimited import MISCOUNTED
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
 
 _ROWS_FOR_TOTALS = 5000  # the last ones; of the others, only the sums matter
+_MOST_MISCOUNTED = 0.2  # of the rows; with more, the separator is wrong or not quoted
 _STRAY_SHARE = 0.02  # so few numbers with the other decimal mark are typing slips, reported as missing
 
 
@@ -99,11 +101,9 @@ def choose_variables(
         elif 2 * len(wordy) > len(files):
             reason = wordy[0]
         else:
-            is_named = files[0].table.guesses["header"] or spec.column_names is not None
+            is_nameless = name == "x1" or not (files[0].table.guesses["header"] or spec.column_names)
             is_first = name == files[0].table.names[0]
-            reason = why_not_a_measurement(
-                name, values, is_first=is_first, is_named=is_named and name != "x1"
-            )
+            reason = why_not_a_measurement(name, values, is_nameless=is_nameless, is_first=is_first)
         if reason:
             excluded[name] = reason
             continue
@@ -149,7 +149,7 @@ def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -
     kept = np.ones(len(file), bool)
     for reason in dict.fromkeys(file.damaged.values()):
         rows = np.isin(np.arange(len(file)), [row for row, own in file.damaged.items() if own == reason])
-        if rows.sum() > max(2, 0.2 * len(file)):
+        if reason in MISCOUNTED and rows.sum() > max(2, _MOST_MISCOUNTED * len(file)):
             raise InputError(
                 f"{file.source}: {rows.sum():,} of {len(file):,} rows have {reason}, first row "
                 f"{rows.argmax() + 1}. Put quotes around cells that hold the separator, "

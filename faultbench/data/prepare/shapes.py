@@ -5,7 +5,8 @@ The thresholds are heuristics, tried on the real sets of the benchmarks and on s
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -14,33 +15,27 @@ import numpy as np
 from faultbench.arrays import Floats, Ints, stretches
 from faultbench.data.dataset import Block
 from faultbench.data.labels import Coder
-from faultbench.data.names import folded, match_columns, require_columns, words_of
-from faultbench.data.prepare.counters import is_counter
+from faultbench.data.names import ID_SUFFIX, folded, is_named, match_columns, require_columns, words_of
+from faultbench.data.prepare.counters import adds_up_a_flow, is_counter
 from faultbench.data.prepare.files import WholeFile
-from faultbench.data.prepare.reshape import TAG_FILES, joined, pivoted, stacked, tag_of_file
+from faultbench.data.prepare.joins import joined
+from faultbench.data.prepare.long_form import ASIDE, TAG, pivoted, tag_table, tags_in
 from faultbench.data.prepare.streams import step_for
-from faultbench.data.prepare.variables import TEXT, TIMESTAMP, unix_format
+from faultbench.data.prepare.time_order import usual_step
+from faultbench.data.prepare.variables import TEXT, TIMESTAMP, unix_format, why_not_a_measurement
 from faultbench.data.read.cells import codes_of, sample_of, texts_of
+from faultbench.data.read.quality import VALUE
 from faultbench.data.read.times import TimeReader, seconds_of, time_columns
 from faultbench.data.spec import DatasetSpec, Long
 from faultbench.errors import InputError
 
-_NAMED = r"( ?(name|id|no|nr|number|index|path|code))?"
-_TAG = re.compile(
-    r"(.* )?(tag|variable|sensor|signal|point|parameter|channel|metric|measurement|item|field|messstelle)"
-    rf"{_NAMED}|name|key"
-)
-_VALUE = re.compile(r"(.* )?((float|int|real|num)?value|val|reading|wert|messwert|valor|valeur)|v|result|x2")
-_ASIDE = re.compile(
-    r"(.* )?(quality|status|units?|uom|flags?|questionable|substituted|annotated|id|millitm)|x1"
-)
 _MACHINE = re.compile(
     r"(.* )?(machine|maschine|asset|equipment|device|unit|turbine|wtg|pump|press|motor|engine|compressor|line"
     rf"|meter|site|plant|station|well|inverter|chiller|boiler|furnace|reactor|robot|vehicle"
-    rf"|anlage|aggregat|pumpe|linie|generator|fan|blower|oven|kiln){_NAMED}"
+    rf"|anlage|aggregat|pumpe|linie|generator|fan|blower|oven|kiln){ID_SUFFIX}"
 )
 _BATCH = re.compile(
-    rf"(.* )?(batch|lot|shot|cycle|stroke|wafer|heat|charge|run|part|piece|weld|zyklus|schuss){_NAMED}"
+    rf"(.* )?(batch|lot|shot|cycle|stroke|wafer|heat|charge|run|part|piece|weld|zyklus|schuss){ID_SUFFIX}"
 )
 _DIRECTION = re.compile(r"\b(direction|dir|azimuth|heading|compass|yaw|richtung|windrichtung|wd|wdir)\b")
 _TOTAL = re.compile(
@@ -51,6 +46,13 @@ _STATE = re.compile(r"\b(d?p|t|[ptl][it]\d*|temp\w*|press\w*|level|wear|vib\w*|p
 MOST_STREAMS = 1000
 _FEWEST_ROWS = 8  # of a stream or a batch, and the fewest batches
 _ROWS_JUDGED = 100_000
+_SHARED_TIMES = 0.3  # of the rows repeat a time, where several tags or machines are logged
+_STILL_SHARED = 0.02  # of them still do, once the column that tells them apart is counted in
+_TAKING_TURNS = 0.4  # of the steps in time go to another machine; two that report at random give 0.5
+_SETS_LEVEL = 0.8  # of a reading's variance
+_SAME_COURSE = 0.7  # of a reading's variance within batches
+_ROWS_APART = 0.1  # of the rows have times more than a step apart
+_WRAP = 300  # degrees from one row to the next
 _LEADING = 3  # columns, among which an export puts what its rows belong to
 
 
@@ -72,23 +74,21 @@ class Shaper:
         if spec.tag_files or (spec.tag_files is None and not spec.long and self._find_tag_files(files)):
             self._need_time(first, "tag_files needs")
             exports = groupby(files, lambda file: (file.entry.from_, file.entry.to, file.entry.label))
-            files = [self._of_tags(list(export)) for _, export in exports]
+            tag_sets = [list(export) for _, export in exports]
+            files = [WholeFile.of(tag_table(own, self.spec), own[0].entry) for own in tag_sets]
         elif long := spec.long or (spec.long is None and self._find_long(first)):
             self._need_time(first, "long needs")
             self._find_by(first, first.name_of(long.name, "long"), first.name_of(long.value, "long"))
-            files = [
-                WholeFile.of(pivoted(f.as_table(), self.spec, long, self._reader(f)), f.entry) for f in files
-            ]
+            files = [WholeFile.of(pivoted(f.as_table(), self.spec, long), f.entry) for f in files]
             gone = match_columns(spec.ignore, set(first.columns) - set(files[0].columns))
             self.spec = self.spec.model_copy(
                 update={"ignore": [name for name in spec.ignore if name not in gone]}
             )
         else:
+            _require_shared_times(first, spec)
             self._find_by(first)
-        for join in spec.join:
-            files = [
-                WholeFile.of(joined(f.as_table(), self.spec, join, self._reader(f)), f.entry) for f in files
-            ]
+        if spec.join:
+            files = [WholeFile.of(joined(file.as_table(), self.spec), file.entry) for file in files]
         self._find_batch(files[0])
         return files
 
@@ -131,13 +131,6 @@ class Shaper:
         said = {key: reason for key, reason in self.found.items() if key != "time"}  # which is always sought
         return [f"Read with {key}: {typed[key]}, because {reason}." for key, reason in said.items()]
 
-    def _reader(self, file: WholeFile) -> TimeReader:
-        return TimeReader(self.spec, where=f"{file.source}, column '{self.spec.time}'")
-
-    def _of_tags(self, files: list[WholeFile]) -> WholeFile:
-        table = stacked(files, tags_in(files, self.spec), self.spec.time or "")
-        return WholeFile.of(pivoted(table, self.spec, TAG_FILES, self._reader(files[0])), files[0].entry)
-
     def _time(self, file: WholeFile) -> str | None:
         return file.name_of(self.spec.time, "time") if self.spec.time else file.likely_time
 
@@ -176,12 +169,10 @@ class Shaper:
             return None
         spec = self.spec
         free = _free_columns(file, spec, time)
-        # A database numbers its tags.
-        coded = _key_column(file, time, [], [n for n in free if _is(_TAG, n) and not file.kinds[n]])
-        long = long_by_names(free, lambda name: not file.kinds[name] and name != coded)
-        numbers = [name for name in free if not file.kinds[name] and not _is(_ASIDE, name)]
+        long = _tag_and_value(file, time, free)
+        numbers = [name for name in free if not file.kinds[name] and not is_named(name, ASIDE)]
         if not long and len(numbers) == 1 and not match_columns([spec.target or ""], file.columns):
-            others = [name for name in free if name not in numbers and not _is(_BATCH, name)]
+            others = [name for name in free if name not in numbers and not is_named(name, _BATCH)]
             key = _key_column(file, time, [], others) or next(
                 (
                     name
@@ -190,8 +181,8 @@ class Shaper:
                 ),
                 None,
             )
-            if key and not _is(_MACHINE, key):
-                if _is(_TAG, key) or _is(_VALUE, numbers[0]):
+            if key and not is_named(key, _MACHINE):
+                if is_named(key, TAG) or is_named(numbers[0], VALUE):
                     long = Long(name=key, value=numbers[0])
                 elif spec.by is None and not spec.label:
                     raise InputError(
@@ -210,7 +201,9 @@ class Shaper:
         if spec.by is not None or spec.ordered is False or not (time := self._time(file)):
             return
         free = [name for name in _free_columns(file, spec, time) if name not in (tag, value)]
-        others = [name for name in free if (file.kinds[name] or "").startswith(TEXT) or _is(_MACHINE, name)]
+        others = [
+            name for name in free if (file.kinds[name] or "").startswith(TEXT) or is_named(name, _MACHINE)
+        ]
         # With an answer to learn, a column such as the cavity is better used as a variable.
         has_answer = (spec.label or spec.label_columns or spec.target) and not spec.ordered
         has_clock = any(
@@ -219,14 +212,14 @@ class Shaper:
             for cell in sample_of(file.columns[name], 3)
         )
         if has_answer or not has_clock:
-            others = [name for name in others if _is(_MACHINE, name)]
-        elif not (tag or spec.batch or any(_is(_BATCH, name) for name in free)):
+            others = [name for name in others if is_named(name, _MACHINE)]
+        elif not (tag or spec.batch or any(is_named(name, _BATCH) for name in free)):
             # Machines may be numbered. But so are the samples of one second, which set no reading's level.
             others += _numbers_that_set_a_level(file, time, [name for name in free if name not in others])
         if key := _key_column(file, time, [tag] if tag else [], others):
             reason = f"each time has a row for each '{key}'"
         else:
-            machines = [name for name in others if _is(_MACHINE, name) and not (has_answer or tag)]
+            machines = [name for name in others if is_named(name, _MACHINE) and not (has_answer or tag)]
             machines = [
                 name
                 for name in machines
@@ -244,7 +237,7 @@ class Shaper:
         if not 1 < len(values) <= min(50, len(codes) / _FEWEST_ROWS / 2):
             return False
         time = TimeReader(self.spec).read(file.time_cells(self._time(file) or ""))
-        return bool(np.mean(np.diff(codes[np.argsort(time, kind="stable")]) != 0) > 0.4)
+        return bool(np.mean(np.diff(codes[np.argsort(time, kind="stable")]) != 0) > _TAKING_TURNS)
 
     def _find_batch(self, file: WholeFile) -> None:
         """A numbered batch whose rows stand together, and in which most readings run the same course."""
@@ -257,7 +250,7 @@ class Shaper:
         answers = match_columns(filter(None, [spec.label, spec.target]), file.columns).values()
         # Under any name, a column may mark the batches that each have one answer.
         unnamed = [name for name in free[:_LEADING] if answers and _comes_once_each(file, name)]
-        for name in dict.fromkeys([*(name for name in free if _is(_BATCH, name)), *unnamed]):
+        for name in dict.fromkeys([*(name for name in free if is_named(name, _BATCH)), *unnamed]):
             starts = np.diff(Coder().continued(texts_of(file.columns[name][:_ROWS_JUDGED])), prepend=-1) != 0
             batch_of = np.cumsum(starts) - 1
             lengths = np.bincount(batch_of)
@@ -272,64 +265,17 @@ class Shaper:
             )
             readings = [other for other in free if other != name and not file.kinds[other]][:30]
             shares = [_explained(file.numbers(other)[: len(part)], part, batch_of) for other in readings]
-            if np.mean([share > 0.7 for share in shares if not np.isnan(share)] or [False]) >= 0.5:
+            if np.mean([share > _SAME_COURSE for share in shares if not np.isnan(share)] or [False]) >= 0.5:
                 self.add("batch", name, f"the readings run the same course in each '{name}'")
                 return
 
 
-def long_by_names(names: Sequence[str], is_numeric: Callable[[str], bool]) -> Long | None:
-    """Columns such as Tag and Value, with no other readings beside them."""
-    tags, values = ([name for name in names if _is(pattern, name)] for pattern in (_TAG, _VALUE))
-    tags = sorted((name for name in tags if name not in values), key=is_numeric)
-    if (
-        not tags
-        or len(values) != 1
-        or (is_numeric(tags[0]) and words_of(tags[0]) == words_of(tags[0]).split()[0])
-    ):
-        return None
-    rest = [
-        name
-        for name in names
-        if name not in (*tags, *values) and not _is(_ASIDE, name) and not _is(_MACHINE, name)
-    ]
-    return None if any(map(is_numeric, rest)) else Long(name=tags[0], value=values[0])
-
-
-def tags_in(files: list[WholeFile], spec: DatasetSpec, known: Sequence[str] = ()) -> list[dict[str, str]]:
-    """For each file, the tag that each column holds. A column called `value` takes the file's name."""
-    tags = []
-    for file in files:
-        times = time_columns(file.columns, file.time_column(spec.time))
-        names = [name for name in file.columns if name not in times]
-        values = [name for name in names if _is(_VALUE, name)]
-        rest = [
-            name for name in names if name not in values and not _is(_ASIDE, name) and not file.kinds[name]
-        ]
-        if len(values) == 1 and not rest:
-            tags.append({values[0]: tag_of_file(file.entry.path, known)})
-        else:
-            asides = [name for name in names if _is(_ASIDE, name) and name not in spec.columns_named()]
-            tags.append({name: name for name in names if name not in asides})
-    return tags
-
-
 def _is_total(name: str, values: Floats) -> bool:
-    """A running total, and not a temperature or a wear that happens to rise smoothly throughout.
-
-    Unless its name says so, it must rise in most rows, and as unevenly as the flow that it adds up.
-    """
+    """A running total, and not a temperature or a wear that happens to rise smoothly throughout."""
     words = words_of(name)
-    if not is_counter(values):
-        return False
-    if _TOTAL.search(words):
-        return True
-    steps = np.diff(known := values[~np.isnan(values)])
-    # A historian's slow lines between a few readings give back their rise in falls that are no restart.
-    if -steps[(steps < 0) & (known[1:] > known[:-1] / 2)].sum() > 0.1 * steps[steps > 0].sum():
-        return False
-    changes = np.abs(np.diff(steps))
-    is_uneven = np.median(changes) > 1e-3 * np.median(steps) > 0 and len(np.unique(steps.round(9))) > 10
-    return bool(is_uneven and not _STATE.search(words))
+    return is_counter(values) and bool(
+        _TOTAL.search(words) or (adds_up_a_flow(values) and not _STATE.search(words))
+    )
 
 
 def _is_angle(name: str, values: Floats) -> bool:
@@ -342,13 +288,50 @@ def _is_angle(name: str, values: Floats) -> bool:
             len(np.unique(known[:_ROWS_JUDGED])) >= 8 and np.abs(known).max() > 7
         )  # neither a switch nor radians
     jumps = np.abs(np.diff(known))
-    wraps, across = np.sum(jumps > 300), np.sum(np.abs(jumps - 180) < 30)
+    wraps, across = np.sum(jumps > _WRAP), np.sum(np.abs(jumps - 180) < 30)
     fills_circle = np.ptp(known) > 357 and min(abs(known.min()), abs(known.min() + 180)) < 3
     return bool(fills_circle and wraps > max(2, 2 * across) and np.mean(known == known.min()) < 0.05)
 
 
-def _is(pattern: re.Pattern[str], name: str) -> bool:
-    return pattern.fullmatch(words_of(name)) is not None
+def _tag_and_value(file: WholeFile, time: str, free: list[str]) -> Long | None:
+    """Columns such as Tag and Value, with no other readings beside them."""
+    values = [name for name in free if is_named(name, VALUE)]
+    tags = [name for name in free if is_named(name, TAG) and name not in values]
+    # A database numbers its tags, but numbers under a plain name such as Signal may be readings.
+    numbered = [name for name in tags if not file.kinds[name]]
+    coded = _key_column(file, time, [], numbered)
+    tags = [name for name in tags if name not in numbered or name == coded or " " in words_of(name)]
+    if not (tags and values):
+        return None
+    first = replace(file, columns={name: file.columns[name][:_ROWS_JUDGED] for name in free})
+    tag = max(tags, key=lambda name: (name not in numbered, len(codes_of(first.columns[name])[0])))
+    value = max(values, key=lambda name: np.isfinite(first.numbers(name)).sum())
+
+    def holds_other_readings(name: str) -> bool:
+        if name in (*tags, value) or file.kinds[name] or is_named(name, ASIDE) or is_named(name, _MACHINE):
+            return False
+        numbers, codes = first.numbers(name), [codes_of(first.columns[own])[1] for own in (tag, name)]
+        is_fixed_by_tag = _distinct(codes) == _distinct(codes[:1])
+        is_copy = not np.any(np.abs(numbers - first.numbers(value)) > 0)  # or it is filled in its place
+        return not (is_fixed_by_tag or is_copy or why_not_a_measurement(name, numbers))
+
+    return None if any(map(holds_other_readings, free)) else Long(name=tag, value=value)
+
+
+def _require_shared_times(file: WholeFile, spec: DatasetSpec) -> None:
+    """In a trend export with a time before each tag, a row may hold readings that are hours apart."""
+    clocks = [name for name, kind in file.kinds.items() if kind == TIMESTAMP]
+    if spec.time or len(clocks) < 2 or clocks != list(file.columns)[:-1:2]:
+        return
+    reader = TimeReader(spec)
+    first, *others = (seconds_of(reader.read(file.columns[name])) for name in clocks)
+    for name, seconds in zip(clocks[1:], others, strict=True):
+        if np.mean(np.abs(seconds - first) > (usual_step(first) or np.inf)) > _ROWS_APART:
+            raise InputError(
+                f"{file.source}: each tag has its own times, and '{name}' differs from '{clocks[0]}' in the "
+                "same row. Export the tags on common times, or one reading a line, or one file a tag. If the "
+                "rows do belong together, name their time with dataset.time."
+            )
 
 
 def _free_columns(file: WholeFile, spec: DatasetSpec, time: str | None) -> list[str]:
@@ -366,26 +349,30 @@ def _key_column(file: WholeFile, time: str, others: list[str], candidates: Itera
     moments = codes_of(file.time_cells(time))[1]
     rows = moments % (len(file) // _ROWS_JUDGED + 1) == 0
     base = [moments[rows], *(codes_of(file.columns[name])[1][rows] for name in others)]
-    if _repeated_share(base) < 0.3:
+    if _repeated_share(base) < _SHARED_TIMES:
         return None
     for name in candidates:
         values, codes = codes_of(file.columns[name])
         if (
             len(values) <= min(MOST_STREAMS, len(file) / _FEWEST_ROWS)
-            and _repeated_share([*base, codes[rows]]) < 0.02
+            and _repeated_share([*base, codes[rows]]) < _STILL_SHARED
         ):
             return name
     return None
 
 
+def _distinct(codes: list[Ints]) -> int:
+    """The number of different rows."""
+    return len(np.unique(np.ravel_multi_index(codes, [part.max() + 1 for part in codes])))
+
+
 def _repeated_share(codes: list[Ints]) -> float:
-    keys = np.ravel_multi_index(codes, [part.max() + 1 for part in codes])
-    return 1 - len(np.unique(keys)) / len(keys)
+    return 1 - _distinct(codes) / len(codes[0])
 
 
 def _sets_level(file: WholeFile, name: str, readings: str) -> bool:
     codes = codes_of(file.columns[name])[1]
-    return _explained(file.numbers(readings), codes, np.zeros_like(codes)) > 0.8
+    return _explained(file.numbers(readings), codes, np.zeros_like(codes)) > _SETS_LEVEL
 
 
 def _numbers_that_set_a_level(file: WholeFile, time: str, names: list[str]) -> list[str]:

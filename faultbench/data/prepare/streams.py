@@ -3,43 +3,32 @@
 Each takes blocks of any size and gives the same rows, so training passes a whole file through them at once.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from faultbench.arrays import Bools, Floats, Ints, stretches
+from faultbench.arrays import Bools, Floats, Ints, starts_of, stretches
 from faultbench.data.dataset import Block, Conventions
 from faultbench.data.labels import places_of
 from faultbench.data.prepare.counters import increments
-from faultbench.data.prepare.time_order import HOUR, usual_step
+from faultbench.data.prepare.time_order import HOUR, ends_of_day, usual_step
 from faultbench.data.read.limits import require_within
-from faultbench.data.read.times import seconds_of, times_like
+from faultbench.data.read.times import DAY, seconds_of, times_like
 from faultbench.data.spec import DatasetSpec, seconds_in
 
+UNPLACED = "no time, or too late for their step"
 BATCH_LENGTH = "rows in the batch"
 _COUNTER_MEMORY = 2  # earlier readings that `increments` looks at
-_ROUND_STEPS = (
-    1,
-    2,
-    5,
-    10,
-    15,
-    20,
-    30,
-    60,
-    120,
-    300,
-    600,
-    900,
-    1200,
-    1800,
-    3600,
-    7200,
-    14_400,
-    28_800,
-    86_400,
-)
+_ROUND_STEPS = [unit * count for unit in (1, 60) for count in (1, 2, 5, 10, 15, 20, 30)]
+_ROUND_STEPS += [HOUR * count for count in (1, 2, 4, 8, 24)]
+# Heuristics, tried on simulated exports of historians and on the nylon batches.
+_NEARLY_ROUND = 0.2  # a step this near to a round one is taken for it
+_HOLD = 1.5  # times a tag's longest usual interval
+_LATE_ROWS = 5  # after so many in succession, it is the clock that has changed
+_CURVE_SHARE = 0.1  # of the batches
 
 
 class Streams:
@@ -61,33 +50,33 @@ class Streams:
 
     def run(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """`starts` is set where a stream's sequence changes. New rows are numbered afresh, from 1."""
-        streams: dict[str, _Stream] = {}
-
-        def outputs() -> Iterator[list[Block]]:
-            for block in blocks:
-                places = {"": np.empty(0, int)} if block.by is None else places_of(block.by)
-                made = []
-                for value, rows in places.items():
-                    streams[value] = streams.get(value) or _Stream(self)
-                    made += streams[value].push(block if block.by is None else block.take(rows))
-                if block.by is not None and not (self.spec.every or self.spec.batch):  # back in their order
-                    made = [Block.joined(made).take(np.argsort(np.concatenate(list(places.values()))))]
-                yield made
-            yield [out for stream in streams.values() for out in stream.finish()]
-
         done = 0
-        for made in filter(None, outputs()):
+        for made in filter(None, self._pushed(blocks)):
             block = Block.joined(made)
             if self.spec.every or self.spec.batch:
                 block = replace(block, rows=done + 1 + np.arange(len(block)))
                 done += len(block)
             yield block
 
+    def _pushed(self, blocks: Iterable[Block]) -> Iterator[list[Block]]:
+        streams: dict[str, _Stream] = defaultdict(lambda: _Stream(self))
+        for block in blocks:
+            if block.by is None:
+                yield streams[""].push(block)
+                continue
+            places = places_of(block.by)
+            made = [out for value, rows in places.items() for out in streams[value].push(block.take(rows))]
+            if not (self.spec.every or self.spec.batch):  # back in their order
+                made = [Block.joined(made).take(np.argsort(np.concatenate(list(places.values()))))]
+            yield made
+        yield [out for stream in streams.values() for out in stream.finish()]
+
 
 class _Stream:
     def __init__(self, plan: Streams) -> None:
         self._plan, spec = plan, plan.spec
         self._sequence = -1 if spec.sequence or spec.batch else 0
+        self._clock = _Clock()
         self._rates = {int(column): _Rate() for column in plan.columns(spec.counters)}
         self._grid = _Grid(plan) if spec.every else None
         self._open_batch: list[Block] = []
@@ -96,10 +85,12 @@ class _Stream:
     def push(self, block: Block) -> list[Block]:
         starts = block.starts | (np.diff(block.sequences, prepend=self._sequence) != 0)
         self._sequence = block.sequences[-1]
-        block = replace(block, starts=starts, values=block.values.copy() if self._rates else block.values)
+        block, afresh = self._clock.push(replace(block, starts=starts))
+        if self._rates:
+            block = replace(block, values=block.values.copy())
         for column, rate in self._rates.items():
-            block.values[:, column] = rate.push(block.values[:, column], block.time, starts)
-        return self._after_grid(self._grid.push(block) if self._grid else [block])
+            block.values[:, column] = rate.push(block.values[:, column], block.time, afresh)
+        return self._after_grid(self._grid.push(block, afresh) if self._grid else [block])
 
     def finish(self) -> list[Block]:
         made = self._after_grid(self._grid.close() if self._grid else [])
@@ -160,6 +151,37 @@ class _Stream:
         ]
 
 
+class _Clock:
+    """Tells a stream's time that has changed from rows that are only late."""
+
+    def __init__(self) -> None:
+        self._recent = np.empty(0)  # the last times of the sequence
+
+    def push(self, block: Block) -> tuple[Block, Bools]:
+        """The block with its midnights mended, and the rows at which rates and the grid begin afresh.
+
+        They do with each sequence, and where time stays behind, as after a wild stamp or in a logger's ring
+        buffer. All that follows would otherwise count as late.
+        """
+        if block.time is None or not len(rows := np.flatnonzero(~np.isnan(block.time))):
+            return block, block.starts
+        before, afresh = len(self._recent), block.starts.copy()
+        seconds = np.append(self._recent, seconds_of(block.time[rows]))
+        sequences: Ints = np.pad(np.cumsum(block.starts, dtype=np.int64)[rows], (before, 0))
+        if (seconds[1:] < seconds[:-1]).any():
+            if block.time.dtype.kind == "M":
+                seconds += DAY * ends_of_day(seconds, starts_of(sequences, len(sequences)))
+                time = block.time.copy()
+                time[rows] = times_like(seconds[before:], time)
+                block = replace(block, time=time)
+            if len(seconds) > _LATE_ROWS:
+                behind = sliding_window_view(seconds[1:], _LATE_ROWS).max(axis=1) < seconds[:-_LATE_ROWS]
+                behind &= sequences[_LATE_ROWS:] == sequences[:-_LATE_ROWS]
+                afresh[rows[np.flatnonzero(behind) + _LATE_ROWS - before]] = True
+        self._recent = seconds[sequences == sequences[-1]][-_LATE_ROWS:]
+        return block, afresh
+
+
 class _Rate:
     """A running total as its rise in an hour, or in a unit of a time that is a number, or in a row."""
 
@@ -176,15 +198,12 @@ class _Rate:
             if starts[run.start]:
                 self._readings, self._clock = np.empty(0), np.empty(0)
             # A late row has no rate, and is no base for the next.
-            latest = np.fmax.accumulate(
-                np.concatenate([self._clock[-1:] if len(self._clock) else [-np.inf], clock[run]])
-            )
+            last = self._clock[-1] if len(self._clock) else -np.inf
+            latest = np.fmax.accumulate(np.append(last, clock[run]))
             rows = run.start + np.flatnonzero(np.isfinite(totals[run]) & (clock[run] > latest[:-1]))
             if len(rows):
-                readings, moments = (
-                    np.append(self._readings, totals[rows]),
-                    np.append(self._clock, clock[rows]),
-                )
+                readings = np.append(self._readings, totals[rows])
+                moments = np.append(self._clock, clock[rows])
                 rates[rows] = (increments(readings) / np.diff(moments, prepend=np.nan))[-len(rows) :]
                 self._readings, self._clock = readings[-_COUNTER_MEMORY:], moments[-_COUNTER_MEMORY:]
         return rates
@@ -203,10 +222,10 @@ class _Grid:
         self._open: list[Block] = []  # the rows of the latest step, which more may join
         self._last = np.full((2, len(plan.inputs)), np.nan)  # each variable's latest reading, and its time
 
-    def push(self, block: Block) -> list[Block]:
+    def push(self, block: Block, afresh: Bools) -> list[Block]:
         made = []
-        for run in stretches(np.cumsum(block.starts), len(block)):
-            if block.starts[run.start]:
+        for run in stretches(np.cumsum(afresh), len(block)):
+            if afresh[run.start]:
                 made += self.close()
             rows = Block.joined([*self._open, block.take(run)])
             slots = self._slots(rows)
@@ -324,10 +343,12 @@ def batch_sources(names: Sequence[str], curves: Sequence[str], parts: int) -> di
 
 
 def curves_in(block: Block, names: Sequence[str]) -> tuple[str, ...]:
-    """The names of the first columns that change within more than a tenth of the batches."""
+    """The names of the first columns that change within more than a few of the batches."""
     firsts, values = _firsts(block.starts), block.values[:, : len(names)]
     changes = np.fmax.reduceat(values, firsts) > np.fmin.reduceat(values, firsts)
-    return tuple(name for name, share in zip(names, changes.mean(axis=0), strict=True) if share > 0.1)
+    return tuple(
+        name for name, share in zip(names, changes.mean(axis=0), strict=True) if share > _CURVE_SHARE
+    )
 
 
 def paces_of(block: Block, names: Sequence[str]) -> dict[str, tuple[float, float]]:
@@ -340,7 +361,7 @@ def paces_of(block: Block, names: Sequence[str]) -> dict[str, tuple[float, float
     for name, column in zip(names, block.values.T, strict=True):
         steps = np.diff(seconds[np.isfinite(column)])
         if len(steps := steps[steps > 0]):
-            paces[name] = float(np.median(steps)), 1.5 * float(np.quantile(steps, 0.99, method="lower"))
+            paces[name] = float(np.median(steps)), _HOLD * float(np.quantile(steps, 0.99, method="lower"))
     return paces
 
 
@@ -348,9 +369,8 @@ def step_for(block: Block, columns: int, answered: Bools) -> str | None:
     """A value for `every`, if the first columns are not read at the same times: their median step."""
     assert block.time is not None
     read = [np.flatnonzero(np.isfinite(column)) for column in block.values.T[:columns]]
-    is_apart = (
-        np.isnan(block.values[answered, :columns]).all(axis=1).sum() > answered.sum() / 2
-    )  # a label or a target
+    # A label or a target may be logged at other times than all the readings.
+    is_apart = np.isnan(block.values[answered, :columns]).all(axis=1).sum() > answered.sum() / 2
     if not (is_apart or any(np.median(np.diff(rows)) > 1 for rows in read if len(rows) > 2)):
         return None
     steps = sorted(filter(None, (usual_step(block.time[rows]) for rows in read)))
@@ -358,7 +378,7 @@ def step_for(block: Block, columns: int, answered: Bools) -> str | None:
         return None
     step = steps[(len(steps) - 1) // 2]
     nearest = min(_ROUND_STEPS, key=lambda round_step: abs(np.log(round_step / step)))
-    step = nearest if abs(nearest / step - 1) < 0.2 else max(float(f"{step:.2g}"), 1e-3)
+    step = nearest if abs(nearest / step - 1) < _NEARLY_ROUND else max(float(f"{step:.2g}"), 1e-3)
     return next(
         (f"{step / size:g}{unit}" for unit, size in (("h", HOUR), ("min", 60)) if step % size == 0),
         f"{step:g}s",

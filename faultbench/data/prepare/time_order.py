@@ -14,6 +14,8 @@ from faultbench.wording import counted
 HOUR = 3600
 UNTIMED = "no readable time"
 MOST_UNTIMED = 0.2  # of the rows; with more, the column or its format is the wrong one
+_MOST_RESTARTS = 0.2  # of the rows; with more, the file is shuffled
+_INTERLEAVED = 0.5  # of the sorted rows would follow one of another run; less is an overlap of two exports
 _NEWEST_FIRST = 3  # steps back for each step forward; a shuffled file has one
 
 
@@ -55,7 +57,7 @@ def _stream_in_order(block: Block, rows: Ints, newest_first: bool | None) -> Tim
 
     key = seconds = seconds_of(time)
     if time.dtype.kind == "M":
-        if (late := _ends_of_day(seconds, starts)).any():
+        if (late := ends_of_day(seconds, starts)).any():
             time[late] += np.timedelta64(1, "D")
             seconds[late] += DAY
             notes.append(
@@ -99,7 +101,7 @@ def usual_step(time: Times) -> float | None:
     return float(np.median(steps[steps > 0])) if (steps > 0).any() else None
 
 
-def _ends_of_day(seconds: Floats, starts: Bools) -> Bools:
+def ends_of_day(seconds: Floats, starts: Bools) -> Bools:
     """Meters stamp an interval with its end, and some write 24:00 as 00:00 without changing the date."""
     since_previous = np.diff(seconds, prepend=seconds[0])
     until_next = np.where(np.append(starts[1:], True), np.inf, np.diff(seconds, append=seconds[-1]))
@@ -125,7 +127,9 @@ def _through_clock_changes(seconds: Floats, starts: Bools) -> tuple[Floats, int]
 
 
 def _are_restarts(key: Floats, backward: Bools, starts: Bools) -> bool:
-    """Long runs over the same times, which a sort would shuffle together."""
-    distinct = len(np.unique(np.column_stack([np.cumsum(starts), key]), axis=0))
-    changes = np.sum((np.diff(key, prepend=np.nan) != 0) | starts)
-    return bool(backward.sum() <= 0.2 * len(key) and distinct <= 0.75 * changes)
+    """Long runs over the same period, which a sort would shuffle together."""
+    if backward.mean() > _MOST_RESTARTS:
+        return False
+    moves = (np.diff(key, prepend=np.nan) != 0) | starts
+    sequences, runs = np.cumsum(starts)[moves], np.cumsum(backward)[moves]
+    return bool(np.mean(np.diff(runs[np.lexsort((key[moves], sequences))]) != 0) >= _INTERLEAVED)

@@ -56,7 +56,9 @@ def why_not_numbers(column: Column) -> str | None:
     return f"{TEXT}, such as '{next(cell for cell in cells if cell in words)[:40]}'"
 
 
-def why_not_a_measurement(name: str, values: Floats, *, is_first: bool, is_named: bool) -> str | None:
+def why_not_a_measurement(
+    name: str, values: Floats, *, is_nameless: bool = False, is_first: bool = False
+) -> str | None:
     """Only patterns that no sensor shows, or that the name confirms, rule a column out."""
     known = values[np.isfinite(values)]
     if not len(known):
@@ -80,9 +82,9 @@ def why_not_a_measurement(name: str, values: Floats, *, is_first: bool, is_named
         return COUNTER if is_first and is_whole and np.all(steps == 1) and known[0] in (0, 1) else None
     if is_whole and (_counts_rows(known) or (always_moves and _COUNTER_NAME.fullmatch(words))):
         return COUNTER
-    if always_moves and (_are_unix_times(known) or (is_first and not is_named and _ticks(steps))):
+    if always_moves and (_are_unix_times(known) or (is_first and is_nameless and _ticks(steps))):
         return CLOCK
-    if is_first and not is_named and is_whole and _are_serial_numbers(known, always_moves):
+    if is_first and is_nameless and is_whole and _are_serial_numbers(known, always_moves):
         return IDENTIFIER
     return None
 

@@ -26,6 +26,8 @@ _MOST_FALSE_HEADERS = 50  # lines of a piece that hold a name; with more, it is 
 _MOST_HELD = 1 << 22  # characters; beyond this, lines of bare separators are passed on as blank rows
 REPEATED_HEADER = "column names in place of readings"
 HALF_WRITTEN = "a half-written last line"
+_TOO_MANY, _TOO_FEW = "more cells than the table has columns", "too few cells to tell which is missing"
+MISCOUNTED = (_TOO_MANY, _TOO_FEW)
 
 
 @dataclass
@@ -333,9 +335,9 @@ def _irregular_batch(rows: Rows, separator: str, layout: Layout) -> Batch:
     damaged = {}
     for position, row in enumerate(rows):
         if "".join(row[layout.width :]).strip():
-            damaged[position] = "more cells than the table has columns"
+            damaged[position] = _TOO_MANY
         elif len(row) < layout.width and separator == BLANKS:
-            damaged[position] = "too few cells to tell which is missing"
+            damaged[position] = _TOO_FEW
     for position in damaged:
         rows[position] = []
     return Batch(columns_of(rows, layout.width), damaged)

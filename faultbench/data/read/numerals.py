@@ -28,7 +28,11 @@ UNIT = (
 _WITH_UNIT = re.compile(
     rf"(.*?[0-9])(?: ?(?![A-Z]$)({UNIT}|° ?[CF]?|[^\W\d]+[²³23]?/[^\W\d]+[²³23]?)| ([ACFJKLNVWt]))"
 )
-_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf, "∞": math.inf}
+_WORDS = {  # with the truth values of Excel in German, French, Spanish, Italian and Dutch
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar"), 1.0),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0.0),
+    **dict.fromkeys(("inf", "infinity", "∞"), math.inf),
+}
 _NO_READING = re.compile(
     r"[-?*.\u2013\u2014]*|#[#\w/]+[!?]?|-?nan|n[./]?a\.?|nat|null|none|missing|err(or)?"
     r"|no (data|sample|result)|invalid|offline"
@@ -111,17 +115,24 @@ class Numerals:
     def _settle_decimal(self, columns: list[Column]) -> None:
         votes = {".": 0, ",": 0}
         either_way: dict[str, str] = {}
+        crossing = None
         for column in columns:
-            for cell in sample_of(column, max(10, 2000 // len(columns))):
+            cells = sample_of(column, max(10, 2000 // len(columns)))
+            has_hundreds = any(re.fullmatch("[1-9][0-9]{2}", cell) for cell in cells)
+            for cell in cells:
                 readings = {mark: n for mark in votes if not math.isnan(n := parse_number(cell, mark))}
                 if len(readings) == 1:
                     votes[next(iter(readings))] += 1
                 elif len(set(readings.values())) == 2:
                     either_way["," if "," in cell else "."] = cell
+                    if has_hundreds and cell[:2] in ("1.", "1,"):  # 1.023 beside 987 has just passed 1000
+                        crossing = "," if "." in cell else "."
         if any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
         elif either_way and self.usual_decimal and ("," in either_way or self.separator != ","):
             self.decimal = self.usual_decimal
+        elif crossing and crossing != self.separator:
+            self.decimal = crossing
         elif "," in either_way and (self.separator != ";" or "." in either_way):
             raise InputError(
                 f"{self.source}: the comma in '{either_way[',']}' could mark decimals or thousands. "
@@ -149,7 +160,9 @@ class Numerals:
         values = np.full(len(column), np.nan)
         values[flags_of(is_plain)] = floats_of(column.filter(is_plain))
         texts, codes = distinct_texts(column.filter(is_other))
-        values[flags_of(is_other)] = np.array([parse_number(text, ".") for text in texts])[codes]
+        # Beyond a method's range, as in <0.05 or >500, the limit says more than a blank would.
+        numbers = [parse_number(text.lstrip("<>≤≥"), ".") for text in texts]
+        values[flags_of(is_other)] = np.array(numbers)[codes]
         return values
 
 

@@ -39,7 +39,9 @@ from faultbench.data.read.delimited import (
 from faultbench.data.read.layout import SAMPLE_ROWS, Layout, guess_layout, has_data, is_value
 from faultbench.data.read.limits import require_within
 from faultbench.data.read.numerals import Numerals
+from faultbench.data.read.quality import without_bad_readings
 from faultbench.data.read.sources import arriving_chunks, finished_chunks, kind_of, opened, source_name
+from faultbench.data.read.totals import without_summaries
 from faultbench.data.spec import SEPARATOR_NAMES, DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
@@ -56,9 +58,13 @@ class Table:
     names: tuple[str, ...] = ()
     batches: Iterable[Batch] = ()
     guesses: dict[str, Any] = field(default_factory=dict)  # under the keys that override them
+    is_reshaped: bool = False  # its columns are not those of the file
 
     def cells(self, batch: Batch) -> Cells:
         return dict(zip(self.names, batch.columns, strict=True))
+
+    def reshaped(self, names: Iterable[str], batches: Iterable[Batch]) -> "Table":
+        return replace(self, names=tuple(names), batches=batches, is_reshaped=True)
 
 
 def read_table(
@@ -86,17 +92,18 @@ def read_table(
         )
     if kind == "parquet":
         _read_parquet(table, file, spec, limited)
-        return table
-    chunks = arriving_chunks(file, path) if follow else finished_chunks(file, kind, source)
-    if limited or spec.transpose or kind == "workbook":
-        chunks = _within_byte_limit(chunks, source)
-    if kind == "workbook":
-        from faultbench.data.read.workbook import read_sheet
-
-        table.guesses["sheet"], rows = read_sheet(b"".join(chunks), spec, table.numerals, fractions)
-        _read_rows(table, rows, spec)
     else:
-        _read_text(table, chunks, spec, follow)
+        chunks = arriving_chunks(file, path) if follow else finished_chunks(file, kind, source)
+        if limited or spec.transpose or kind == "workbook":
+            chunks = _within_byte_limit(chunks, source)
+        if kind == "workbook":
+            from faultbench.data.read.workbook import read_sheet
+
+            table.guesses["sheet"], rows = read_sheet(b"".join(chunks), spec, table.numerals, fractions)
+            _read_rows(table, rows, spec)
+        else:
+            _read_text(table, chunks, spec, follow)
+    table.batches = without_bad_readings(without_summaries(table.batches), table.names, spec, source, notes)
     return table
 
 

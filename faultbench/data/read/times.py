@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,16 @@ from numpy.typing import NDArray
 
 from faultbench.arrays import Floats
 from faultbench.data.dataset import Conventions
-from faultbench.data.names import words_of
-from faultbench.data.read.cells import Column, column_of, distinct_texts, flags_of, floats_of, sample_of
+from faultbench.data.names import is_named
+from faultbench.data.read.cells import (
+    Cells,
+    Column,
+    column_of,
+    distinct_texts,
+    flags_of,
+    floats_of,
+    sample_of,
+)
 from faultbench.data.read.numerals import Numerals, is_number, parse_number
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
@@ -24,20 +33,28 @@ Times = NDArray[Any]  # datetime64, or plain numbers; NaT or NaN where a cell ca
 DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _CLOCK = (
-    r"(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
+    r"(?P<hour>\d{1,4}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,:]\d+)?))?"
     r" ?(?P<half>[ap]\.?m\.?)? ?(?:(?P<utc>z|utc|gmt)|[a-z]{1,3}t)?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
 )
 _STAMP = rf"^(?P<date>.*?)(?:(?:^|[ t,_-]+){_CLOCK})?$"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+_PREFIX = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |l?dt#"  # a weekday, or the type of IEC 61131-3
 _DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|\d{8}"
     rf"|\d{{1,4}}[-/. ]*{_MONTH}[-/., ]*\d{{1,4}}|{_MONTH}[-/. ]+\d\d?[-/, ]+\d{{2,4}}"
 )
-_LOOKS_LIKE_TIME = re.compile(rf"(?=.)(?:(?:{_WEEKDAY})?(?:{_DATE}))?(?:(?:^|[ t,_-]+){_CLOCK})?")
+_DATE_AND_HOUR = r"^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4} [0-2]?\d)$"
+_LOOKS_LIKE_TIME = re.compile(
+    rf"{_DATE_AND_HOUR}|(?=.)(?:(?:{_PREFIX})?(?:{_DATE}))?(?:(?:^|[ t,_-]+){_CLOCK})?"
+)
 _CERTAIN_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%Y%m%d")
 _FORMATS = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}
 _HOUR_NAME = re.compile(r"(hour|hr|he|stunde|heure|hora)( (ending|end|beginning|of day))?")
+_TIME_NAME = re.compile(r"time|(uhr)?zeit|heure|hora")
+# A database has one type for both, so it gives a date the time 00:00 and a time the date zero.
+_MIDNIGHT = r"[ T]+(0?0:00(:00([.,]0+)?)?|12:00(:00)? ?AM)\s*$"
+_DAY_ZERO = r"^\S*(1899|1900)\S*[ T]"
+_YEAR_FIRST = 4  # times as long a span, if the year were last; a heuristic
 _COUNTED_FROM = {"unix": (0, 1), "unix_ms": (0, 1e-3), "excel": (-25_569 * DAY, DAY)}  # offset and unit, in s
 
 
@@ -69,13 +86,13 @@ class TimeReader:
         times = other.read(column)
         if sample and (other.form != (self.form or other.form) or np.isnan(times).all()):
             example = {"numbers": "a number", "clocks": "a time of day"}.get(self.form, "2024-01-31 14:05")
+            hint = (
+                " If those numbers stand for dates, set dataset.time_format."
+                if self.form == "numbers"
+                else ""
+            )
             raise InputError(
-                f"{where}: '{sample[0]}' is not a time like those of the data; write it as {example}."
-                + (
-                    " If those numbers stand for dates, set dataset.time_format."
-                    if self.form == "numbers"
-                    else ""
-                )
+                f"{where}: '{sample[0]}' is not a time like those of the data; write it as {example}.{hint}"
             )
         return times
 
@@ -90,14 +107,12 @@ class TimeReader:
         pattern = "" if spec.time_format in _COUNTED_FROM else spec.time_format or ""
         if re.search("%[HIMXcz]", pattern):
             texts, codes = distinct_texts(column)
-            seconds, offsets = np.reshape([_parse(text.strip(), [pattern]) for text in texts], (-1, 2))[
-                codes
-            ].T
+            parsed = np.reshape([_parse(text.strip(), [pattern]) for text in texts], (-1, 2))
+            seconds, offsets = parsed[codes].T
             return _moments(seconds - self._shift(offsets))
         sample = sample_of(column, 50)
-        if spec.time_format in _COUNTED_FROM or self._is(
-            "numbers", 2 * sum(map(is_number, sample)) >= len(sample) > 0
-        ):
+        are_numbers = 2 * sum(map(is_number, sample)) >= len(sample) > 0
+        if spec.time_format in _COUNTED_FROM or self._is("numbers", are_numbers):
             decimal = spec.decimal or ("," if any("," in cell for cell in sample) else ".")
             [numbers] = Numerals("", decimal).read([column])
             numbers = np.where(np.isfinite(numbers), numbers, np.nan)
@@ -111,6 +126,8 @@ class TimeReader:
                 return _moments(microseconds / 1e6)
 
         lowered = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFKC")))
+        if any(re.match(_DATE_AND_HOUR, cell) for cell in sample):
+            lowered = pc.replace_substring_regex(lowered, _DATE_AND_HOUR, r"\1:00")
         parts = pc.extract_regex(lowered, _STAMP)
         fields = dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
         clock = self._clock_seconds(fields)
@@ -140,7 +157,7 @@ class TimeReader:
             return np.array([convert(text) if text else np.nan for text in texts])[codes]
 
         hour, minute = np.nan_to_num(each("hour", float)), np.nan_to_num(each("minute", float))
-        second = np.nan_to_num(each("second", lambda text: parse_number(text.replace(",", "."), ".")))
+        second = np.nan_to_num(each("second", lambda text: parse_number(re.sub("[,:]", ".", text), ".")))
         half = each("half", lambda text: 12.0 * (text[0] == "p"))
         hour = np.where(np.isnan(half), hour, hour % 12 + half)
         zone = each(
@@ -213,28 +230,43 @@ class TimeReader:
             return self.year_first
         rivals = [days for days in others if np.isnan(days).sum() == np.isnan(by_year).sum()]
         span = np.nanmax(by_year) - np.nanmin(by_year)
-        return all(np.nanmax(days) - np.nanmin(days) > 4 * span for days in rivals)
+        return all(np.nanmax(days) - np.nanmin(days) > _YEAR_FIRST * span for days in rivals)
 
 
-def time_columns(columns: dict[str, Column], name: str) -> list[str]:
-    """Date and time of day are often neighbouring columns, and either may be the one named."""
+def time_columns(columns: Cells, name: str) -> list[str]:
+    """Date and time of day often stand in columns side by side, and either may be the one named.
+
+    One other column may part them, if the second is called time. A column of AM and PM may follow.
+    """
     names = list(columns)
-    position = names.index(name)
-    halves = {_half_in(other, columns[other]): other for other in names[max(0, position - 1) : position + 2]}
-    if "hour" in halves:
-        halves.setdefault("clock", halves["hour"])
-    if name in (halves.get("date"), halves.get("clock")) and {"date", "clock"} <= set(halves):
-        return [halves["date"], halves["clock"]]
-    return [name]
+    at = names.index(name)
+    halves = {
+        own: _half_in(names[own], columns[names[own]]) for own in range(len(names))[max(at - 2, 0) : at + 3]
+    }
+    pairs = [
+        (halves[clock] == "hour", abs(date - clock), date, clock)
+        for date, clock in permutations(halves, 2)
+        if at in (date, clock)
+        and halves[date] == "date"
+        and halves[clock] in ("clock", "hour")
+        and (abs(date - clock) == 1 or is_named(names[clock], _TIME_NAME))
+    ]
+    if not pairs:
+        return [name]
+    *_, date, clock = min(pairs)
+    return [names[date], names[clock], *([names[clock + 1]] if halves.get(clock + 1) == "am or pm" else [])]
 
 
-def time_cells(columns: dict[str, Column], names: Sequence[str]) -> Column:
+def time_cells(columns: Cells, names: Sequence[str]) -> Column:
     """The `time_columns` as one column of text."""
     parts = [columns[name].cast(pa.string()) for name in names]
     if len(parts) == 1:
         return parts[0]
     if not any(":" in cell for cell in sample_of(parts[1], 9)):
         parts[1] = pc.replace_substring_regex(parts[1], r"^ *(\d\d?)(?:[.,]0*)? *$", r"\1:00")
+    for at, filler in enumerate((_MIDNIGHT, _DAY_ZERO)):
+        if any(re.search(filler, cell) for cell in sample_of(parts[at], 9)):
+            parts[at] = pc.replace_substring_regex(parts[at], filler, "")
     return pc.binary_join_element_wise(*parts, column_of([" "])[0], null_handling="replace")
 
 
@@ -245,18 +277,20 @@ def seconds_of(time: Times) -> Floats:
 
 def _half_in(name: str, column: Column) -> str:
     cells = sample_of(column, 10)
-    if _HOUR_NAME.fullmatch(words_of(name)) and all(parse_number(cell, ".") in range(26) for cell in cells):
+    if is_named(name, _HOUR_NAME) and all(parse_number(cell, ".") in range(26) for cell in cells):
         return "hour"
+    if cells and {cell.upper() for cell in cells} <= {"AM", "PM"}:
+        return "am or pm"
     times = [cell for cell in cells if looks_like_time(cell)]
     if 2 * len(times) <= len(cells):
         return ""
-    if all(":" in cell[:3] for cell in times):
+    if all(":" in re.sub(_DAY_ZERO, "", cell)[:3] for cell in times):
         return "clock"
-    return "" if any(":" in cell for cell in times) else "date"
+    return "" if any(":" in re.sub(_MIDNIGHT, "", cell) for cell in times) else "date"
 
 
 def _date_words(date: str) -> list[str]:
-    return re.findall(r"\d+|[a-z]+", re.sub(_WEEKDAY, "", date))
+    return re.findall(r"\d+|[a-z]+", re.sub(_PREFIX, "", date))
 
 
 def _seconds(text: str, formats: Sequence[str]) -> float:

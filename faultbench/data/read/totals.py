@@ -1,18 +1,54 @@
-"""Rows of totals under a table, which must not pass for readings."""
+"""Rows of totals, means or limits, which must not pass for readings."""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from faultbench.arrays import Floats
-from faultbench.data.read.cells import Column, is_text, texts_of
+from faultbench.data.read.cells import Column, cells_at, flags_of, is_text, sample_of, texts_of
+from faultbench.data.read.delimited import Batch
+from faultbench.data.read.numerals import is_no_reading
 from faultbench.data.read.times import looks_like_time
 
 MOST_ROWS = 6
 MOST_COLUMNS = 50  # enough to judge by
 REASON = "totals, not readings"
-_HEADING = re.compile(r"(grand )?(totals?|sum|summe|average|avg|mean|median|min|max|std ?dev|count):?", re.I)
-_DOUBTFUL = re.compile("min|max|count", re.I)
+_SUMMARY = "a word such as Total in place of its time or number"
+_HEADING = re.compile(
+    r"((grand )?totals?|sum|summe|gesamt|average|avg|mean|mittelwert|median|(min|max)(imum)?|count"
+    r"|st(an)?d(ard)?\.? ?(dev(iation)?\.?|abweichung)):?",
+    re.IGNORECASE,
+)
+_DOUBTFUL = re.compile("min|max|count", re.IGNORECASE)
+
+
+def without_summaries(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Where the first column holds times or counts the rows, a row that has a word there is blank.
+
+    It may stand anywhere and be in any language: subtotals, means, or limits under the header.
+    """
+    is_indexed = False
+    for batch in batches:
+        first = batch.columns[0]
+        if is_text(first) and (is_indexed := is_indexed or _is_index(first)):
+            worded = np.flatnonzero(flags_of(pc.match_substring_regex(first, r"^\s*\pL\D*$")))
+            if summaries := [row for row in worded.tolist() if not is_no_reading(first[row].as_py())]:
+                rows = np.arange(len(batch))
+                rows[summaries] = -1
+                columns = [cells_at(column, rows) for column in batch.columns]
+                batch = replace(
+                    batch, columns=columns, damaged=batch.damaged | dict.fromkeys(summaries, _SUMMARY)
+                )
+        yield batch
+
+
+def _is_index(column: Column) -> bool:
+    cells = sample_of(column[:20], 20)
+    counts = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 19]
+    return 2 * max(sum(map(looks_like_time, cells)), np.sum(np.diff(counts) == 1)) > len(cells)
 
 
 def sums_of(numbers: Floats) -> Floats:
