@@ -69,7 +69,8 @@ def main() -> None:
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
     try:
-        app()
+        # On Windows, click would expand every argument as a pattern, even a quoted one or data[1].csv.
+        app(windows_expand_args=False)
     except InputError as error:
         say_error(str(error))
         sys.exit(2)
@@ -77,5 +78,6 @@ def main() -> None:
         say_error(str(error))
         sys.exit(1)
     except OSError as error:
-        say_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        file = error.filename2 or error.filename  # of a move, the user knows only the destination
+        say_error(f"{file}: {error.strerror}" if file else str(error))
         sys.exit(1)

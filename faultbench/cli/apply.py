@@ -19,11 +19,6 @@ if TYPE_CHECKING:
 _STATUS = {"alarm": 3, "blind": 4, "stale": 5, "ok": 0}
 
 
-_Fail = Annotated[
-    bool, typer.Option("--fail-on-alarm", help="Exit with 3 on an alarm, else 4 if blind, else 5 if stale.")
-]
-
-
 def monitor(
     model: options.Model,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="New rows; - is standard input.")],
@@ -48,7 +43,10 @@ def monitor(
     stall: Annotated[
         str | None, typer.Option(metavar="SPAN", help="Blind after so long without a row, such as 30min.")
     ] = None,
-    fail_on_alarm: _Fail = False,
+    fail_on_alarm: Annotated[
+        bool,
+        typer.Option("--fail-on-alarm", help="Exit with 3 on an alarm, else 4 if blind, else 5 if stale."),
+    ] = False,
     settings: options.DatasetKeys = None,
     replace: options.Replace = False,
 ) -> None:
@@ -113,7 +111,9 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE", help="For a forecast: times and the inputs known in advance."),
     ] = None,
-    fail_on_alarm: _Fail = False,
+    fail_on_alarm: Annotated[
+        bool, typer.Option("--fail-on-alarm", help="Exit with 4 if blind, else 5 if stale.")
+    ] = False,
     settings: options.DatasetKeys = None,
     replace: options.Replace = False,
 ) -> None:

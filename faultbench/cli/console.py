@@ -46,7 +46,10 @@ def say_next(*words: object) -> None:
 def _quoted(word: str) -> str:
     if sys.platform != "win32":
         return shlex.quote(word)
-    return word if re.fullmatch(r"[\w.:/\\-]+", word) else f'"{word}"'  # cmd knows no single quotes
+    if re.fullmatch(r"[\w.:/\\-]+", word):
+        return word
+    # cmd knows no single quotes. It expands %NAME% inside double ones, so the second % goes outside them.
+    return '"' + re.sub(r"(?<=%)(\w+)%", r'\1"^%"', word) + '"'
 
 
 def show(table: RenderableType) -> None:

@@ -13,7 +13,7 @@ from faultbench.errors import InputError
 
 def init(
     data: Annotated[
-        list[Path] | None, typer.Argument(metavar="DATA...", help="Your data file, or several.")
+        list[Path] | None, typer.Argument(metavar="DATA", help="Your data file, or several.")
     ] = None,
     label: options.Label = None,
     normal: options.Normal = None,

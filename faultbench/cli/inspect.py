@@ -18,7 +18,7 @@ _MOST_CORRELATED = 1000  # memory and time grow with the square of this
 
 
 def inspect(
-    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Data files, or a config.")],
+    data: Annotated[list[Path], typer.Argument(metavar="DATA", help="Data files, or a config.")],
     label: options.Label = None,
     normal: options.Normal = None,
     target: options.Target = None,

@@ -86,7 +86,7 @@ def retrain(
 def compare(
     configs: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[CONFIG]...", help=f"Configs, or one comparison file; by default {_STUDY}."),
+        typer.Argument(metavar="CONFIG", help=f"Configs, or one comparison file; by default {_STUDY}."),
     ] = None,
     optimizers: Annotated[str, typer.Option(metavar="A,B", help="Such as none,ga,bpso,gbpso,auto.")] = "",
     classifiers: Annotated[
@@ -120,7 +120,7 @@ def compare(
     from faultbench.run.compare.record import record_of
 
     load_plugins(plugins or (), say_note)
-    paths = configs or [_default_study()]
+    paths = [path for given in configs or [_default_study()] for path in _matching(given)]
     study = study_of(
         paths,
         _words(optimizers),
@@ -138,6 +138,12 @@ def compare(
             comparison, "compare", name, record.config_text, comparison.inputs, settings, {}
         )
     show_report(finished.report, finished.folder)
+
+
+def _matching(pattern: Path) -> list[Path]:
+    """cmd and PowerShell leave configs/*.yaml to the program."""
+    found = [] if pattern.exists() else sorted(pattern.parent.glob(pattern.name))
+    return found or [pattern]
 
 
 def _words(text: str) -> list[str]:

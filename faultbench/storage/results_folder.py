@@ -7,7 +7,8 @@ there, publishing only renames files, and a run that is killed halfway through i
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
@@ -23,6 +24,7 @@ SUMMARY = "result.json"
 EARLIER = "earlier"
 # In place of a digest: a file that is being appended to, and the name of one that may be later.
 _LIVE, _RESERVED = "live", "reserved"
+_TRIES, _PAUSE = 20, 0.05  # seconds; a file that stays open for longer is a person's
 
 
 class Manifest(BaseModel):
@@ -73,8 +75,7 @@ class ResultsFolder:
                 f"Cannot write to {self._shown}: {error.strerror}. Use another --out."
             ) from error
         try:
-            if self._ready.exists():
-                self._publish()
+            self._publish()  # what a killed run left
             self._refuse_clashes(self._expected)
             self._refuse_open_files(self._expected, but=self._appended)
             for stale in {self.staging, *self._work.glob("tasks-*")} - {self.tasks}:
@@ -87,9 +88,8 @@ class ResultsFolder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._ready.exists():  # Ctrl-C came while publishing
-            with suppress(PermissionError):  # the next run finishes it
-                self._publish()
+        with suppress(PermissionError):  # the next run finishes it
+            self._publish()  # if Ctrl-C came while publishing
         shutil.rmtree(self.staging, ignore_errors=True)
         with suppress(OSError):
             self.tasks.rmdir()  # finished tasks stay, to be resumed
@@ -99,6 +99,7 @@ class ResultsFolder:
 
     def commit(self, fingerprint: str | None = None) -> None:
         """Replace the folder's results with the staged files, whose fingerprint may be known only now."""
+        self._publish()  # if an open file stopped the last commit halfway
         self._manifest.fingerprint = fingerprint or self._manifest.fingerprint
         staged = sorted(self.staging.iterdir())
         self._refuse_clashes(file.name for file in staged)
@@ -114,9 +115,9 @@ class ResultsFolder:
         if not self._kept:  # after that, it replaces only its own work
             self._keep_earlier()
         self._kept = True
-        self.staging.rename(self._ready)
-        self._publish()
+        _patiently(self.staging.rename, self._ready)
         self.staging.mkdir()
+        self._publish()
         shutil.rmtree(self.tasks, ignore_errors=True)
 
     def go_live(self) -> None:
@@ -146,7 +147,7 @@ class ResultsFolder:
         for name in sorted({*names, *(old.files if old else ())} - set(but)):
             try:
                 with suppress(FileNotFoundError):
-                    (self.path / name).replace(self.path / name)
+                    _patiently(os.replace, self.path / name, self.path / name)
             except PermissionError:
                 raise InputError(
                     f"{self._shown / name} is open in another program, or cannot be written. Close it and "
@@ -170,11 +171,15 @@ class ResultsFolder:
         for name in [*present, MANIFEST]:
             shutil.copy2(self.path / name, copies / name)
         (self.path / EARLIER).mkdir(exist_ok=True)
-        copies.rename(self.path / kept)
+        _patiently(copies.rename, self.path / kept)
         what = "The last report is" if self._live else "This run replaces different results. They are"
         self.notes.append(f"{what} kept in {self._shown / kept}.")
 
     def _publish(self) -> None:
+        if self._ready.exists():
+            _patiently(self._move_in)
+
+    def _move_in(self) -> None:
         if not self.path.exists():
             self._ready.rename(self.path)
             return
@@ -189,6 +194,16 @@ class ResultsFolder:
         for file in sorted(self._ready.iterdir(), key=lambda f: (f.name == SUMMARY, f.name == MANIFEST)):
             file.replace(self.path / file.name)
         self._ready.rmdir()
+
+
+def _patiently(move: Callable[..., object], *paths: Path) -> None:
+    """On Windows, a scanner or a dashboard that has a file open for a moment stops it from being moved."""
+    for _ in range(_TRIES - 1):
+        with suppress(PermissionError):
+            move(*paths)
+            return
+        time.sleep(_PAUSE)
+    move(*paths)
 
 
 def origin_of(config: Path, folder: Path) -> str:

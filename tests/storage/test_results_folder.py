@@ -1,5 +1,6 @@
 import errno
 import os
+from contextlib import nullcontext
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -110,9 +111,31 @@ def test_a_file_that_is_open_elsewhere_leaves_the_earlier_results_whole(tmp_path
         real(source, target)
 
     monkeypatch.setattr(os, "replace", as_on_windows)
+    monkeypatch.setattr("time.sleep", lambda _: None)
     with pytest.raises(InputError, match=r"a\.csv is open in another program"):
         write(tmp_path / "out", NEW, fingerprint="2")
     assert files_in(tmp_path) == before
+
+
+@pytest.mark.parametrize("refusals", [2, 20], ids=["for a moment", "for longer"])
+def test_a_reader_that_comes_while_publishing_stops_no_later_commit(tmp_path, monkeypatch, refusals):
+    write(tmp_path / "out", OLD)
+    real, calls = os.replace, count()
+
+    def as_on_windows(source, target):
+        if source != target and Path(target).name == "a.csv" and next(calls) < refusals:
+            raise PermissionError(errno.EACCES, "in use")
+        real(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    with opened(tmp_path / "out") as folder:
+        for text in ("first", "second"):
+            for name in NEW:
+                (folder.staging / name).write_text(text)
+            with pytest.raises(PermissionError) if (refusals, text) == (20, "first") else nullcontext():
+                folder.commit()
+    assert visible(tmp_path / "out") == dict.fromkeys(NEW, "second")
 
 
 def test_configs_of_one_name_in_two_folders_never_share_results(cli, tmp_path):

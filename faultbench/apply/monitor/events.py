@@ -110,6 +110,7 @@ class Sender:
                     stderr=output,
                     timeout=_TIMEOUT,
                     start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
                 ).returncode
                 if status:
                     output.seek(max(output.seek(0, 2) - 300, 0))

@@ -32,6 +32,21 @@ _SIGNATURES = {
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 
 
+def _open(path: Path) -> io.BufferedReader:
+    """To read. On Windows, the plain way would stop a logger from renaming its file meanwhile."""
+    if sys.platform != "win32":
+        return path.open("rb")
+    import ctypes
+    import msvcrt
+
+    create = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+    create.restype = ctypes.c_ssize_t
+    read, share_read_write_delete, existing = ctypes.c_uint32(0x80000000), 7, 3
+    if (handle := create(str(path), read, share_read_write_delete, None, existing, 0, None)) == -1:
+        raise ctypes.WinError(ctypes.get_last_error())
+    return os.fdopen(msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT), "rb")
+
+
 def source_name(path: Path | None) -> str:
     """A config's paths are absolute, which would make every message long."""
     if path is None:
@@ -47,7 +62,7 @@ def opened(path: Path | None) -> Iterator[io.BufferedReader]:
         yield stdin if hasattr(stdin, "peek") else io.BufferedReader(io.BytesIO(stdin.read()))
         return
     try:
-        file = path.open("rb")
+        file = _open(path)
     except (OSError, ValueError) as error:
         raise InputError(
             f"{source_name(path)}: {getattr(error, 'strerror', error)}. Give the path of a data file."
@@ -75,7 +90,7 @@ def arriving_chunks(file: io.BufferedReader, path: Path | None) -> Iterator[byte
     if path is None or not path.is_file():
         yield from iter(lambda: file.read1(CHUNK_BYTES), b"")
         return
-    # On Windows a logger can neither rename nor replace an open file, so it is open only while it is read.
+    # On Windows a logger cannot replace an open file, so it is open only while it is read.
     identity, position, last_read = os.fstat(file.fileno()), 0, b""
     file.close()
     while True:
@@ -102,7 +117,7 @@ def _next_chunk(path: Path, position: int, last_read: bytes) -> bytes | None:
     That is judged by content, as some programs append by saving a longer copy over the file.
     """
     try:
-        with path.open("rb") as file:
+        with _open(path) as file:
             file.seek(position - len(last_read))
             return file.read(CHUNK_BYTES) if file.read(len(last_read)) == last_read else None
     except (FileNotFoundError, PermissionError):  # it is being replaced, or its logger has locked it
