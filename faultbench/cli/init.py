@@ -37,7 +37,7 @@ def init(
     settings: options.DatasetKeys = None,
 ) -> None:
     """Write a commented config for a data file, or an example."""
-    from faultbench.config.schema import example_files, is_experiment
+    from faultbench.config.examples import example_files, is_experiment
     from faultbench.config.starter import fit_to_data, starter_files
 
     if kind is not None and kind not in KINDS:

@@ -3,7 +3,7 @@
 import signal
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,9 @@ from faultbench import progress
 from faultbench.cli import options
 from faultbench.cli.console import say_next, say_note, show_report
 from faultbench.config.kinds import KINDS
+
+if TYPE_CHECKING:
+    from faultbench.run.runner import Finished
 
 _STUDY = Path("configs", "compare.yaml")
 
@@ -35,15 +38,18 @@ def run(
 
     from faultbench.cli.progress_bar import ProgressBar
     from faultbench.run import runner
-    from faultbench.storage.model_file import MODEL_FILE
 
     if getattr(getattr(settings, "optimizer", None), "name", None) == "exact" and not scheduler:
         signal.signal(signal.SIGINT, _wrap_up)
     with ProgressBar() as bar:
         finished = runner.run(settings, config, runner.Options(out, jobs, scheduler, replace, bar, started))
+    _show(finished)
+
+
+def _show(finished: "Finished") -> None:
     show_report(finished.report, finished.folder)
-    if (finished.folder / MODEL_FILE).exists():
-        say_next(KINDS[settings.kind].command, finished.folder, "NEW_ROWS.csv")
+    if finished.has_model:
+        say_next(KINDS[finished.summary["kind"]].command, finished.folder, "NEW_ROWS.csv")
 
 
 def _wrap_up(*_: object) -> None:
@@ -79,8 +85,7 @@ def retrain(
     with ProgressBar() as bar:
         settings = runner.Options(out, jobs, None, replace, bar, started)
         finished = train_again(model, data, {"from": start, "to": end}, overrides or (), settings)
-    show_report(finished.report, finished.folder)
-    say_next(KINDS[finished.summary["kind"]].command, finished.folder, "NEW_ROWS.csv")
+    _show(finished)
 
 
 def compare(
@@ -156,6 +161,6 @@ def _words(text: str) -> list[str]:
 
 def _default_study() -> Path:
     """The working directory's, or else the one that ships with the package."""
-    from faultbench.config.schema import examples_folder
+    from faultbench.config.examples import examples_folder
 
     return _STUDY if _STUDY.exists() else examples_folder() / _STUDY

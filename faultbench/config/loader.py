@@ -24,8 +24,8 @@ Key = tuple[str, ...]
 def load_config(path: Path, overrides: Sequence[str] = ()) -> BaseConfig:
     """The config in a file, after `key=value` overrides, with every path made absolute."""
     config, complaints = Draft.of(path).changed(overrides).settled()
-    for complaint in complaints.values():
-        raise InputError(complaint)
+    if complaints:
+        raise InputError(next(iter(complaints.values())))
     return config
 
 

@@ -1,6 +1,7 @@
 """The commented config that `init` writes for a data file."""
 
 import os
+import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,7 @@ _BLOCKS = {
 {_SHUFFLE}
 """,
     "isolation": f"""\
-# classifier: trees              # or boosting, knn, bayes, gmm, svm, mlp, svdd
+# classifier: auto               # or trees, boosting, knn, bayes, gmm, svm, mlp, svdd
 # optimizer: none                # or auto, gbpso, bpso, ga, to choose variables
 {_SHUFFLE}
 """,
@@ -60,6 +61,7 @@ _BLOCKS = {
 }
 _MOST_LISTED = 100
 _FEW_VALUES = 5
+_LABEL_WORDS = re.compile("alarm|anomal|class|defect|event|fail|fault|flag|label|scrap", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -143,11 +145,9 @@ def _advice(kind: str, spec: DatasetSpec, data: Dataset) -> list[str]:
         ahead = f"This predicts {spec.target} from the rest of its own row. To forecast it, add --horizon."
         return [ahead] if kind == "regression" and spec.time else []
     notes = ["Without --label, every row is taken to be normal."] if data.labels is None else []
-    if coded := [
-        name
-        for name, column in zip(data.names, data.values.T, strict=True)
-        if name not in data.levels and _looks_coded(column)
-    ]:
+    columns = zip(data.names, data.values.T, strict=True)
+    coded = [name for name, column in columns if name not in data.levels and _looks_coded(name, column)]
+    if coded := sorted(coded, key=lambda name: not _LABEL_WORDS.search(name)):
         notes.append(
             f"Used as variables, though they hold only a few whole numbers: {quoted(coded)}. If one is a "
             "label or a result rather than a reading, put it in dataset.ignore."
@@ -155,9 +155,12 @@ def _advice(kind: str, spec: DatasetSpec, data: Dataset) -> list[str]:
     return notes
 
 
-def _looks_coded(column: Floats) -> bool:
+def _looks_coded(name: str, column: Floats) -> bool:
+    """In a file of normal rows a label is constant, as an idle valve is, and only its name tells."""
     known = column[~np.isnan(column)]
-    return len(known) > 4 * _FEW_VALUES and not (known % 1).any() and 1 < len(np.unique(known)) <= _FEW_VALUES
+    if len(known) <= 4 * _FEW_VALUES or (known % 1).any():
+        return False
+    return (1 if _LABEL_WORDS.search(name) else 2) <= len(np.unique(known)) <= _FEW_VALUES
 
 
 def _dataset_lines(starter: Starter, folder: Path) -> list[str]:

@@ -137,8 +137,13 @@ def _column_text(column: pd.Series) -> list[str]:
     sizes = [abs(cell) for cell in cells if cell and math.isfinite(cell)] if column.dtype.kind == "f" else []
     if not sizes or not 1e-3 <= max(sizes) < 1e12 or min(sizes) < max(sizes) / 200:
         return [as_text(cell) for cell in cells]
-    most = 4 if 0.01 <= max(sizes) <= 1 else max(3 - math.floor(math.log10(max(sizes))), 0)
-    decimals = next(d for d in range(most + 1) if all(round(size, d) == round(size, most) for size in sizes))
+    magnitude = math.floor(math.log10(max(sizes)))
+    most = max(4, 2 - magnitude) if max(sizes) <= 1 else max(3 - magnitude, 0)
+    # Zeros at the end are dropped only where the numbers are exact without them.
+    exact = (
+        d for d in range(most) if all(math.isclose(round(size, d), size, rel_tol=1e-6) for size in sizes)
+    )
+    decimals = next(exact, most)
     return [f"{cell:,.{decimals}f}" if math.isfinite(cell) else as_text(cell) for cell in cells]
 
 

@@ -1,8 +1,4 @@
-"""Run a model's config again with more rows, and set the new model beside the old one.
-
-A model would look good on rows that it has learnt from. So the comparison is made with a trial model, which
-is trained without the last third of the added rows. The model that is saved learns from all of them.
-"""
+"""Run a model's config again with more rows."""
 
 import hashlib
 import json
@@ -13,19 +9,13 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from faultbench.apply.monitor import session
-from faultbench.apply.predict import predict
-from faultbench.apply.request import Request
 from faultbench.arrays import Bools
 from faultbench.config.common import BaseConfig
-from faultbench.config.kinds import KINDS
-from faultbench.config.loader import dataset_from_options, load_config
+from faultbench.config.loader import load_config
 from faultbench.data.dataset import Dataset
 from faultbench.data.names import match_columns
 from faultbench.data.prepare.files import data_files
@@ -37,18 +27,10 @@ from faultbench.data.spec import DataFile, DatasetSpec
 from faultbench.errors import InputError
 from faultbench.evaluation.baseline import end_of
 from faultbench.kinds.experiment import Outcome
-from faultbench.report.document import PAGE_AND_TERMINAL, Table, as_text
-from faultbench.run import runner
+from faultbench.run import old_and_new, runner
 from faultbench.storage.model_file import SavedModel, load_model, model_file
 from faultbench.storage.results_folder import SUMMARY, digest_of
 from faultbench.wording import counted
-
-_HELD_OUT, _EARLIER = "added, held out", "earlier"
-_FIGURES = {  # where each is in the result.json of monitor or predict
-    "against_labels": ("false_alarm_rate", "miss_rate"),
-    "naming": ("accuracy",),
-    "errors": ("mae", "rmse", "bias", "coverage"),
-}
 
 
 def retrain(
@@ -80,29 +62,24 @@ def retrain(
         entry = DataFile.model_validate({"path": copy, "label": label, **period})
         config, data, added = _with_rows_added(config, known, entry, notes)
 
-    held = np.zeros(len(data), bool)
-    for value in [None] if data.by is None else np.unique(data.by):
-        own = np.flatnonzero(added if value is None else added & (data.by == value))
-        held[own[len(own) - len(own) // 3 :]] = True
-    lines = _side_by_side(config, old, data, held, ~added, source, options, notes) if held.any() else []
+    try:
+        lines = old_and_new.compared(config, old, data, added, source, options)
+    except InputError as error:
+        lines = []
+        notes.append(f"The two models could not be compared: {error}")
 
     def with_comparison(outcome: Outcome) -> Outcome:
-        frame = pd.DataFrame(lines).dropna(axis=1, how="all").rename(columns={"part": "on"})
-        caption = (
-            "New is the same config, trained without the held-out third of the added rows. Both models have "
-            "learnt from the earlier rows, which only show whether anything was lost."
-        )
-        table = Table(
-            "old_and_new", "Old and new, on the same rows", frame, caption, (*PAGE_AND_TERMINAL, "csv")
-        )
-        answer = [*_verdict(lines), f"Added {counted(int(added.sum()), 'row')} from {source.name}."]
+        answer = [
+            *old_and_new.verdict(lines),
+            f"Added {counted(int(added.sum()), 'row')} from {source.name}.",
+        ]
         # The copy goes by DATA's name, and the answer says which of its rows count.
         said = (note.replace(source_name(copy), source.name) for note in outcome.report.notes)
         kept = "in earlier/" if out.resolve() == folder.resolve() else f"in {folder}"
         report = replace(
             outcome.report,
             answer=[*answer, f"The old model is kept {kept}.", *outcome.report.answer],
-            sections=[table, *outcome.report.sections] if lines else outcome.report.sections,
+            sections=[*old_and_new.sections(lines), *outcome.report.sections],
             notes=[*notes, *dict.fromkeys(note for note in said if OUTSIDE not in note)],
         )
         summary = {"old_model": str(model), "added_rows": int(added.sum()), "old_and_new": lines}
@@ -205,12 +182,7 @@ def _with_rows_added(
     def tried(files: list[DataFile]) -> tuple[BaseConfig, Dataset, Bools]:
         data = runner.training_rows(longer := _with_files(config, files))
         names = [name for name in data.names if name in known.names]
-        hashes = (
-            pd.util.hash_pandas_object(
-                _table(rows, "t", "b")[[*names, *["t"] * (rows.time is not None)]], index=False
-            )
-            for rows in (data, known)
-        )
+        hashes = (_row_hashes(rows, names) for rows in (data, known))
         return longer, data, ~np.isin(*hashes)
 
     longer, data, added = tried([*files, entry])
@@ -234,131 +206,6 @@ def _with_rows_added(
     return longer, data, added
 
 
-def _table(data: Dataset, time: str, by: str) -> pd.DataFrame:
-    """The rows as a plain wide table."""
-    table = pd.DataFrame(data.values, columns=data.names)
-    for name, levels in data.levels.items():
-        table[name] = table[name].map(dict(enumerate(levels)))
-    return table.assign(
-        **{name: column for name, column in ((time, data.time), (by, data.by)) if column is not None}
-    )
-
-
-def _side_by_side(
-    config: Any,
-    old: SavedModel,
-    data: Dataset,
-    held: Bools,
-    earlier: Bools,
-    source: Path,
-    options: runner.Options,
-    notes: list[str],
-) -> list[dict[str, Any]]:
-    """A line of figures for each set of rows and each model."""
-    if hasattr(config.validation, "outer_folds"):
-        config = config.model_copy(
-            update={"validation": config.validation.model_copy(update={"outer_folds": 0})}
-        )
-    with TemporaryDirectory() as name:
-        scratch = Path(name)
-        try:
-            trial = runner.train(config, "trial", replace(options, out=scratch / "trial"), data.take(~held))
-            models = {"old": old, "new": load_model(trial.folder)}
-            if hasattr(
-                old.model, "learnt_until"
-            ):  # a forecast is scored on its history, from where training ended
-                ends = {by: one.learnt_until for by, one in models["new"].models.items()}
-                same = {by: replace(one, learnt_until=ends.get(by)) for by, one in old.models.items()}
-                models["old"] = old.with_model(same.get("") or same)
-                parts = {
-                    _HELD_OUT: (source, old.dataset.model_copy(update={"to": config.dataset.path[-1].to}))
-                }
-            else:
-                parts = {
-                    part: _written(data.take(rows), old, scratch / f"{part}.parquet")
-                    for part, rows in ((_HELD_OUT, held), (_EARLIER, earlier))
-                }
-            return [
-                {"part": part, "model": which} | figures
-                for part, (path, spec) in parts.items()
-                for which, saved in models.items()
-                for figures in _figures(Request(trial.folder, saved, path, spec, scratch / f"{part} {which}"))
-            ]
-        except InputError as error:
-            notes.append(f"The two models could not be compared: {error}")
-            return []
-
-
-def _written(data: Dataset, old: SavedModel, path: Path) -> tuple[Path, DatasetSpec]:
-    """Rows that have passed every step of reading, in a file that needs none."""
-    spec = old.dataset
-    table = _table(data, spec.time or "(time)", spec.by or "(by)")
-    columns = {
-        "label": ("(label)", data.labels),
-        "sequence": ("(sequence)", data.sequences),
-        "target": (spec.target, data.target),
-    }
-    keys: dict[str, Any] = {
-        "time": spec.time if data.time is not None else None,
-        "by": spec.by,
-        "normal": spec.normal,
-    }
-    for key, (name, column) in columns.items():
-        if column is not None:
-            table[name], keys[key] = column, name
-    table.to_parquet(path)
-    return path, dataset_from_options(
-        keys | {"normal": spec.normal or ([NORMAL] if data.is_fault.any() else None)}, ()
-    )
-
-
-def _figures(request: Request) -> list[dict[str, Any]]:
-    if KINDS[request.saved.kind].predictor:
-        predict(request)
-    else:
-        session.monitor(request, session.Options())
-    whole, lines = json.loads((request.out / SUMMARY).read_bytes()), []
-    for value, result in whole.get("values", {None: whole}).items():
-        line = {"by": value, "rows": (result.get("errors") or result)["rows"]}
-        line["not_judged"] = result.get("not_judged") or None
-        if (
-            "alarms" in result
-            and not (result["against_labels"] or "naming" in result)
-            and result["rows"] > result["not_judged"]
-        ):
-            line["false_alarm_rate"] = result["alarms"] / (result["rows"] - result["not_judged"])
-        lines.append(
-            line
-            | {
-                key: block[key]
-                for name, keys in _FIGURES.items()
-                if (block := result.get(name))
-                for key in keys
-            }
-        )
-    return lines
-
-
-def _verdict(lines: list[dict[str, Any]]) -> list[str]:
-    def pooled(model: str) -> dict[str, Any]:
-        """A fleet's predictions have a line for each machine."""
-        own = [line for line in lines if (line["part"], line["model"]) == (_HELD_OUT, model)]
-        if len(own) > 1 and all(line.get("mae") is not None for line in own):
-            rows = [line["rows"] for line in own]
-            return {"rows": sum(rows), "mae": np.average([line["mae"] for line in own], weights=rows)}
-        return own[0] if len(own) == 1 else {}
-
-    old, new = pooled("old"), pooled("new")
-    words = {"false_alarm_rate": "false alarms", "miss_rate": "misses", "accuracy": "accuracy", "mae": "MAE"}
-    changes = [
-        f"{word} {as_text(old[key])} to {as_text(new[key])}"
-        if key == "mae"
-        else f"{word} {old[key]:.1%} to {new[key]:.1%}"
-        for key, word in words.items()
-        if old.get(key) is not None and new.get(key) is not None
-    ]
-    return (
-        [f"From old to new, on {counted(new['rows'], 'added row')} held out: {'; '.join(changes)}."]
-        if changes
-        else []
-    )
+def _row_hashes(data: Dataset, names: list[str]) -> pd.Series:
+    columns = names if data.time is None else [*names, "(time)"]
+    return pd.util.hash_pandas_object(old_and_new.wide_table(data)[columns], index=False)

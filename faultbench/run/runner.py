@@ -62,6 +62,10 @@ class Finished:
     summary: dict[str, Any]
     report: Report
 
+    @property
+    def has_model(self) -> bool:
+        return (self.folder / MODEL_FILE).exists()
+
 
 def run_config(
     config: str | Path,

@@ -17,8 +17,6 @@ from faultbench.errors import NotStorable
 MAX_BYTES = 2**30
 _MAX_DOCUMENT_BYTES = 2**26
 _ARRAY = "$array"
-
-
 _DOCUMENT = "task.json"
 
 

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from faultbench.cli import app
-from faultbench.config import schema
+from faultbench.config import examples
 from faultbench.config.loader import load_config
 from faultbench.data.load import load_dataset
 from faultbench.errors import InputError
@@ -57,6 +57,12 @@ def test_a_label_needs_its_normal_value():
         init("plant.csv", "--label", "NO")
 
 
+def test_a_constant_column_that_is_named_like_a_label_is_pointed_out_first():
+    lines = (f"{row / 7},{row % 2},1,0" for row in range(30))
+    Path("plant.csv").write_text("\n".join(["flow,pump,valve,ATT_FLAG", *lines]))
+    assert "whole numbers: 'ATT_FLAG', 'pump'." in init("plant.csv").output
+
+
 def test_dates_that_read_either_way_are_left_to_the_user():
     Path("plant.csv").write_text("when,flow\n01/02/2024,1.5\n02/02/2024,2.5\n")
     assert "dataset.day_first" in init("plant.csv").output
@@ -69,7 +75,7 @@ def test_an_example_comes_with_its_data(monkeypatch):
     for name, text in {"configs/demo.yaml": "dataset:\n  path: ../data/p.csv\n", "data/p.csv": PLANT}.items():
         Path("shipped", name).parent.mkdir(parents=True)
         Path("shipped", name).write_text(text)
-    monkeypatch.setattr(schema, "examples_folder", lambda: Path("shipped"))
+    monkeypatch.setattr(examples, "examples_folder", lambda: Path("shipped"))
     init("--example", "demo", "--out", "trial")
     assert loaded("trial/demo.yaml").source == str(Path("trial/data/p.csv"))
     with pytest.raises(InputError, match="Did you mean 'demo'"):

@@ -114,11 +114,13 @@ def entries_of(study: Study) -> list[Entry]:
             for case, config in configs.items():
                 if found.setdefault((case, label), config).model_dump() != config.model_dump():
                     raise InputError(f"Two methods are called '{label}'; give each a `name` of its own.")
-    for place in sorted(set(ignored[0]).intersection(*ignored)):
-        raise InputError(ignored[0][place])
+    if ignored_by_all := set(ignored[0]).intersection(*ignored):
+        raise InputError(ignored[0][min(ignored_by_all)])
     for sweep in (study.sweep, *(method.sweep for method in study.methods)):
-        for key in (key for key, values in sweep.items() if len(values) > 1 and key not in swept):
-            raise InputError(f"--sweep {key} changes none of these methods. Check the key and its values.")
+        if idle := [key for key, values in sweep.items() if len(values) > 1 and key not in swept]:
+            raise InputError(
+                f"--sweep {idle[0]} changes none of these methods. Check the key and its values."
+            )
     return [
         Entry(
             case,
