@@ -1,4 +1,4 @@
-"""Reading a historian's long export, beside pandas."""
+"""Reading a historian's long export, beside pandas; and how much hangs on the reader's thresholds."""
 
 import time
 from pathlib import Path

@@ -23,6 +23,7 @@ class Conventions:
     day_first: bool | None = None
     step: float | None = None  # median time between rows: seconds, or the unit of a column of numbers
     year_first: bool = False
+    dated: bool = False  # the times are dates, so numbers in their place count from some epoch
     zone: float | None = None  # seconds east of UTC of the clock that times with offsets are put on
     fractions: bool = False  # 45% in a workbook is 0.45, as for a model of format 1
     variables: tuple[str, ...] = ()  # before dataset.batch cuts them into parts

@@ -26,7 +26,7 @@ from faultbench.data.prepare.long_form import long_by_names, pivoted, tag_table
 from faultbench.data.prepare.periods import OUTSIDE, outside_rows, parted_at_exclusions
 from faultbench.data.prepare.row_labels import label_columns, normal_values
 from faultbench.data.prepare.streams import UNPLACED, Streams, batch_sources
-from faultbench.data.prepare.time_order import UNTIMED, in_time_order, untimed_rows
+from faultbench.data.prepare.time_order import SHUFFLED, UNTIMED, in_time_order, untimed_rows
 from faultbench.data.read import totals
 from faultbench.data.read.cells import Column, texts_of
 from faultbench.data.read.delimited import Batch
@@ -42,7 +42,6 @@ Layouts = Sequence[tuple[str, ...]]  # names for the columns of a file without a
 Levels = Mapping[str, tuple[str, ...]]
 
 _ORDER_SAMPLE = 2000  # rows
-_SHUFFLED = 0.25  # of the steps go back; a clock change or a new run accounts for far fewer
 
 
 class Rows:
@@ -211,8 +210,8 @@ class Rows:
         if (first := next(blocks, None)) is None:
             return
         blocks, backward = chain([first], blocks), self._share_of_steps_back(first)
-        if backward >= _SHUFFLED:
-            newest_first = backward > 1 - _SHUFFLED
+        if backward >= SHUFFLED:
+            newest_first = backward > 1 - SHUFFLED
             self.disorder = "has its newest row first" if newest_first else "is not in time order"
             if self._follow:
                 raise InputError(

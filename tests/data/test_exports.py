@@ -203,3 +203,13 @@ def test_a_period_is_not_chosen_by_a_guessed_date(load, new_rows):
     data = load(wide("time,flow", "{t},{a}"))
     with pytest.raises(InputError, match="day_first"):
         new_rows(data, "time,flow\n01/04/2024 08:00,1.5\n01/04/2024 09:00,2.5\n", from_="2024-03-01")
+
+
+@pytest.mark.parametrize("epoch, unit", [("1899-12-30", "1D"), ("1970", "1s"), ("1970", "1ns")])
+def test_numbers_in_place_of_dates_count_from_an_epoch(load, write, new_rows, epoch, unit):
+    numbers = (TIMES - pd.Timestamp(epoch)) / pd.Timedelta(unit)
+    log = write(f"start,end\n{numbers[3]},{numbers[5]}\n", "log.csv")
+    data = load(wide("time,flow", "{t},{a}"), events=log)
+    assert np.flatnonzero(data.is_fault).tolist() == [3, 4, 5]
+    text = pd.DataFrame({"time": numbers, "flow": VALUES[:, 0]}).to_csv(index=False)
+    np.testing.assert_array_equal(new_rows(data, text).time, TIMES)

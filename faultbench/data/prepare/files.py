@@ -90,8 +90,12 @@ class WholeFile:
 
     def time_column(self, wanted: str | None) -> str:
         """For a file beside the main one, which may have its own name for the time."""
-        name = match_columns([wanted or ""], self.columns).get(wanted or "") or self.likely_time
-        return name or self.name_of(wanted or "time", "time")
+        if name := match_columns([wanted or ""], self.columns).get(wanted or "") or self.likely_time:
+            return name
+        raise InputError(
+            f"{self.source} has no column of times among {quoted(self.columns)}. Give it the name that the "
+            "time has in the other files; in dataset.join, name it with `time`."
+        )
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

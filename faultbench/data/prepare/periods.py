@@ -87,6 +87,9 @@ class Events:
 
     def __init__(self, path: Path, spec: DatasetSpec, reader: TimeReader, notes: list[str]) -> None:
         log = read_whole(DataFile(path=path), DatasetSpec(header=True), notes)
+        if log.damaged:  # to leave out an event would teach that its fault is normal
+            row, reason = min(log.damaged.items())
+            raise InputError(f"{log.source}: row {row + 1} has {reason}. Mend or remove that line.")
         cells = {}
         for key, words in _EVENT_COLUMNS.items():
             alike = [name for name in log.columns if not set(words).isdisjoint(words_of(name).split())]

@@ -22,10 +22,10 @@ from faultbench.data.prepare.joins import joined
 from faultbench.data.prepare.long_form import ASIDE, TAG, pivoted, tag_table, tags_in
 from faultbench.data.prepare.streams import step_for
 from faultbench.data.prepare.time_order import usual_step
-from faultbench.data.prepare.variables import TEXT, TIMESTAMP, unix_format, why_not_a_measurement
+from faultbench.data.prepare.variables import TEXT, TIMESTAMP, why_not_a_measurement
 from faultbench.data.read.cells import codes_of, sample_of, texts_of
 from faultbench.data.read.quality import VALUE
-from faultbench.data.read.times import TimeReader, seconds_of, time_columns
+from faultbench.data.read.times import TimeReader, seconds_of, time_columns, unix_format
 from faultbench.data.spec import DatasetSpec, Long
 from faultbench.errors import InputError
 

@@ -14,9 +14,10 @@ from faultbench.wording import counted
 HOUR = 3600
 UNTIMED = "no readable time"
 MOST_UNTIMED = 0.2  # of the rows; with more, the column or its format is the wrong one
-_MOST_RESTARTS = 0.2  # of the rows; with more, the file is shuffled
+# Heuristics, tried on the real sets of the benchmarks and on simulated exports.
+SHUFFLED = 0.25  # of the steps go against the others; clock changes and new runs account for far fewer
+_STRAY_STEPS = 0.1  # against a clock's direction, for each step with it
 _INTERLEAVED = 0.5  # of the sorted rows would follow one of another run; less is an overlap of two exports
-_NEWEST_FIRST = 3  # steps back for each step forward; a shuffled file has one
 
 
 @dataclass
@@ -48,7 +49,7 @@ def _stream_in_order(block: Block, rows: Ints, newest_first: bool | None) -> Tim
         time = time[known][np.maximum(np.cumsum(known) - 1, 0)]
     if newest_first is None:
         steps = np.diff(seconds_of(time))[np.diff(block.sequences[rows]) == 0]
-        newest_first = bool(np.sum(steps < 0) > _NEWEST_FIRST * np.sum(steps > 0))
+        newest_first = bool(np.sum(steps < 0) > (1 - SHUFFLED) * np.sum(np.abs(steps) > 0))
     notes = []
     if newest_first:
         rows, time = rows[::-1], time[::-1]
@@ -95,6 +96,11 @@ def untimed_rows(time: Times, texts: Texts | Column, kept: Bools, source: str, n
     return unknown
 
 
+def runs_one_way(time: Times) -> bool:
+    rises, falls = np.sum(time[1:] > time[:-1]), np.sum(time[1:] < time[:-1])
+    return bool(min(rises, falls) <= _STRAY_STEPS * max(rises, falls) > 0)
+
+
 def usual_step(time: Times) -> float | None:
     """The median of the forward steps: in seconds for dates."""
     steps = np.diff(seconds_of(time))
@@ -128,7 +134,7 @@ def _through_clock_changes(seconds: Floats, starts: Bools) -> tuple[Floats, int]
 
 def _are_restarts(key: Floats, backward: Bools, starts: Bools) -> bool:
     """Long runs over the same period, which a sort would shuffle together."""
-    if backward.mean() > _MOST_RESTARTS:
+    if backward.mean() > SHUFFLED:
         return False
     moves = (np.diff(key, prepend=np.nan) != 0) | starts
     sequences, runs = np.cumsum(starts)[moves], np.cumsum(backward)[moves]

@@ -8,13 +8,11 @@ import pyarrow as pa
 from faultbench.arrays import Bools, Floats, Ints, starts_of
 from faultbench.data.dataset import Block
 from faultbench.data.prepare.files import WholeFile
-from faultbench.data.prepare.time_order import MOST_UNTIMED, in_time_order
+from faultbench.data.prepare.time_order import MOST_UNTIMED, in_time_order, runs_one_way
 from faultbench.data.read.cells import distinct_texts
 from faultbench.data.read.times import TimeReader, Times, time_columns
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
-
-_STRAY_STEPS = 0.02  # against the direction of a clock that nobody named; a heuristic
 
 
 @dataclass
@@ -49,7 +47,7 @@ def unnamed_times(
     if not spec.ordered and found.reader.form == "numbers":
         return None
     if spec.ordered:
-        if not all(map(_runs_one_way, times)):
+        if not all(map(runs_one_way, times)):
             return None
         orders = {None: "", True: ", with the day first", False: ", with the month first"}
         files[0].table.notes.append(
@@ -80,11 +78,6 @@ def arranged(files: list[WholeFile], blocks: list[Block], spec: DatasetSpec) -> 
     if whole.by is not None:
         whole = whole.take(np.concatenate(whole.streams()))
     return replace(whole, sequences=np.cumsum(whole.starts)), newest_first
-
-
-def _runs_one_way(time: Times) -> bool:
-    rises, falls = np.sum(time[1:] > time[:-1]), np.sum(time[1:] < time[:-1])
-    return bool(min(rises, falls) <= _STRAY_STEPS * max(rises, falls) > 0 and not np.isnan(time).any())
 
 
 def _check_sequences(file: WholeFile, spec: DatasetSpec, codes: Ints) -> None:

@@ -6,9 +6,10 @@ import numpy as np
 
 from faultbench.arrays import Floats
 from faultbench.data.names import words_of
+from faultbench.data.prepare.time_order import runs_one_way
 from faultbench.data.read.cells import Column, distinct_texts, is_text, sample_of
 from faultbench.data.read.numerals import is_no_reading, is_number, unit_of
-from faultbench.data.read.times import looks_like_time
+from faultbench.data.read.times import looks_like_time, unix_format
 
 EMPTY = "empty"
 TEXT = "text"
@@ -35,7 +36,11 @@ _CLOCK_NAME = re.compile(
     r"(t|ts|time|date ?time|time ?stamp|date|elapsed|epoch|seconds|zeit|datum|fecha|tiempo|temps)"
     r"( (s|sec|ms|us|min|h|d|utc))?"
 )
+# Heuristics, tried on the real sets of the benchmarks and on simulated exports.
 _FEWEST_ROWS_FOR_A_PATTERN = 8
+_MOST_STEPS = 0.9  # are even, in a clock or a counter
+_DENSE = 1.5  # the range of a shuffled counter, for each row
+_LONG_SERIAL = 1e5
 
 
 def why_not_numbers(column: Column) -> str | None:
@@ -69,20 +74,18 @@ def why_not_a_measurement(
         return COUNTER if _counts_rows(known) else IDENTIFIER
     if len(known) < 3 or np.abs(known).max() > 1e19:
         return None
-    steps = np.diff(known)
-    rises, falls = np.sum(steps > 0), np.sum(steps < 0)
-    has_one_direction = min(rises, falls) <= 0.1 * max(rises, falls) > 0
+    steps, has_one_direction = np.diff(known), runs_one_way(known)
     # A lone T is as likely a temperature, so it must also tick evenly.
     if has_one_direction and _CLOCK_NAME.fullmatch(words) and (words not in ("t", "ts") or _ticks(steps)):
         return CLOCK
     if may_be_a_clock(name) and unix_format(known):
         return CLOCK
-    always_moves = bool(has_one_direction and rises + falls == len(steps))
+    always_moves = has_one_direction and bool(steps.all())
     if len(known) < _FEWEST_ROWS_FOR_A_PATTERN:
         return COUNTER if is_first and is_whole and np.all(steps == 1) and known[0] in (0, 1) else None
     if is_whole and (_counts_rows(known) or (always_moves and _COUNTER_NAME.fullmatch(words))):
         return COUNTER
-    if always_moves and (_are_unix_times(known) or (is_first and is_nameless and _ticks(steps))):
+    if always_moves and (unix_format(known) or (is_first and is_nameless)) and _ticks(steps):
         return CLOCK
     if is_first and is_nameless and is_whole and _are_serial_numbers(known, always_moves):
         return IDENTIFIER
@@ -92,30 +95,14 @@ def why_not_a_measurement(
 def _counts_rows(known: Floats) -> bool:
     """Steps of one, perhaps with gaps and restarts; or the same numbers after the rows were sorted."""
     steps = np.diff(known)
-    if len(steps) and max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.9:
+    if len(steps) and max(np.mean(steps == 1), np.mean(steps == -1)) >= _MOST_STEPS:
         return True
-    is_dense = len(known) >= 20 and bool(np.ptp(known) < 1.5 * len(known))
+    is_dense = len(known) >= 20 and bool(np.ptp(known) < _DENSE * len(known))
     return is_dense and len(np.unique(known)) == len(known)
 
 
 def _ticks(steps: Floats) -> bool:
-    return bool(np.mean(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0)) >= 0.9)
-
-
-def _are_unix_times(known: Floats) -> bool:
-    """Seconds or their thousandths between 2001 and 2040, at an even pace."""
-    in_range = any(known.min() >= 1e9 * unit and known.max() < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-    return in_range and _ticks(np.diff(known))
-
-
-def unix_format(numbers: Floats) -> str | None:
-    """The time_format under which the numbers are times between 2001 and 2040."""
-    known = numbers[np.isfinite(numbers)]
-    units = {"unix": 1.0, "unix_ms": 1e3} if len(known) else {}
-    return next(
-        (name for name, unit in units.items() if 1e9 <= known.min() / unit <= known.max() / unit < 2.2e9),
-        None,
-    )
+    return bool(np.mean(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0)) >= _MOST_STEPS)
 
 
 def may_be_a_clock(name: str) -> bool:
@@ -134,7 +121,7 @@ def numbers_a_place(name: str, values: Floats) -> bool:
 
 
 def _are_serial_numbers(known: Floats, always_moves: bool) -> bool:
-    is_long = known.min() > 0 and np.median(known) >= 1e5
+    is_long = known.min() > 0 and np.median(known) >= _LONG_SERIAL
     scattered = known.max() > 2 * known.min() and len(np.unique(known)) >= 0.9 * len(known)
     return bool(is_long and (always_moves or scattered))
 

@@ -55,11 +55,32 @@ _TIME_NAME = re.compile(r"time|(uhr)?zeit|heure|hora")
 _MIDNIGHT = r"[ T]+(0?0:00(:00([.,]0+)?)?|12:00(:00)? ?AM)\s*$"
 _DAY_ZERO = r"^\S*(1899|1900)\S*[ T]"
 _YEAR_FIRST = 4  # times as long a span, if the year were last; a heuristic
-_COUNTED_FROM = {"unix": (0, 1), "unix_ms": (0, 1e-3), "excel": (-25_569 * DAY, DAY)}  # offset and unit, in s
+_COUNTED_FROM = {  # the epoch and the unit, in seconds
+    "unix": (0, 1),
+    "unix_ms": (0, 1e-3),
+    "unix_us": (0, 1e-6),
+    "unix_ns": (0, 1e-9),
+    "excel": (-25_569 * DAY, DAY),
+}
+_OUR_TIMES = (1e9, 2.2e9)  # 2001 to 2039
 
 
 def looks_like_time(text: str) -> bool:
     return _LOOKS_LIKE_TIME.fullmatch(text.strip().lower()) is not None and not text.strip().isdigit()
+
+
+def counted_format(numbers: Floats) -> str | None:
+    """The time_format under which the numbers are dates of our time."""
+    known = numbers[np.isfinite(numbers)]
+    for name, (epoch, unit) in _COUNTED_FROM.items() if len(known) else ():
+        if _OUR_TIMES[0] <= epoch + unit * known.min() and epoch + unit * known.max() < _OUR_TIMES[1]:
+            return name
+    return None
+
+
+def unix_format(numbers: Floats) -> str | None:
+    """As `counted_format`, for numbers that may be anything: Excel's days are also seconds of a morning."""
+    return None if (found := counted_format(numbers)) == "excel" else found
 
 
 class TimeReader:
@@ -73,6 +94,7 @@ class TimeReader:
         self.zone = usual.zone  # the offset of the first row, in seconds, whose clock all rows are put on
         self.offsets: Floats | None = None  # as written in the cells last read; NaN where there is none
         self.where = where  # names the column. If given, dates that stay open are an error, not a guess
+        self._expects_dates = usual.dated
         self.is_guess = False
         self.form = ""  # numbers, clocks or dates
         self._last_clock: list[float] = []
@@ -98,7 +120,8 @@ class TimeReader:
 
     @property
     def conventions(self) -> Conventions:
-        return Conventions(day_first=self.day_first, year_first=self.year_first, zone=self.zone)
+        dated = self.form == "dates"
+        return Conventions(day_first=self.day_first, year_first=self.year_first, zone=self.zone, dated=dated)
 
     def read(self, column: Column) -> Times:
         """One time for each text cell."""
@@ -112,14 +135,17 @@ class TimeReader:
             return _moments(seconds - self._shift(offsets))
         sample = sample_of(column, 50)
         are_numbers = 2 * sum(map(is_number, sample)) >= len(sample) > 0
-        if spec.time_format in _COUNTED_FROM or self._is("numbers", are_numbers):
+        if spec.time_format in _COUNTED_FROM or self.form == "numbers" or are_numbers:
             decimal = spec.decimal or ("," if any("," in cell for cell in sample) else ".")
             [numbers] = Numerals("", decimal).read([column])
             numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-            if spec.time_format:
-                offset, unit = _COUNTED_FROM[spec.time_format]
-                return _moments(np.round(offset + unit * numbers.clip(-1e15, 1e15), 3))
-            return numbers
+            counted = counted_format(numbers) if self._expects_dates and not pattern else None
+            counted = spec.time_format if spec.time_format in _COUNTED_FROM else counted
+            if counted and self._is("dates", True):
+                epoch, unit = _COUNTED_FROM[counted]
+                return _moments(np.round(epoch + unit * numbers.clip(-1e20, 1e20), 3))
+            if self._is("numbers", True):
+                return numbers
         with suppress(pa.ArrowInvalid):  # ISO 8601 without an offset, which Arrow reads 30 times faster
             microseconds = floats_of(column.cast(pa.timestamp("us")).cast(pa.int64()))
             if self._is("dates", bool(sample)) and not pattern:
