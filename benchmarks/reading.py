@@ -1,6 +1,9 @@
 """Reading a historian's long export, beside pandas; and how much hangs on the reader's thresholds."""
 
+import gzip
+import re
 import time
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,8 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from benchmarks.common import load, show
+from benchmarks.common import PROJECT, data_folder, load, show
+from benchmarks.heuristics import halve_and_double
 from faultbench.data.rows import Rows
+from faultbench.errors import InputError
 
 
 def long_form(times=100_000, tags=50):
@@ -41,4 +46,53 @@ def _seconds(function):
     return time.process_time() - began
 
 
-TABLES = [long_form]
+THRESHOLDS = {
+    "prepare.shapes": "_FEWEST_ROWS _SHARED_TIMES _STILL_SHARED _TAKING_TURNS 1-_SETS_LEVEL 1-_SAME_COURSE "
+    "_ROWS_APART _WRAP _LEADING",
+    "prepare.streams": "_NEARLY_ROUND _HOLD _LATE_ROWS _CURVE_SHARE",
+    "prepare.time_order": "SHUFFLED _STRAY_STEPS _INTERLEAVED MOST_UNTIMED",
+    "prepare.variables": "_FEWEST_ROWS_FOR_A_PATTERN 1-_MOST_STEPS _DENSE _LONG_SERIAL",
+    "prepare.readings": "_MOST_MISCOUNTED _STRAY_SHARE",
+    "prepare.long_form": "_LATE_SHARE",
+    "read.layout": "SAMPLE_ROWS _MOST_UNITS_ROWS",
+    "read.totals": "MOST_ROWS",
+    "read.times": "_YEAR_FIRST",
+    "labels": "_MOST_LEVELS _FEWEST_ROWS_A_LEVEL",
+}
+
+
+def heuristics_reading(lines=2000):
+    """The first lines of two files of each real set, and the files of the tests that people save."""
+    sets = sorted(path for path in real.iterdir() if path.is_dir()) if (real := data_folder()) else []
+    with TemporaryDirectory() as folder:
+        paths = sorted((PROJECT / "tests/data/cases").iterdir())
+        for own in sets:
+            tables = [path for path in own.rglob("*.*") if path.suffix not in (".txt", ".md")]
+            for path in sorted(tables)[:2]:
+                paths.append(Path(folder, f"{own.name} {path.stem}"))
+                with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+                    paths[-1].write_bytes(b"".join(islice(file, lines)))
+        usual = list(map(_reading, paths))
+
+        def changed():
+            names = [path.name for path, old in zip(paths, usual, strict=True) if _reading(path) != old]
+            return {"files read otherwise": len(names), "which": ", ".join(names)}
+
+        constants = [
+            re.sub("^(1-)?", rf"\1data.{module}.", name)
+            for module, names in THRESHOLDS.items()
+            for name in names.split()
+        ]
+        halve_and_double(f"The reader's thresholds, on {len(paths)} files", changed, constants)
+
+
+def _reading(path):
+    try:
+        data = load(path=path)
+    except InputError as error:
+        return str(error)
+    arrays = (data.values, data.time, data.sequences)
+    return data.names, data.spec, [None if array is None else array.tobytes() for array in arrays]
+
+
+TABLES = [long_form, heuristics_reading]

@@ -175,6 +175,11 @@ def test_runs_whose_elapsed_time_jitters_are_not_sorted_together(load):
     )
 
 
+def test_many_late_rows_are_sorted_and_start_no_runs(load):
+    late = np.argsort(np.arange(ROWS) + 2.5 * (np.arange(ROWS) % 5 == 1))
+    assert load(wide("time,flow", "{t},{a}", late)).values[:, 0].tolist() == VALUES[:, 0].tolist()
+
+
 def test_midnight_at_the_end_of_a_day_is_mended_in_new_rows(load, new_rows):
     text = wide("time,flow,temp", "{t},{a},{b}").replace("2024-03-15 00:00", "2024-03-14 00:00")
     data = load(text, every="1h")

@@ -134,8 +134,8 @@ def _through_clock_changes(seconds: Floats, starts: Bools) -> tuple[Floats, int]
 
 def _are_restarts(key: Floats, backward: Bools, starts: Bools) -> bool:
     """Long runs over the same period, which a sort would shuffle together."""
-    if backward.mean() > SHUFFLED:
-        return False
     moves = (np.diff(key, prepend=np.nan) != 0) | starts
     sequences, runs = np.cumsum(starts)[moves], np.cumsum(backward)[moves]
-    return bool(np.mean(np.diff(runs[np.lexsort((key[moves], sequences))]) != 0) >= _INTERLEAVED)
+    switches = np.count_nonzero(np.diff(runs[np.lexsort((key[moves], sequences))]))
+    # A row that is only late makes three: to its run, back again, and where its run goes on.
+    return bool(switches > 3 * backward.sum() and switches >= _INTERLEAVED * len(runs))
