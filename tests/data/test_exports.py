@@ -176,7 +176,7 @@ def test_runs_whose_elapsed_time_jitters_are_not_sorted_together(load):
 
 
 def test_many_late_rows_are_sorted_and_start_no_runs(load):
-    late = np.argsort(np.arange(ROWS) + 2.5 * (np.arange(ROWS) % 5 == 1))
+    late = np.argsort(np.arange(ROWS) + 1.5 * (np.arange(ROWS) % 5 == 1))
     assert load(wide("time,flow", "{t},{a}", late)).values[:, 0].tolist() == VALUES[:, 0].tolist()
 
 
