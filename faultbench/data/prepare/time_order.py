@@ -122,7 +122,8 @@ def _through_clock_changes(seconds: Floats, starts: Bools) -> tuple[Floats, int]
         return seconds, 0
     at_night = (seconds + HOUR) % DAY < 5 * HOUR
     sets_back = (steps < 0) & (steps >= -HOUR) & (steps + HOUR <= 2 * pace) & (pace <= HOUR / 2)
-    changes = np.flatnonzero(sets_back & at_night & ~starts)
+    stays_back = steps + np.append(steps[1:], 0) < pace / 2  # unlike the row after one that is only late
+    changes = np.flatnonzero(sets_back & stays_back & at_night & ~starts)
     key = seconds.copy()
     for row in changes:
         end = row
