@@ -27,9 +27,11 @@ _MEASURE = (
 def timed(*command, repeats=1, **environment):
     """The least wall time, and the largest process's peak memory in MB."""
     times, line = [], [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+    # An installed package has its byte code, so a checkout may keep it too.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **environment}
     for _ in range(repeats):
         began = time.perf_counter()
-        ran = subprocess.run(line, env=os.environ | environment, capture_output=True, text=True)
+        ran = subprocess.run(line, env=environment, capture_output=True, text=True)
         times.append(time.perf_counter() - began)
         if ran.returncode:
             raise RuntimeError(ran.stderr)

@@ -50,18 +50,20 @@ def peer_search(data, settings):
     return seconds(partial(selection.search, peer_objective(data, settings, selection)))
 
 
-def search_line(name, data, grid, iterations):
-    settings = config(optimizer={"name": "gbpso", "iterations": iterations}, **GRIDS[grid])
-    repeats = 3 if len(data) < 500 else 1
-    ours = min(searched(data, settings)[0] for _ in range(repeats))
-    peer = min(peer_search(data, settings) for _ in range(repeats))
+def search_line(name, sets, grid, iterations):
+    """The mean seconds over these data sets."""
+    settings, data = config(optimizer={"name": "gbpso", "iterations": iterations}, **GRIDS[grid]), sets[0]
+    repeats = range(3 if len(data) < 500 else 1)
+    ours = np.array([min(searched(one, settings)[0] for _ in repeats) for one in sets])
+    peer = np.array([min(peer_search(one, settings) for _ in repeats) for one in sets])
     line = {"data": f"{name}, {len(data)} x {len(data.names)}", "grid": grid, "iterations": iterations}
-    return line | {"search, s": ours, "libsvm, s": peer, "times faster": peer / ours}
+    line |= {"search, s": ours.mean(), "libsvm, s": peer.mean(), "times faster": peer.sum() / ours.sum()}
+    return line | {"on the worst seed": (peer / ours).min()}
 
 
 def search():
-    # A seed that no setting of the solver was tried on.
-    sets = [simulated(218, 36, seed=7), simulated(2000, 50, seed=7)]
+    # Seeds that no setting of the solver was tried on.
+    sets = [[simulated(218, 36, seed) for seed in range(21, 26)], [simulated(2000, 50, seed=21)]]
     lines = [search_line("simulated", data, grid, its) for data in sets for grid in GRIDS for its in (10, 80)]
     show("GBPSO-SVDD with 50 particles, against libsvm with the same memo and early stop", lines)
 
@@ -71,7 +73,7 @@ def search_real():
     names = [name for name in ("breast cancer", "road lenses", "SECOM", "Tennessee 11") if name in sets]
     show(
         "The same on published sets",
-        [search_line(name, sets[name], grid, 10) for name in names for grid in GRIDS],
+        [search_line(name, [sets[name]], grid, 10) for name in names for grid in GRIDS],
     )
 
 

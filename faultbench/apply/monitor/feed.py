@@ -23,7 +23,7 @@ from faultbench.data.read.times import seconds_of
 from faultbench.data.rows import Rows
 from faultbench.errors import InputError
 
-_BLOCK_CELLS = 2**19  # small enough that each pass over a block stays in the processor's cache
+_BLOCK_CELLS = 2**20  # bounds the memory; with fewer, the calls for each block would count
 _TAIL = 16  # rows; enough to tell a place in a record whose sensors mostly rest
 _MOST_COPIES = 30  # a month of daily rotations
 _MOST_NOTES = 50  # of earlier files

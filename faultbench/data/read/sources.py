@@ -17,7 +17,7 @@ from typing import Any
 
 from faultbench.errors import InputError
 
-CHUNK_BYTES = 1 << 21
+CHUNK_BYTES = 1 << 22
 POLL_SECONDS = 0.1
 
 _REMEMBERED_BYTES = 4096
