@@ -1,15 +1,17 @@
 """The default regression and forecast beside simple peers, on tasks that are made from many real sets."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import data_folder, show
+from benchmarks.heuristics import halve_and_double
 from faultbench.arrays import even_sample
 from faultbench.config.forecast import ForecastConfig
 from faultbench.config.regression import RegressionConfig
@@ -26,6 +28,12 @@ TRAINING_SHARE, HELD_OUT_DAYS = 0.7, 21
 
 def read(name, **options):
     return pd.read_csv(data_folder() / name, **options)
+
+
+def interval_figures(actual, lower, upper):
+    """The coverage, and the interval score at 90% (Gneiting and Raftery, 2007), of which less is better."""
+    misses = np.maximum(lower - actual, 0) + np.maximum(actual - upper, 0)
+    return covered(actual, lower, upper), np.mean(upper - lower + 20 * misses)
 
 
 def peers(loss="squared_error"):
@@ -80,12 +88,12 @@ def regression_split(name, most_rows):
 
 
 def default_regression(name, most_rows):
-    """The RMSE on the later rows, and the share of them in the 90% intervals."""
+    """The RMSE on the later rows, and their `interval_figures`."""
     x, y, new_x, new_y, ordered = regression_split(name, most_rows)
     data = Dataset(x, tuple(map(str, range(x.shape[1]))), np.zeros(len(y), bool), target=y)
     config = RegressionConfig(dataset={"path": name, "target": "y"}, validation={"shuffle": not ordered})
     found = train(data, config).model.predict(new_x)
-    return rmse(found.value - new_y), covered(new_y, found.lower, found.upper)
+    return rmse(found.value - new_y), *interval_figures(new_y, found.lower, found.upper)
 
 
 def regression_peers(name, most_rows):
@@ -143,17 +151,21 @@ def forecast_split(name):
     return table, step, horizon, len(table) - horizon * np.arange(HELD_OUT_DAYS, 0, -1)
 
 
-def default_forecast(name):
-    """The MAE over the held-out forecasts, and the share of their rows in the 90% intervals."""
+def default_forecast(name, model="auto"):
+    """The MAE over the held-out forecasts, and their `interval_figures`."""
     table, step, horizon, origins = forecast_split(name)
     values, first = table.to_numpy(float), int(table.index[0].timestamp()) // step
     places = np.flatnonzero(~np.isnan(values[:, 0]))
     series = Series(Clock(step), first, places, values[places, 0], values[:, 1:])
-    config = ForecastConfig(dataset={"path": name, "target": "y", "time": "time"}, horizon=horizon)
+    config = ForecastConfig(
+        dataset={"path": name, "target": "y", "time": "time"}, horizon=horizon, model=model
+    )
     found = hold_out(series, tuple(map(Variable, table.columns[1:])), config, origins)
     actual = values[origins[0] :, 0].reshape(-1, horizon)
     seen = ~np.isnan(actual)
-    return mae((found.value - actual)[seen]), covered(actual[seen], found.lower[seen], found.upper[seen])
+    return mae((found.value - actual)[seen]), *interval_figures(
+        actual[seen], found.lower[seen], found.upper[seen]
+    )
 
 
 def forecast_peers(name):
@@ -182,11 +194,11 @@ def forecast_peers(name):
 def beside_peers(title, names, default, peers_of):
     lines = {}
     for name in names:
-        error, coverage = default(name)
+        error, coverage, _ = default(name)
         ratios = {peer: theirs / error for peer, theirs in peers_of(name).items()}
         lines[name] = ratios | {"coverage": coverage}
     table = pd.DataFrame(lines).T
-    table.loc["geometric mean"] = np.exp(np.log(table).mean())
+    table.loc["geometric mean"] = gmean(table)
     table.loc["geometric mean", "coverage"] = table["coverage"][:-1].mean()
     show(title, table.round(2).reset_index(names="task"), "Each peer's error over the default's.")
 
@@ -206,4 +218,53 @@ def forecast_sets():
         beside_peers("Forecasts of many series", forecast_tasks(), default_forecast, forecast_peers)
 
 
-TABLES = (regression_sets, forecast_sets)
+def against_shipped(default, names):
+    """A measure for the sweep: the errors over those with the constants as shipped."""
+    shipped = np.array([default(name) for name in names])
+
+    def measure():
+        found = np.array([default(name) for name in names])
+        errors, _, scores = (found / shipped).T
+        ratios = {"error": gmean(errors), "best": errors.min(), "worst": errors.max()}
+        figures = ratios | {"interval score": gmean(scores), "coverage": found[:, 1].mean()}
+        return {key: f"{value:.3f}" for key, value in figures.items()}
+
+    return measure
+
+
+def named(module, names):
+    return [f"{module}.{name}" for name in names.split()]
+
+
+def heuristics_regression():
+    if data_folder():
+        constants = [
+            *named("kinds.regression.training", "_PRIOR_VARIANCE _HIDDEN _TREES _FEW_TREES _NOISY"),
+            *named("models.boosting", "_RATE _TRIED_SHARE"),
+            "models.regressors._ROUGH_ROWS",
+            "models.blending._LEAST_WEIGHT",
+            "evaluation.regression._ROWS_IN_A_TAIL",
+        ]
+        measure = against_shipped(partial(default_regression, most_rows=600), regression_tasks())
+        halve_and_double("Regression", measure, constants)
+
+
+def heuristics_forecast():
+    """What bears on `direct` or on the intervals is tried on `direct` alone, which is far quicker."""
+    if data_folder():
+        of_direct = "_LEAD_EXPONENT _ROUTINE_SHARE _MOST_REPEATS _RIDGE _REWEIGHTINGS _CURVED_INPUTS"
+        constants = [
+            *named("kinds.forecast.direct", of_direct),
+            *named("kinds.forecast.training", "_MOST_COPIES _LEAST_CALIBRATION_WEEKS"),
+            *named("kinds.forecast.model", "_UNREST_POWER _BLOCKS"),
+        ]
+        measure = against_shipped(partial(default_forecast, model="direct"), forecast_tasks())
+        halve_and_double("Forecasts by direct", measure, constants)
+        constants = [
+            *named("kinds.forecast.training", "_PRIOR_SHARE _MLP_RIDGE _MLP_STEPS _LINEAR_RIDGE"),
+            *named("kinds.forecast.narx", "_WEEKS _DAYS _HARMONICS"),
+        ]
+        halve_and_double("Forecasts by auto", against_shipped(default_forecast, forecast_tasks()), constants)
+
+
+TABLES = (regression_sets, forecast_sets, heuristics_regression, heuristics_forecast)

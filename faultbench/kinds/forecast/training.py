@@ -35,6 +35,7 @@ _MOST_COPIES = 10  # of one reading among them; more would only take longer
 _FREE_INPUTS = 5  # with more known columns there are fewer cells, down to half, which bounds time and memory
 _FEWEST_ORIGINS = 30
 _BOOSTING = {"loss": "absolute_error", "bins": 100}  # a bin for each quarter of an hour
+_MLP_RIDGE, _MLP_STEPS, _LINEAR_RIDGE = 10.0, 100, 0.03
 _PRIOR_SHARE = 0.4  # 0.3 to 0.5 did alike on the series that direct.py names
 _LEAST_CALIBRATION_WEEKS, _MOST_CALIBRATION_WEEKS = 2, 8
 
@@ -212,7 +213,7 @@ def _settings(learner: str, model: Forecaster, copies: float, rows: int) -> dict
             "leaf_rows": leaf_rows,
             **_BOOSTING,
         },
-        "mlp": {"hidden": model.hidden, "ridge": 10.0, "iterations": 100},
-        "linear": {"ridge": 0.03 * copies},
+        "mlp": {"hidden": model.hidden, "ridge": _MLP_RIDGE, "iterations": _MLP_STEPS},
+        "linear": {"ridge": _LINEAR_RIDGE * copies},
     }
     return settings[learner]

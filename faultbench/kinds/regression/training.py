@@ -30,6 +30,10 @@ from faultbench.selection.optimizers import SearchRecord, minimise
 from faultbench.selection.space import Candidate, Setting
 
 _ENOUGH_ERRORS = 5000  # for weights and intervals; further folds are skipped
+# Heuristics, tried on creep and on the simulated curing; docs/heuristics.md shows them on other sets.
+_SEARCH_ROWS = 1000
+_PRIOR_VARIANCE, _HIDDEN = 0.05, 32
+_TREES, _FEW_TREES, _NOISY = 250, 60, 0.5  # few where the error is that share of the target's deviation
 STRETCHES = 20  # stand for batches when rows are not shuffled
 
 
@@ -140,7 +144,9 @@ class _Training:
             config.seed,
         )
         selects = selection.name != "none"
-        sample = _sample(problem.fold_of, selection.max_rows or (500 if selects else 1000))
+        sample = _sample(
+            problem.fold_of, selection.max_rows or (_SEARCH_ROWS // 2 if selects else _SEARCH_ROWS)
+        )
         blends = config.model.learner is None
         searched = Regressor(name="kernel_ridge") if blends else config.model
         assert searched.learner
@@ -205,12 +211,14 @@ def _sample(fold_of: Ints, most: int) -> Ints:
 
 def _partners(relative_error: float, rows: int) -> list[Recipe]:
     """The blend's other members. They cost most to tune and gain least, so their settings follow rules."""
-    # A weight penalty is the noise variance over the weights' prior variance, taken here as 0.05.
-    penalty = float(f"{np.clip(relative_error**2 / 0.05, 0.01, 20):.2g}")
+    # A weight penalty is the noise variance over the weights' prior variance.
+    penalty = float(f"{np.clip(relative_error**2 / _PRIOR_VARIANCE, 0.01, 20):.2g}")
     return [
         Recipe("linear", {"ridge": penalty}),
-        Recipe("mlp", {"hidden": 32, "ridge": penalty}),
-        Recipe("trees", {"trees": 250 if relative_error < 0.5 else 60, "leaves": leaves_for(rows)}),
+        Recipe("mlp", {"hidden": _HIDDEN, "ridge": penalty}),
+        Recipe(
+            "trees", {"trees": _FEW_TREES if relative_error >= _NOISY else _TREES, "leaves": leaves_for(rows)}
+        ),
     ]
 
 
