@@ -10,7 +10,6 @@ from typing import Any
 from faultbench.config.kinds import KINDS
 from faultbench.config.loader import dataset_from_options
 from faultbench.data.read.sources import source_name
-from faultbench.data.read.table import Table
 from faultbench.data.rows import Rows
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
@@ -33,7 +32,6 @@ class Request:
     resume: bool = False
     chose_out: bool = True  # or else the folder is named after the source
     plan: Path | None = None
-    part: Table | None = None  # of the source: the rows of one value of dataset.by
     started: float = field(default_factory=time.perf_counter)
 
     @property
@@ -48,7 +46,6 @@ class Request:
             growing=growing,
             layouts=self.saved.layouts,
             conventions=self.saved.conventions,
-            part=self.part,
         )
 
     def folder(self, *files: str) -> ResultsFolder:

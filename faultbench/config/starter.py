@@ -109,7 +109,7 @@ def starter_files(starter: Starter, config: Path) -> dict[Path, bytes]:
     if starter.horizon:
         lines += [
             f"horizon: {starter.horizon}",
-            f"{'known: []':<32} # variables that are known in advance; no others are used",
+            f"{'# known: [shift, temp]':<32} # variables that are known in advance; no others are used",
         ]
     size = f"{counted(len(data), 'row')} of {counted(len(data.names), 'variable')}"
     listing = f"{size}: {quoted(data.names, _MOST_LISTED)}"

@@ -18,6 +18,7 @@ _TRANSFORMS: dict[Transform, tuple[_Function, _Function]] = {
     "log1p": (np.log1p, lambda values: np.expm1(np.minimum(values, 700))),
     "sqrt": (np.sqrt, lambda values: np.maximum(values, 0) ** 2),
 }
+_MOST_DEGREES = 720
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,11 @@ class Variable:
     levels: tuple[str, ...] = ()  # of a text column, whose values are positions among them
     transform: Transform = "none"
     least: float = 0.0  # a new value below the transform's reach is read as this
+    is_angle: bool = False  # in degrees
 
     @property
     def width(self) -> int:
-        return len(self.levels) or 1
+        return 2 if self.is_angle else len(self.levels) or 1
 
     def transformed(self, values: Floats) -> Floats:
         if self.transform == "none":
@@ -40,7 +42,12 @@ class Variable:
         return _TRANSFORMS[self.transform][1](values)
 
     def encoded(self, values: Floats) -> Floats:
-        """One column, or for text one 0/1 column a level. A blank stays NaN."""
+        """One column, an angle's sine and cosine, or for text one 0/1 column a level. A blank stays NaN."""
+        if self.is_angle:
+            radius = np.maximum(
+                np.abs(values) / _MOST_DEGREES, 1
+            )  # an error code must not pass for a direction
+            return np.column_stack([radius * wave(np.radians(values)) for wave in (np.sin, np.cos)])
         if not self.levels:
             return self.transformed(values)[:, None]
         return np.where(np.isnan(values)[:, None], np.nan, values[:, None] == np.arange(len(self.levels)))
@@ -58,12 +65,14 @@ def variable_for(name: str, values: Floats, transform: Transform | None) -> Vari
 
 
 def variables_of(data: Dataset, transforms: Mapping[str, Transform]) -> tuple[Variable, ...]:
-    return tuple(
-        Variable(name, data.levels[name])
-        if name in data.levels
-        else variable_for(name, column, transforms.get(name))
-        for name, column in zip(data.names, data.values.T, strict=True)
-    )
+    def variable(name: str, column: Floats) -> Variable:
+        if name in data.levels:
+            return Variable(name, data.levels[name])
+        if name in data.angles and name not in transforms:
+            return Variable(name, is_angle=True)
+        return variable_for(name, column, transforms.get(name))
+
+    return tuple(map(variable, data.names, data.values.T))
 
 
 def encoded(variables: Sequence[Variable], values: Floats) -> Floats:

@@ -134,6 +134,20 @@ def test_clock_changes(run, predict, written, start, hours, two_oclocks):
     assert (times.dt.hour[:12] == 2).sum() == two_oclocks
 
 
+def test_each_meter_of_a_fleet_has_its_own_history_and_plan(run, predict):
+    fleet = pd.concat(
+        hourly(22, seed=size).assign(meter=f"M{size}", kW=lambda t, size=size: size * t["kW"])
+        for size in (1, 3)
+    ).sort_values("time", kind="stable")
+    past, coming = fleet[:-48], fleet[-48:].sort_values(["meter", "time"])
+    run(past, {"by": "meter"}, known=["plan"], **ONE_FIT).result("model")
+    coming[["time", "meter", "plan"]].to_csv("plan.csv", index=False)
+    found = predict(pd.concat([past, past[-1:].assign(meter="M9")]), "--plan", "plan.csv")
+    assert found["meter"].tolist() == coming["meter"].tolist()
+    np.testing.assert_allclose(found["prediction"], coming["kW"], rtol=0.15)
+    assert json.loads(Path("new/result.json").read_text())["unseen"] == {"M9": 1}
+
+
 def test_gaps_and_overlapping_exports(run):
     table = hourly(42).drop(index=[*range(400, 600), *range(900, 905)])
     twice = pd.concat([table[:200], table[150:]])

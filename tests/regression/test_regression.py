@@ -270,6 +270,22 @@ def test_a_sorted_table_is_still_shuffled(run, column):
     assert run(table, model={"name": "trees", "trees": 50}).result("model")["held_out"]["r2"] > 0.95
 
 
+def test_a_setting_that_changed_once_does_not_make_a_record_a_sorted_table(run):
+    record = line(200).drop(columns="grade").cumsum() / 10 + line(200, 1).drop(columns="grade") / 10
+    record["y"], record["cooler"] = record["a"], np.arange(200) // 70
+    design = pd.MultiIndex.from_product([range(4)] * 4, names=list("abcd")).to_frame(index=False)
+    for table, held_out in ((record, "blocks of rows"), (design.assign(y=design.prod(axis=1)), "at random")):
+        assert held_out in " ".join(run(table, model="linear").out.split())
+
+
+def test_an_angle_goes_round(run, predict):
+    table = line().assign(wind_direction=np.random.default_rng(0).uniform(0, 360, 120))
+    table["y"] += 10 * np.cos(np.radians(table["wind_direction"]))
+    run(table, **ONE_FIT).result("model")
+    np.testing.assert_allclose(predict(table)["prediction"], table["y"], atol=0.4)
+    assert (predict(table.assign(wind_direction=-9999))["cause"] == "wind_direction").all()
+
+
 def test_error_codes_are_missing_and_a_long_tail_is_not(run, predict):
     table = line(200).assign(d=lambda t: np.exp(3 * t["d"]))
     table.loc[[5, 70], "a"], table.loc[9, "y"] = -9999, 32767

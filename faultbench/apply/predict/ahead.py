@@ -10,6 +10,7 @@ import pandas as pd
 
 from faultbench.apply.health import forecast_reasons, verdict
 from faultbench.apply.predict import PREDICTIONS
+from faultbench.apply.predict.by_value import as_one, rows_by_value
 from faultbench.apply.request import Request
 from faultbench.arrays import Floats, Ints
 from faultbench.config.tariff import Tariff
@@ -24,7 +25,7 @@ from faultbench.kinds.forecast.billing import bill_table, bills, load_of
 from faultbench.kinds.forecast.clock import span_text, stamp_text
 from faultbench.kinds.forecast.meter import read_meter
 from faultbench.kinds.forecast.model import Ensemble, ForecastModel, Forecasts
-from faultbench.kinds.forecast.rows import read_dated, read_plan
+from faultbench.kinds.forecast.rows import DatedRows, Slotted, read_dated, read_plan
 from faultbench.kinds.forecast.series import Series
 from faultbench.report.document import Chart, Part, Report, Table, Verdict, as_text
 from faultbench.wording import counted, listed
@@ -35,9 +36,34 @@ _WHICH_COLUMN = "prediction is the best guess for one row. For a total, add up t
 
 
 def predict_ahead(request: Request, folder: Path) -> Outcome:
-    model: ForecastModel = request.saved.model
+    models: dict[str, ForecastModel] = request.saved.models
+    spec = request.spec.model_copy(update={"wall_clock": True})
+    target, known = spec.target or "", [one for model in models.values() for one in model.ensemble.known]
+    rows = read_dated(replace(request, spec=spec).rows(), [Variable(target), *known], required=[target])
+    plan = read_plan(request.plan, spec, request.saved.conventions, known) if request.plan else None
+    outcomes, unseen, refusals = {}, {}, []
+    for value, own in rows_by_value(rows.block).items():
+        if value not in models:
+            unseen[value] = len(own)
+            continue
+        try:
+            series, notes = _history(rows, models[value], target, value)
+            planned = plan.slotted(series.clock, models[value].ensemble.known, value) if plan else None
+            outcomes[value] = _forecast(request, value, series, planned, notes)
+        except InputError as error:
+            refusals.append(f"{value}: {error}" if value else str(error))
+    return as_one(request, outcomes, unseen, [*rows.notes, *(plan.notes if plan else [])], refusals)
+
+
+def _forecast(
+    request: Request, value: str, series: Series, plan: Slotted | None, notes: list[str]
+) -> Outcome:
+    model: ForecastModel = request.saved.models[value]
     target, time_name = request.spec.target or "", request.spec.time or ""
-    series, notes = _history(request, model)
+    if plan and len(plan.slots):
+        series, notes = series.with_known(plan.slots, plan.values), [*notes, *plan.notes]
+    else:  # a fleet's plan may leave a machine out
+        request = replace(request, plan=None)
     scored = backtest(model, series)
     origin, repeated = len(series), len(series.places) > 1 and series.places[-1] == series.places[-2]
     places = series.clock.following(series.first + origin - 1, model.horizon, repeated) - series.first
@@ -98,7 +124,7 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
         table = _bills(model, series, places, expected, found.peak[0, leads])
         sections.insert(1, bill_table("bills", "Bills so far, with the forecast", table))
         summary["bills"] = table.to_dict("records")
-    health = _health(request.saved.baselines.get(""), model, series, scored)
+    health = _health(request.saved.baselines.get(value), model, series, scored)
     return Outcome(summary, Report("Forecast", answer, figures, sections, notes, health))
 
 
@@ -152,13 +178,9 @@ def _errors(scored: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]:
-    spec = request.spec.model_copy(update={"wall_clock": True})
-    source, known = request.source_name, model.ensemble.known
-    target = spec.target or ""
-    rows = read_dated(
-        replace(request, spec=spec).rows(), model.clock, [Variable(target), *known], required=[target]
-    )
+def _history(dated: DatedRows, model: ForecastModel, target: str, value: str) -> tuple[Series, list[str]]:
+    source, known = dated.source, model.ensemble.known
+    rows = dated.slotted(model.clock, [Variable(target), *known], value)
     if np.isnan(rows.values[:, 0]).all():
         raise InputError(f"{source} has no number in '{target}'. DATA must hold the latest readings.")
     names = [target, *(variable.name for variable in known)]
@@ -173,9 +195,6 @@ def _history(request: Request, model: ForecastModel) -> tuple[Series, list[str]]
         notes.append(
             f"{source} spans {span_text(len(series) * model.clock.step)}; four weeks give a better forecast."
         )
-    if request.plan:
-        plan = read_plan(request.plan, spec, request.saved.conventions, series.clock, known)
-        series, notes = series.with_known(plan.slots, plan.values), [*notes, *plan.notes]
     return series, [*rows.notes, *notes]
 
 

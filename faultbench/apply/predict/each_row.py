@@ -1,6 +1,7 @@
 """A regression model on a stream of rows: one line of predictions.csv for each, in bounded memory."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -12,8 +13,10 @@ import pyarrow as pa
 
 from faultbench.apply.health import BLIND_ROWS, Health, dead_for, unjudged_reasons, verdict
 from faultbench.apply.predict import PREDICTIONS
+from faultbench.apply.predict.by_value import as_one, rows_by_value
 from faultbench.apply.request import Request
 from faultbench.arrays import Floats
+from faultbench.data.dataset import Block
 from faultbench.data.names import require_columns
 from faultbench.errors import InputError
 from faultbench.evaluation.baseline import Baseline
@@ -30,42 +33,74 @@ _COLUMNS = ("prediction", "lower", "upper", "outside", "cause", "missing")
 _ROWS_SHOWN = 10
 _OUTSIDE = (0.0, 0.5)  # it is stale when clearly over half of the rows are outside the training data
 _COMBINATION = "a new combination of values"
+_ROWS_AT_ONCE = 200  # for each model of a fleet, as a call costs as much as some hundred rows
 
 
 def predict_rows(request: Request, folder: Path) -> Outcome:
-    model: RegressionModel = request.saved.model
-    rows, target = request.rows(), model.blend.target.variable.name
-    require_columns(model.names, rows.columns, request.source_name)
-    headed = time_heading(rows.time_column, ("row", *_COLUMNS))
+    models: dict[str, RegressionModel] = request.saved.models
+    rows, target = request.rows(), request.saved.model.blend.target.variable.name
+    levels = {one.name: one.levels for model in models.values() for one in model.blend.inputs.variables}
+    names, by = list(levels), [request.spec.by] if request.saved.by and request.spec.by else []
+    require_columns(names, rows.columns, request.source_name)
+    header = ["row", *by, *time_heading(rows.time_column, ("row", *_COLUMNS)), *_COLUMNS]
     lines = folder / PREDICTIONS
-    lines.write_bytes(csv_header(["row", *headed, *_COLUMNS], model.names))
-    tally, causes = Tally(model, request.saved.baselines.get("")), np.array([*model.names, _COMBINATION, ""])
-    levels = {variable.name: variable.levels for variable in model.blend.inputs.variables}
-    for block in rows.in_file_order([*levels, target], levels):
-        cells = np.where(np.isinf(block.values), np.nan, block.values)
-        values, actual = cells[:, :-1], np.where(error_codes(cells[:, -1:]), np.nan, cells[:, -1:])[:, 0]
-        found = model.predict(values)
-        blank = np.isnan(found.value)
-        cause = np.column_stack([found.beyond_range, found.far & ~blank, np.ones(len(block), bool)]).argmax(
-            axis=1
-        )
-        written = csv_lines(
-            [
-                pa.array(block.rows),
-                *([] if block.time_texts is None else [text_cells(block.time_texts)]),
-                *(pa.array(column, mask=blank) for column in (found.value, found.lower, found.upper)),
-                pa.array(found.outside.astype(np.int8), mask=blank),
-                text_cells(causes).take(pa.array(cause)),
-                pa.array(np.isnan(values).sum(axis=1)),
-            ],
-        )
+    lines.write_bytes(csv_header(header, [*names, *models]))
+    tallies = {value: Tally(model, request.saved.baselines.get(value)) for value, model in models.items()}
+    unseen: Counter[str] = Counter()
+    for block in _gathered(rows.in_file_order([*names, target], levels), _ROWS_AT_ONCE * (len(models) - 1)):
+        cells = np.full((len(_COLUMNS), len(block)), np.nan)
+        for value, own in rows_by_value(block).items():
+            if value in models:
+                cells[:, own] = _predicted(
+                    models[value], tallies[value], block.take(own) if by else block, names
+                )
+            else:
+                unseen[value] += len(own)
         with lines.open("ab") as file:
-            file.write(written)
-        tally.add(values, actual, found, causes[cause[found.outside & ~blank]])
-        tally.idle += 0 if block.idle is None else int(block.idle.sum())
-    if not tally.rows:
+            file.write(_lines(block, cells, names))
+    outcomes = {
+        value: Outcome(one.summary(), one.report(target)) for value, one in tallies.items() if one.rows
+    }
+    if not (outcomes or unseen):
         raise InputError(f"{request.source_name} has no rows of data.")
-    return Outcome(tally.summary(), tally.report(target, rows.notes))
+    return as_one(request, outcomes, unseen, rows.notes)
+
+
+def _gathered(blocks: Iterator[Block], least_rows: int) -> Iterator[Block]:
+    waiting: list[Block] = []
+    for block in blocks:
+        waiting.append(block)
+        if sum(map(len, waiting)) >= least_rows:
+            yield Block.joined(waiting)
+            waiting = []
+    if waiting:
+        yield Block.joined(waiting)
+
+
+def _predicted(model: RegressionModel, tally: "Tally", block: Block, names: list[str]) -> list[np.ndarray]:
+    """The cells of `_COLUMNS`, with NaN for a blank. A cause is a position in `names`, or one past them."""
+    cells = np.where(np.isinf(block.values), np.nan, block.values)
+    columns = [names.index(name) for name in model.names]
+    values, actual = cells[:, columns], np.where(error_codes(cells[:, -1:]), np.nan, cells[:, -1:])[:, 0]
+    found = model.predict(values)
+    blank = np.isnan(found.value)
+    first = np.column_stack([found.beyond_range, found.far]).argmax(axis=1)
+    outside = found.outside & ~blank
+    tally.add(values, actual, found, np.array([*model.names, _COMBINATION])[first[outside]])
+    tally.idle += 0 if block.idle is None else int(block.idle.sum())
+    cause = np.where(
+        outside | found.beyond_range.any(axis=1), np.array([*columns, len(names)])[first], np.nan
+    )
+    flag, missing = np.where(blank, np.nan, outside), np.isnan(values).sum(axis=1)
+    return [found.value, found.lower, found.upper, flag, cause, missing]
+
+
+def _lines(block: Block, cells: Floats, names: list[str]) -> bytes:
+    *interval, outside, cause, missing = (pa.array(column, mask=np.isnan(column)) for column in cells)
+    texts = [text_cells(own) for own in (block.by, block.time_texts) if own is not None]
+    causes = text_cells([*names, _COMBINATION]).take(cause.cast(pa.int32()))
+    counts = [outside.cast(pa.int32()), causes, missing.cast(pa.int32())]
+    return csv_lines([pa.array(block.rows), *texts, *interval, *counts])
 
 
 class Tally:
@@ -124,8 +159,8 @@ class Tally:
             "errors": errors or None,
         }
 
-    def report(self, target: str, reader_notes: list[str]) -> Report:
-        summary, notes = self.summary(), list(reader_notes)
+    def report(self, target: str) -> Report:
+        summary, notes = self.summary(), []
         answer = [f"Predicted {target} for {summary['predicted']:,} of {counted(self.rows, 'row')}."]
         figures = {"Rows": f"{self.rows:,}", "Outside the training data": f"{summary['outside']:,}"}
         first = pd.DataFrame(self._first, columns=["prediction", "lower", "upper"])

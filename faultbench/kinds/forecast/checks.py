@@ -67,7 +67,7 @@ def checked(config: ForecastConfig, data: Dataset) -> Study:
         tariff = validate(Tariff, read_yaml(tariff), str(tariff))
     filled = {"known": names, "stamps": stamps, "tariff": tariff, "unit": _unit(config)}
     config = config.model_copy(update=filled)
-    known = tuple(Variable(name, data.levels.get(name, ())) for name in names)
+    known = tuple(Variable(name, data.levels.get(name, ()), is_angle=name in data.angles) for name in names)
     meter = replace(
         expected,
         register=metered.is_register,

@@ -1,5 +1,6 @@
 """A forecast's results as a report."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -50,7 +51,7 @@ def _accuracy(results: "Results") -> list[str]:
     period, skill = span_text(held_out["forecasts"] * config.horizon * step), held_out["skill"]
     return [
         *filter(None, [caution(results)]),
-        f"{what}, {skill:.0%} better than by the {BASELINE}." if skill > 0 else f"{what}.",
+        f"{what}, with {skill:.0%} less error than the {BASELINE}." if skill > 0 else f"{what}.",
         f"Held-out MAE {as_text(held_out['mae'])}, against {as_text(held_out['baseline_mae'])} for the "
         f"{BASELINE}, over {counted(held_out['forecasts'], 'forecast')} in the last {period}.",
         interval_sentence(config.interval, held_out),
@@ -77,7 +78,6 @@ def _held_out_sections(results: "Results") -> list[Part]:
     config, clock, rows = results.study.config, results.study.series.clock, results.rows
     last = rows.tail(max(clock.week, config.horizon, 90))
     draw = partial(charts.over_time, name=config.target, measured=last, forecast=last)
-    weekly = results.weekly_mae
     by_lead = results.errors.abs().groupby(rows["lead"]).mean()
     lead_chart = Chart("error_by_lead", "Error by lead", partial(charts.by_lead, errors=by_lead))
     skill = "skill is the share by which the MAE is below the baseline's. The first model is the saved one."
@@ -88,9 +88,17 @@ def _held_out_sections(results: "Results") -> list[Part]:
         Chart("forecast", "The last held-out forecasts", draw),
         *([lead_chart] if config.horizon > 1 else []),
         Table("months", "Monthly totals and peaks", results.months, months),
-        *(ranking_tables(weekly, "weeks") if len(weekly) >= blocks_needed(weekly.shape[1]) else []),
+        *_tests(results.weekly_mae),
         Table.file("held_out", rows),
     ]
+
+
+def _tests(weekly: pd.DataFrame) -> list[Table]:
+    """Of the pairs, only those with the saved model: how its members compare decides nothing."""
+    if len(weekly) < blocks_needed(weekly.shape[1]):
+        return []
+    *overall, pairs = ranking_tables(weekly, "weeks")
+    return [*overall, replace(pairs, frame=pairs.frame[pairs.frame["first"] == weekly.columns[0]])]
 
 
 def _cost_sections(results: "Results") -> list[Part]:

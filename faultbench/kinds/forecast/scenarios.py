@@ -203,8 +203,9 @@ class Scenarios:
     def _planned(self, scenario: Scenario) -> Series:
         study = self._study
         assert scenario.plan
-        plan = read_plan(
-            scenario.plan, study.config.dataset, study.data.conventions, study.series.clock, study.known
+        spec = study.config.dataset.model_copy(update={"by": None})
+        plan = read_plan(scenario.plan, spec, study.data.conventions, study.known).slotted(
+            study.series.clock, study.known
         )
         if not np.isin(plan.slots, study.series.first + study.series.places).any():
             raise InputError(

@@ -213,7 +213,7 @@ def _settings(learner: str, model: Forecaster, copies: float, rows: int) -> dict
             "leaf_rows": leaf_rows,
             **_BOOSTING,
         },
-        "mlp": {"hidden": model.hidden, "ridge": _MLP_RIDGE, "iterations": _MLP_STEPS},
+        "mlp": {"hidden": model.hidden, "ridge": _MLP_RIDGE * copies, "iterations": _MLP_STEPS},
         "linear": {"ridge": _LINEAR_RIDGE * copies},
     }
     return settings[learner]

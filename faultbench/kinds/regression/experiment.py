@@ -175,9 +175,15 @@ def why_not_shuffled(data: Dataset) -> str | None:
     assert data.target is not None
     if time := likely_time_column(data.reading["not_variables"]):
         return f"The rows have times, in '{time}'"
-    # Blocks of a table that is sorted by a column would each lie outside the range of the others.
+    if data.groups is not None:
+        return None
     steps = np.diff(np.column_stack([data.values, data.target]), axis=0)
-    is_sorted = ((steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any()
-    if data.groups is None and not is_sorted and neighbours_are_alike(data.values):
-        return ALIKE
-    return None
+    rises, falls = np.sum(steps > 0, axis=0), np.sum(steps < 0, axis=0)
+    moves_one_way = np.abs(rises - falls)[np.minimum(rises, falls) == 0].max(initial=0)
+    # Blocks of a table that is sorted by a column would each lie outside the range of the others.
+    if moves_one_way >= STRETCHES:
+        return None
+    # A few such moves may be a setting that was changed in a record, or a factor of a designed experiment.
+    # Only in a record are the columns that move all the time like their neighbours too.
+    judged = data.values[:, 2 * (rises + falls)[:-1] > len(steps)] if moves_one_way else data.values
+    return ALIKE if judged.size and neighbours_are_alike(judged) else None

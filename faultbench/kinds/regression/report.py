@@ -12,6 +12,7 @@ from faultbench.arrays import Floats, even_sample
 from faultbench.config.regression import RegressionConfig
 from faultbench.evaluation.correlation import pearson
 from faultbench.evaluation.regression import covered, falls_short, mae, rmse, rows_for
+from faultbench.features.encoding import Variable
 from faultbench.kinds.constraints import unmet_constraints
 from faultbench.kinds.held_out import HeldOutResults
 from faultbench.kinds.regression import charts
@@ -205,7 +206,13 @@ def _answer(results: Results) -> list[str]:
         lead += f" It depends most on {listed(results.main_variables[:3])}."
     if held_out is None:
         return [lead, NO_ESTIMATE, *_unsupported(results)]
-    unseen = "groups" if config.dataset.group else "rows" if config.validation.shuffle else "blocks of rows"
+    unseen = (
+        "groups"
+        if config.dataset.group
+        else "rows at random"
+        if config.validation.shuffle
+        else "blocks of rows"
+    )
     return [
         *_useless(results),
         lead,
@@ -288,11 +295,14 @@ def _effect_sections(results: Results) -> list[Part]:
     ]
 
 
+def _read_as(variable: Variable) -> str:
+    if variable.levels:
+        return counted(len(variable.levels), "text value")
+    return "angle" if variable.is_angle else "number"
+
+
 def _model_sections(results: Results) -> list[Part]:
-    lines = [
-        (v.name, counted(len(v.levels), "text value") if v.levels else "number", v.transform)
-        for v in results.full.model.blend.inputs.variables
-    ]
+    lines = [(one.name, _read_as(one), one.transform) for one in results.full.model.blend.inputs.variables]
     variables = pd.DataFrame(lines, columns=["variable", "read_as", "transform"])
     sections: list[Part] = [
         hyperparameters_table(results.full.hyperparameters),
