@@ -19,7 +19,7 @@ import numpy as np
 from faultbench.arrays import Floats, Ints
 from faultbench.kinds.forecast.clock import SUNDAY, Clock, seconds_of_day
 from faultbench.kinds.forecast.narx import Windows
-from faultbench.kinds.forecast.series import Series
+from faultbench.kinds.forecast.series import Series, trailing_mean
 from faultbench.models.exported.trees import Trees
 
 NAME = "direct"
@@ -120,14 +120,16 @@ class Terms:
         """A function of places and their leads. `inputs` is places x encoded inputs, up to the last place."""
         day, demand = series.clock.day, series.filled[:, None]
         spans = (max(day // 8, 2), max(day, 3))  # three hours and a day
-        levels = np.hstack([demand, np.vstack([demand[:1], demand[:-1]]), *_trailing_means(demand, spans)])
-        smoothed = _trailing_means(demand, (3,))[0]
+        levels = np.hstack(
+            [demand, np.vstack([demand[:1], demand[:-1]]), *(trailing_mean(demand, span) for span in spans)]
+        )
+        smoothed = trailing_mean(demand, 3)
         inputs = np.nan_to_num(inputs - self.fill)
         hinges = [
             np.maximum(inputs[:, [at]] - knots, 0) for at, knots in zip(self.lagged, self.knots, strict=False)
         ]
         main = np.hstack([inputs[:, self.lagged], *hinges])
-        rich = np.hstack([main, *_trailing_means(main, spans)])
+        rich = np.hstack([main, *(trailing_mean(main, span) for span in spans)])
         plain = np.delete(inputs, self.lagged, axis=1)
         # A gap's demand is another place's, and so must its inputs be.
         past_rich, past_plain = rich[series.sources], plain[series.sources]
@@ -286,9 +288,3 @@ def _robust_ridge(design: Floats, target: Floats, ridge: float) -> Floats:
         coefficients = np.linalg.solve(weighted @ weighted.T + penalty, weighted @ (roots * target))
         errors = target - coefficients @ design
     return coefficients
-
-
-def _trailing_means(signals: Floats, spans: tuple[int, ...]) -> list[Floats]:
-    """Of places x signals; the first places have fewer to average."""
-    sums, ends = np.cumsum(np.pad(signals, [(1, 0), (0, 0)]), axis=0), np.arange(1, len(signals) + 1)
-    return [(sums[1:] - sums[(ends - span).clip(0)]) / ends.clip(max=span)[:, None] for span in spans]

@@ -14,7 +14,7 @@ from faultbench.arrays import Floats, Ints
 from faultbench.features.encoding import Target, Variable, encoded
 from faultbench.features.scaling import Scaler
 from faultbench.kinds.forecast.clock import seconds_of_day
-from faultbench.kinds.forecast.series import Series
+from faultbench.kinds.forecast.series import Series, trailing_mean
 from faultbench.kinds.regression.model import Predictor
 
 _WEEKS, _DAYS = 4, 21  # that tell what is usual for a time
@@ -92,7 +92,7 @@ def windows_at(series: Series, known: Sequence[Variable], origins: Ints, leads: 
     weeks, days = _at(past, same_weekday), _at(past, _same_time_before(places, lead, clock.day, _DAYS))
     usual, usual_mean = _median(weeks), _mean(weeks)
     hour = max(round(1 / clock.hours), 1)
-    last_hour, last_day = _trailing_mean(past, origin, hour), _trailing_mean(past, origin, clock.day)
+    last_hour, last_day = (trailing_mean(past, span)[origin - 1] for span in (hour, clock.day))
     shared = [usual, _median(days), last_hour, last_day]
 
     starts = series.starts(places)
@@ -113,7 +113,7 @@ def windows_at(series: Series, known: Sequence[Variable], origins: Ints, leads: 
         earlier = inputs[series.sources, at]  # what went with the readings that fill the gaps
         before = [
             _mean(_at(earlier, same_weekday)),
-            _trailing_mean(np.nan_to_num(earlier), origin, clock.day),
+            trailing_mean(np.nan_to_num(earlier), clock.day)[origin - 1],
         ]
         trees += [*planned, planned[0] - before[0]]
         curves += [*planned, *before]
@@ -140,11 +140,6 @@ def _median(values: Floats) -> Floats:
     """Over the first axis; several times faster than np.nanmedian."""
     ordered, count = np.sort(values, axis=0), np.sum(~np.isnan(values), axis=0)
     return np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0).mean(axis=0)
-
-
-def _trailing_mean(values: Floats, ends: Ints, count: int) -> Floats:
-    sums = np.concatenate([[0], np.cumsum(values)])
-    return (sums[ends] - sums[ends - count]) / count
 
 
 def _stacked(columns: list[np.ndarray]) -> Floats:

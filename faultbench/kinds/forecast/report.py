@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -10,6 +9,7 @@ from faultbench.evaluation.significance import blocks_needed
 from faultbench.kinds.forecast import charts
 from faultbench.kinds.forecast.billing import bill_table
 from faultbench.kinds.forecast.clock import span_text
+from faultbench.kinds.forecast.results import BASELINE, Results
 from faultbench.report.common import (
     HELD_OUT,
     NO_ESTIMATE,
@@ -20,13 +20,8 @@ from faultbench.report.common import (
 from faultbench.report.document import EVERYWHERE, PUBLISHED, Chart, Part, Report, Table, as_text
 from faultbench.wording import counted
 
-if TYPE_CHECKING:
-    from faultbench.kinds.forecast.experiment import Results
 
-BASELINE = "same time last week"  # the seasonal naive forecast
-
-
-def build_report(results: "Results") -> Report:
+def build_report(results: Results) -> Report:
     sections = [
         *(_held_out_sections(results) if results.folds else []),
         *_cost_sections(results),
@@ -43,7 +38,7 @@ def build_report(results: "Results") -> Report:
     return Report("Forecast", [*_accuracy(results), *_savings(results)], figures, sections, notes)
 
 
-def _accuracy(results: "Results") -> list[str]:
+def _accuracy(results: Results) -> list[str]:
     config, held_out, step = results.study.config, results.held_out, results.study.series.clock.step
     what = f"{config.target} is forecast {span_text(config.horizon * step)} ahead"
     if held_out is None:
@@ -58,12 +53,12 @@ def _accuracy(results: "Results") -> list[str]:
     ]
 
 
-def caution(results: "Results") -> str | None:
+def caution(results: Results) -> str | None:
     useless = results.held_out and not results.held_out["skill"] > 0
     return f"The model does no better than the {BASELINE}." if useless else None
 
 
-def _savings(results: "Results") -> list[str]:
+def _savings(results: Results) -> list[str]:
     tariff, sentences = results.study.tariff, []
     for line in results.savings.table[1:].itertuples() if results.savings else ():
         cost = f", cost by {line.cost_change:+,.0f} {tariff.currency}".rstrip() if tariff else ""
@@ -74,7 +69,7 @@ def _savings(results: "Results") -> list[str]:
     return sentences
 
 
-def _held_out_sections(results: "Results") -> list[Part]:
+def _held_out_sections(results: Results) -> list[Part]:
     config, clock, rows = results.study.config, results.study.series.clock, results.rows
     last = rows.tail(max(clock.week, config.horizon, 90))
     draw = partial(charts.over_time, name=config.target, measured=last, forecast=last)
@@ -101,7 +96,7 @@ def _tests(weekly: pd.DataFrame) -> list[Table]:
     return [*overall, replace(pairs, frame=pairs.frame[pairs.frame["first"] == weekly.columns[0]])]
 
 
-def _cost_sections(results: "Results") -> list[Part]:
+def _cost_sections(results: Results) -> list[Part]:
     sections: list[Part] = []
     if results.bills is not None:
         sections.append(bill_table("bills", "Bills for the measured demand", results.bills))

@@ -108,6 +108,13 @@ class Series:
         return self.clock.stamps(self.first + places)
 
 
+def trailing_mean(values: Floats, span: int) -> Floats:
+    """Over the `span` places up to each one, along the first axis. The first places have fewer to average."""
+    sums = np.cumsum(values, axis=0)
+    sums[span:] = sums[span:] - sums[:-span]
+    return (sums.T / np.arange(1, len(values) + 1).clip(max=span)).T
+
+
 def _padded(known: Floats, length: int) -> Floats:
     return np.pad(known, [(0, max(length - len(known), 0)), (0, 0)], constant_values=np.nan)
 

@@ -19,7 +19,8 @@ from faultbench.features.encoding import Transform, can_take
 from faultbench.kinds.constraints import with_constraints_settled
 from faultbench.kinds.experiment import Outcome, Task, Trial
 from faultbench.kinds.held_out import HeldOutExperiment, tests_of
-from faultbench.kinds.regression.report import Results, build_report, caution
+from faultbench.kinds.regression.report import build_report, caution
+from faultbench.kinds.regression.results import Results
 from faultbench.kinds.regression.training import STRETCHES, folds_of, grids_of, score_fold, train
 from faultbench.models.regressors import load_regressors
 from faultbench.wording import quoted
