@@ -217,6 +217,7 @@ class Rows:
                 raise InputError(
                     f"{self.source} {self.disorder}, so it cannot be followed. Leave out --follow."
                 )
+            self.notes.append(f"{self.source} {self.disorder}; it is taken in time order.")
             blocks = iter([in_time_order(Block.joined(list(blocks)), newest_first).block])
         yield from blocks
 

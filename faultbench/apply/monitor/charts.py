@@ -21,6 +21,7 @@ from faultbench.report.document import (
     Chart,
     Panel,
     Part,
+    Place,
     Table,
     Trend,
     as_text,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _VARIABLES_DRAWN, _CONDITIONS_DRAWN, _MACHINES_DRAWN = 3, 2, 4
+_EPISODES_PRINTED = 10
 _GAP = 20  # usual steps, beyond which a line is broken
 
 
@@ -57,17 +59,8 @@ def sections_of(request: Request, tally: Tally, trends: Trends, summary: dict[st
         caption = "Drag across a chart to zoom, and double-click to go back. Alarms are shaded."
         if trace.points[:, at.FAULT].any():
             caption += " The bar on top marks labelled faults."
-        sections.append(
-            _trend(
-                f"The whole record of {by}" if by else "The whole record",
-                caption,
-                tally,
-                by,
-                trace,
-                names,
-                given,
-            )
-        )
+        title = f"The whole record of {by}" if by else "The whole record"
+        sections.append(_trend(title, caption, tally, by, trace, names, given))
     sections += [_control_chart(tally, by, trends.records[by]) for by in drawn[:1]]
     if not summary["alarms"]:
         return sections
@@ -80,26 +73,31 @@ def sections_of(request: Request, tally: Tally, trends: Trends, summary: dict[st
 
 
 def _episodes(tally: Tally, count: int) -> list[Table]:
+    """The longest, in the order of their rows. The terminal has room for fewer rows and columns."""
     headings = tally.headings.episodes
-    frame = pd.DataFrame(tally.main_episodes).sort_values("start").replace(-np.inf, np.nan)
-    when = ("time", "end_time") if "time" in headings else ("start", "end")
-    keys = ("by", *when, "length", "peak", "novel", "fault", "cause", "actual", "expected")
-    frame = frame[[key for key in keys if key in headings and (key != "novel" or frame[key].any())]]
-    title = "Alarm episodes" if len(frame) == count else f"The {len(frame)} longest alarm episodes"
-    caption = "Length is in rows. Actual and expected are the first cause's, where they differ most."
-    if "novel" in frame:
+    start, end = ("time", "end_time") if "time" in headings else ("start", "end")
+    keys = ["by", start, end, "length", "peak", "novel", "fault", "cause", "actual", "expected"]
+
+    def table(episodes: list[Episode], keys: list[str], caption: str, place: Place) -> Table:
+        frame = pd.DataFrame(episodes).sort_values("start").replace(-np.inf, np.nan)
+        frame = frame[[key for key in keys if key in headings and (key != "novel" or frame[key].any())]]
+        title = "Alarm episodes" if len(frame) == count else f"The {len(frame)} longest alarm episodes"
+        return Table("", title, frame.rename(columns=headings), caption, (place,))
+
+    longest = tally.main_episodes
+    caption = "Length is in rows. Actual and expected are values of the first cause, at its worst."
+    if any(episode["novel"] for episode in longest):
         caption += " novel is 1 where only the guard fired."
-    narrow = frame.drop(columns=[when[1], "peak"])
     return [
-        Table("", title, frame.rename(columns=headings), f"{caption} episodes.csv lists all.", ("page",)),
-        Table("", title, narrow.rename(columns=headings), places=("terminal",)),
+        table(longest, keys, f"{caption} episodes.csv lists all.", "page"),
+        table(longest[:_EPISODES_PRINTED], [key for key in keys if key not in (end, "peak")], "", "terminal"),
     ]
 
 
 def _episode(tally: Tally, episode: Episode, trace: Trace, given: list[str]) -> Trend:
     names, limit = episode["cause"].split(SEPARATOR), tally.streams[episode["by"]].limit
-    end = "still in alarm at" if episode in tally.open_episodes else "to"
-    title = f"{when_of(episode)}, {end} {when_of(episode, 'end', 'end_time')}".replace(", to ", " to ")
+    until = ", still in alarm at" if episode in tally.open_episodes else " to"
+    title = f"{when_of(episode)}{until} {when_of(episode, 'end', 'end_time')}"
     caption = f"It lasted {counted(episode['length'], 'row')}."
     if np.isfinite(episode["peak"]):
         caption += f" The score peaked at {as_text(episode['peak'])}, against a limit of {as_text(limit)}."
@@ -114,11 +112,8 @@ def _axis(tally: Tally, trace: Trace) -> tuple[Floats, int]:
     """The points in order, and the column to draw them against: the time, unless it often goes back."""
     points = trace.points
     timed = points[~np.isnan(points[:, at.TIME])]
-    if (
-        tally.is_dated
-        and 2 * len(timed) > len(points)
-        and np.sum(np.diff(timed[:, at.TIME]) < 0) <= len(timed) / 20
-    ):
+    steps_back = np.sum(np.diff(timed[:, at.TIME]) < 0)
+    if tally.is_dated and 2 * len(timed) > len(points) and steps_back <= len(timed) / 20:
         return timed[np.argsort(timed[:, at.TIME], kind="stable")], at.TIME
     return points[np.argsort(points[:, at.ROW], kind="stable")], at.ROW
 
@@ -134,9 +129,7 @@ def _trend(
         blanks[:, axis] = points[gaps, axis] + steps[gaps] / 2
         points = np.insert(points, gaps + 1, blanks, axis=0)
     panels = [Panel("score", points[:, at.SCORE], np.full(len(points), stream.limit), "limit")]
-    for column in (
-        stream.names.index(name) for name in dict.fromkeys([*names, *given]) if name in stream.names
-    ):
+    for column in [stream.names.index(n) for n in dict.fromkeys([*names, *given]) if n in stream.names]:
         actual, expected = points[:, at.VALUES + column], points[:, at.VALUES + len(stream.names) + column]
         called = "expected" if tally.headings.expected else "mean in training"
         alone = stream.names[column] in given or np.isnan(expected).all()
@@ -145,28 +138,13 @@ def _trend(
         caption += f" Each point is the worst of {trace.stride:,} rows."
     if axis == at.TIME and tally.zone is not None:
         caption += f" The axis is at UTC{tally.zone / 3600:+g}."
-    return Trend(
-        title,
-        caption,
-        points[:, axis],
-        axis == at.TIME,
-        panels,
-        points[:, at.ALARM] > 0,
-        points[:, at.FAULT] > 0,
-    )
+    alarm, fault = points[:, at.ALARM] > 0, points[:, at.FAULT] > 0
+    return Trend(title, caption, points[:, axis], axis == at.TIME, panels, alarm, fault)
 
 
 def _control_chart(tally: Tally, by: str, trace: Trace) -> Chart:
     """As a picture, for a mail or a slide."""
-    few = Trace([trace.points[:0]])
-    few.add(
-        np.arange(len(trace.points)),
-        trace.points[:, at.PLACE],
-        trace.points[:, at.HEIGHT],
-        trace.points.__getitem__,
-        plots.MAX_POINTS,
-    )
-    points, axis = _axis(tally, few)
+    points, axis = _axis(tally, trace.thinned(plots.MAX_POINTS))
     alarm, novel, fault = (points[:, column] > 0 for column in (at.ALARM, at.NOVEL, at.FAULT))
     draw = partial(
         plots.control_chart,

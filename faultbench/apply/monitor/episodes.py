@@ -52,16 +52,14 @@ class Episodes:
         onsets, still_open = alarm_onsets(result.alarm, result.judged, starts, earlier is not None)
         at = np.flatnonzero(result.alarm)
         goes_on = bool(len(at) and not onsets[at[0]])
-        episodes = (
-            self._summed_up(scored, at, np.flatnonzero(onsets[at] | (at == at[:1])), goes_on)
-            if len(at)
-            else _NONE
-        )
+        episodes = _NONE
+        if len(at):
+            episodes = self._summed_up(scored, at, np.flatnonzero(onsets[at] | (at == at[0])), goes_on)
         if earlier and not goes_on:
             episodes = pa.concat_tables([as_table([earlier]), episodes])
-        self.open, episodes = (
-            (episodes[-1:].to_pylist()[0], episodes[:-1]) if still_open else (None, episodes)
-        )
+        self.open = None
+        if still_open:
+            self.open, episodes = episodes[-1:].to_pylist()[0], episodes[:-1]
         closers = np.flatnonzero((result.judged & ~result.alarm) | starts)
         ends = episodes["begin"].to_numpy() + episodes["length"].to_numpy() - self.rows
         self.rows += len(starts)
@@ -73,21 +71,18 @@ class Episodes:
         firsts, lasts = at[cuts], at[np.append(cuts[1:], len(at)) - 1]
         sums = np.add.reduceat(np.column_stack([~result.novel[at], result.contributions]), cuts)
         peak = np.maximum.reduceat(np.where(np.isnan(result.score[at]), -np.inf, result.score[at]), cuts)
-        begins = self.rows + firsts
+        begins, starts = self.rows + firsts, rows.rows[firsts]
+        times = [""] * len(cuts) if rows.time_texts is None else rows.time_texts[firsts].tolist()
         named = [] if result.fault is None else np.split(result.fault[at], cuts[1:])
         faults = [Counter(names.tolist()) for names in named]
         if earlier:
+            begins[0], starts[0], times[0] = earlier["begin"], earlier["start"], earlier["time"]
             sums[0] += self.sums
-            begins[0], faults[:1] = earlier["begin"], [Counter(self.faults) + first for first in faults[:1]]
             peak[0] = max(peak[0], earlier["peak"])
+            if faults:
+                faults[0] = Counter(self.faults) + faults[0]
         actual, expected = self._furthest(scored, at, cuts, sums[:, 1:].argmax(axis=1), goes_on)
         blank = pa.repeat("", len(cuts))
-        starts, times = (
-            rows.rows[firsts],
-            [""] * len(cuts) if rows.time_texts is None else rows.time_texts[firsts].tolist(),
-        )
-        if earlier:
-            starts[0], times[0] = earlier["start"], earlier["time"]
         columns = {
             "start": starts,
             "time": times,

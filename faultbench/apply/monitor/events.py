@@ -50,6 +50,11 @@ def unsent(folder: Path) -> list[str]:
     return [*progress.failed, *_lines_from(folder, progress.offset)]
 
 
+def begin_sending(folder: Path) -> None:
+    """Every event that is written to this folder from now on is one to send."""
+    save_archive(folder / SENT, _progress_in(folder), durable=True)
+
+
 class Sender:
     def __init__(self, command: list[str] | str, folder: Path) -> None:
         """In a folder that never had a command, the events so far are history, and are not sent."""
@@ -123,9 +128,9 @@ class Sender:
         if problem and len(self.notes) < _MOST_NOTES:
             self.notes[f"--on-event {problem.rstrip('.')}."] = None
         elif not problem and time.monotonic() - began > _SLOW:
-            self.notes[
-                f"--on-event is slow: it took over {_SLOW:g} s for an event, and later ones wait their turn."
-            ] = None
+            self.notes[f"--on-event is slow: it took over {_SLOW:g} s, and later events wait their turn."] = (
+                None
+            )
         return not problem
 
     def _save(self) -> None:
@@ -149,10 +154,7 @@ def _lines_from(folder: Path, offset: int, about: int = -1) -> list[str]:
     try:
         with (folder / EVENTS).open("rb") as file:
             file.seek(offset)
-            return [
-                line.decode(errors="surrogateescape")
-                for line in file.readlines(about)
-                if line.endswith(b"\n")
-            ]
+            lines = file.readlines(about)
     except OSError:
         return []
+    return [line.decode(errors="surrogateescape") for line in lines if line.endswith(b"\n")]

@@ -114,7 +114,8 @@ def alarm_events(scored: Scored, onsets: Ints) -> list[str]:
     result, (cause, actual, expected) = scored.result, _explained(scored, onsets)
     details = {"score": result.score[onsets], "limit": float(result.limit), "novel": result.novel[onsets]}
     details |= {"actual": actual, "expected": expected}
-    details |= {} if result.fault is None else {"fault": result.fault[onsets].tolist()}
+    if result.fault is not None:
+        details["fault"] = result.fault[onsets].tolist()
     return events_at(scored, onsets, "alarm", causes=cause, **details)
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultbench.apply.monitor.episodes import as_table
-from faultbench.apply.monitor.events import EVENTS, SENT, Sender, command_of, unsent
+from faultbench.apply.monitor.events import EVENTS, SENT, Sender, begin_sending, command_of, unsent
 from faultbench.apply.monitor.feed import Feed
 from faultbench.apply.monitor.lines import Event, Headings, cleared
 from faultbench.apply.monitor.report import build_outcome
@@ -27,6 +27,7 @@ from faultbench.data.names import match_columns, require_columns
 from faultbench.data.rows import Rows
 from faultbench.errors import InputError, RunError
 from faultbench.evaluation.alarms import AlarmScorer, NamingScorer
+from faultbench.kinds.experiment import Outcome
 from faultbench.report.document import Chart, Part, Report
 from faultbench.report.text_tables import csv_header
 from faultbench.storage.archive import UnreadableArchive, load_archive
@@ -134,12 +135,8 @@ class _Session:
         if earlier is None:
             return
         before, now = Path(earlier.position.source), request.source and request.source.absolute()
-        if (
-            not (request.chose_out or request.replace)
-            and now
-            and before.is_file()
-            and before.parent != now.parent
-        ):
+        is_another_log = now and before.is_file() and before.parent != now.parent
+        if is_another_log and not (request.chose_out or request.replace):
             raise InputError(
                 f"{request.out} goes with {before}. Give each log a folder of its own with --out."
             )
@@ -161,9 +158,7 @@ class _Session:
         columns = cleared(as_table(earlier.open_episodes), earlier.headings)
         ends = earlier.events_now("clear", reason="The model has changed.", **columns)
         self._carried_over = [*(line.encode() for line in unsent(self._folder.path)), self._numbered(ends)]
-        self._notes[
-            f"The model or its rule has changed. This one goes on after row {earlier.position.row:,}."
-        ] = None
+        self._note(f"The model or its rule has changed. This one goes on after row {earlier.position.row:,}.")
 
     def _opened(self, rows: Rows) -> None:
         """Check a file of DATA. The first one settles the columns of the results."""
@@ -178,16 +173,16 @@ class _Session:
             lacking = [name for name in names if name not in present]
             self._has_every_column = not lacking
             if lacking:
-                self._notes[
+                self._note(
                     f"{source} lacks {listed(lacking)}, so the guard against new kinds of fault is off "
                     "for that. It still checks each of the other columns."
-                ] = None
+                )
             for key, name in (("time", spec.time), ("sequence", spec.sequence)):
                 if name and not rows.column(name) and model.memory:
-                    self._notes[
+                    self._note(
                         f"{source} has no column '{name}', so its rows are judged as one stream, in the "
                         f"file's order. If that column has another name, use --set {key}=NAME."
-                    ] = None
+                    )
             if rows.tells_faults:
                 tally.scorer = tally.scorer or AlarmScorer()
             if model.labels and rows.label_columns:
@@ -209,7 +204,7 @@ class _Session:
         journal.flush()
         if self._standing:
             if self._command:
-                Sender(self._command, journal.folder)  # which marks every event as one to send
+                begin_sending(journal.folder)
             journal.append(EVENTS, b"".join(self._carried_over))
             journal.close(self._tally, {})
             self._folder.go_live()
@@ -231,10 +226,9 @@ class _Session:
         self.journal.append(EPISODES, tally.headings.episode_lines(ended))
         self._commit(events, scored.streams[-1])
         wanted = [*tally.main_episodes[:MAIN_EPISODES], *tally.open_episodes]
+        streams = len(self._request.saved.models)
         for one in scored.streams:
-            self._trends.add(
-                one, tally.streams[one.by].episodes.rows, len(self._request.saved.models), wanted
-            )
+            self._trends.add(one, tally.streams[one.by].episodes.rows, streams, wanted)
 
     def _commit(self, events: list[str], latest: Scored | None = None) -> None:
         if latest:
@@ -259,23 +253,16 @@ class _Session:
             with suppress(OSError, SystemExit):
                 self._options.screen.show(self._tally, [*map(json.loads, events)], self._all_notes(), latest)
 
+    def _note(self, text: str) -> None:
+        self._notes[text] = None
+
     def _all_notes(self) -> list[str]:
-        rows = self._feed.rows
-        reordered = (
-            [f"{rows.source} {rows.disorder}; it was judged in time order."] if rows and rows.disorder else []
-        )
         locked = [
             f"{self._request.out / name} is open in another program. Its new lines are kept, and are written "
             "when it has been closed, or by the next --resume."
             for name in sorted(self.journal.locked)
         ]
-        return [
-            *self._notes,
-            *reordered,
-            *self._feed.notes,
-            *locked,
-            *list(self.sender.notes if self.sender else ()),
-        ]
+        return [*self._notes, *self._feed.notes, *locked, *(self.sender.notes.copy() if self.sender else ())]
 
     def _blind(self, reason: str) -> None:
         with self._lock:
@@ -309,7 +296,7 @@ class _Session:
                     try:
                         self._tick()
                     except (OSError, InputError) as error:
-                        self._notes[f"Could not bring the results up to date: {error}"] = None
+                        self._note(f"Could not bring the results up to date: {error}")
 
         (thread := threading.Thread(target=watch, daemon=True)).start()
         try:
@@ -328,14 +315,17 @@ class _Session:
         if self._changed and time.monotonic() > self._refreshed + _REFRESH:
             self._changed, self._refreshed = False, time.monotonic()
             self._trends.save(self.journal.folder / _TRENDS)
-            outcome = build_outcome(
-                self._request, self._tally, self._trends, self._all_notes(), self._has_every_column
-            )
+            outcome = self._outcome()
             # Drawing would keep the next row waiting for a second.
             sections: list[Part] = [part for part in outcome.report.sections if not isinstance(part, Chart)]
             self._request.publish(
                 self._folder, replace(outcome, report=replace(outcome.report, sections=sections))
             )
+
+    def _outcome(self) -> Outcome:
+        return build_outcome(
+            self._request, self._tally, self._trends, self._all_notes(), self._has_every_column
+        )
 
     def _finish(self) -> tuple[Report, int]:
         request, tally = self._request, self._tally
@@ -343,12 +333,11 @@ class _Session:
             self._check_feed()
         self._trends.save(self.journal.folder / _TRENDS)
         self.journal.commit(tally)
-        outcome = build_outcome(request, tally, self._trends, self._all_notes(), self._has_every_column)
+        outcome = self._outcome()
         provisional = {EPISODES: tally.headings.episode_lines(as_table(tally.open_episodes))}
         self.journal.close(replace(tally, unreported={}), provisional)
-        return request.publish(
-            self._folder, outcome, None if self._standing else ALARMS
-        ), tally.unreported.get("alarms", 0)
+        report = request.publish(self._folder, outcome, None if self._standing else ALARMS)
+        return report, tally.unreported.get("alarms", 0)
 
 
 @contextmanager

@@ -101,17 +101,16 @@ def scored_blocks(
     def jobs(blocks: Iterable[tuple[Block, Position]]) -> Iterator[Callable[[], ScoredBlock]]:
         for block, position in blocks:
             parts = [job(by, at, block) for by, at in streams_in(block, request).items()]
-            yield partial(
-                lambda block, parts, position: ScoredBlock(block, [part() for part in parts], position),
-                block,
-                parts,
-                position,
-            )
+            yield partial(_scored_block, block, parts, position)
 
     # A finished file never makes its reader wait, so reading and scoring can run ahead in threads.
     if request.follow or not (request.source and request.source.is_file()):
         return (job() for job in jobs(blocks))
     return _side_by_side(jobs(_ahead(iter(blocks))), threads=1 if stateful else None)
+
+
+def _scored_block(block: Block, parts: list[Callable[[], Scored]], position: Position) -> ScoredBlock:
+    return ScoredBlock(block, [part() for part in parts], position)
 
 
 def _seconds(rows: Block) -> Floats | None:

@@ -16,7 +16,7 @@ from faultbench.apply.monitor.episodes import Episode, Episodes
 from faultbench.apply.monitor.feed import Position
 from faultbench.apply.monitor.lines import Headings, alarm_events, cleared, events_at, json_objects
 from faultbench.apply.monitor.stream import Scored, ScoredBlock
-from faultbench.arrays import Floats, Ints, columns_of
+from faultbench.arrays import Bools, Floats, Ints, columns_of
 from faultbench.data.labels import positions_among
 from faultbench.evaluation.alarms import AlarmScorer, NamingScorer
 
@@ -122,7 +122,8 @@ class Tally:
             "alarms": result.alarm,
             "novel": result.novel,
         }
-        flags |= {} if result.stuck is None else {"stuck": result.stuck}
+        if result.stuck is not None:
+            flags["stuck"] = result.stuck
         counts = {"rows": len(rows)} | {key: int(flag.sum()) for key, flag in flags.items()}
         _add(stream.counts, counts)
         _add(self.unreported, counts)
@@ -152,9 +153,11 @@ def _health_changes(health: Health, scored: Scored, by: str | None) -> list[Chan
     def lacking(row: int) -> list[str]:
         if by and not scored.by and rows.by is not None:
             return [f"a model for {by} '{rows.by[row]}'"]
-        return list(compress(model.names, dead[row]))
+        return list(compress(model.names, scored.dead[row]))
 
-    dead = scored.dead
+    def rate(key: str, wrong: Bools, among: Bools) -> list[Change]:
+        return health.rate(key, baseline.promised.get(key) if baseline else None, wrong, among)
+
     changes = health.sight(result.judged, scored.active, lacking)
     if hasattr(model, "advance"):
         changes += health.drift(model.names, result.drift, result.judged)
@@ -165,21 +168,15 @@ def _health_changes(health: Health, scored: Scored, by: str | None) -> list[Chan
             baseline, list(compress(model.names, read)), columns_of(rows.values, np.flatnonzero(read)), quiet
         )
     if baseline and rows.labels is not None:
-        promised, labelled = baseline.promised, rows.has_label & result.judged
+        labelled = rows.has_label & result.judged
         if model.has_normal:
-            changes += health.rate(
-                "miss_rate", promised.get("miss_rate"), ~result.alarm, labelled & rows.is_fault
-            )
-            changes += health.rate(
-                "false_alarm_rate", promised.get("false_alarm_rate"), result.alarm, labelled & ~rows.is_fault
-            )
+            changes += rate("miss_rate", ~result.alarm, labelled & rows.is_fault)
+            changes += rate("false_alarm_rate", result.alarm, labelled & ~rows.is_fault)
         if result.fault is not None:
             # Several labels may mean normal, so a normal row is right if it raises no alarm.
-            misnamed = positions_among(rows.labels, model.labels) != positions_among(
-                result.fault, model.labels
-            )
-            wrong = np.where(rows.is_fault | (not model.has_normal), misnamed, result.alarm)
-            changes += health.rate("error", promised.get("error"), wrong, labelled)
+            true, named = (positions_among(names, model.labels) for names in (rows.labels, result.fault))
+            wrong = np.where(rows.is_fault | (not model.has_normal), true != named, result.alarm)
+            changes += rate("error", wrong, labelled)
     return changes
 
 

@@ -49,6 +49,11 @@ class Trace:
         if not len(self.parts[0]) or len(self.parts) > _MOST_PARTS or sum(map(len, self.parts)) > 2 * most:
             self.parts = [self.points]
 
+    def thinned(self, most: int) -> "Trace":
+        points, few = self.points, Trace([self.points[:0]])
+        few.add(np.arange(len(points)), points[:, PLACE], points[:, HEIGHT], points.__getitem__, most)
+        return few
+
     def _worst(self, places: np.ndarray, heights: Floats) -> Ints:
         return peaks(heights, np.flatnonzero(np.diff(places // self.stride, prepend=-1)))
 
