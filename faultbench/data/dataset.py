@@ -50,6 +50,7 @@ class Block:
     has_label: Bools
     by: Texts | None = None  # in the training file's spelling, if it had that value
     idle: Bools | None = None  # outside dataset.running; such a row's values are NaN
+    idle_marks: Floats | None = None  # rows x its tests: 1 where one fails, and NaN for a blank
     utc_offsets: Floats | None = None  # seconds east of UTC, as written; NaN where there is none
     groups: Ints | None = None
 

@@ -68,6 +68,7 @@ class Rows:
         self.source, self.spec, self.conventions = source_name(source), spec, conventions
         self.notes: list[str] = []
         self.disorder = ""  # what is wrong with the file's own order, once the first block is read
+        self.is_long = False  # it has one reading a line, whatever the training file had
         self._follow, self._layouts = follow, () if spec.column_names else layouts
         self._opened = (one for one in [part]) if part else self._open(source)
         self._times = TimeReader(spec, conventions)
@@ -306,7 +307,7 @@ class Rows:
         if not long and lacks_variables and spec.long is not False:
             long = long_by_names([name for name in table.names if name not in spec.columns_named()])
         if long:
-            table = pivoted(table, spec, long, usual, self._follow)
+            table, self.is_long = pivoted(table, spec, long, usual, self._follow), True
         return joined(table, spec, usual, self._follow)
 
     def _open(self, source: Path | None) -> Generator[Table, None, None]:

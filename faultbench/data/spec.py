@@ -186,6 +186,11 @@ class DatasetSpec(Period):
         by_time = any(join.within for join in self.join)
         return bool(self.from_ or self.to or self.exclude or self.events or self.every or by_time)
 
+    @property
+    def merges_rows(self) -> bool:
+        """Whether several lines may make one row, so that a line without readings or answer still counts."""
+        return bool(self.every or self.batch or self.long or self.tag_files)
+
     def columns_named(self) -> list[str]:
         """Those that have a part other than that of a variable, but for the ignored."""
         single = (self.time, self.label, self.target, self.sequence, self.by, self.batch)

@@ -218,3 +218,24 @@ def test_numbers_in_place_of_dates_count_from_an_epoch(load, write, new_rows, ep
     assert np.flatnonzero(data.is_fault).tolist() == [3, 4, 5]
     text = pd.DataFrame({"time": numbers, "flow": VALUES[:, 0]}).to_csv(index=False)
     np.testing.assert_array_equal(new_rows(data, text).time, TIMES)
+
+
+def test_a_state_that_is_logged_on_change_holds_until_the_next(load, new_rows):
+    changes = [f"{TIMES[row]},state,{('RUN', 'STOP')[at % 2]}" for at, row in enumerate(range(0, ROWS, 20))]
+    text = "\n".join(["Time,Tag,Value", *sorted([*changes, *wide("", "{t},flow,{a}").split("\n")[1:-1]]), ""])
+    data = load(text, running={"state": "RUN"})
+    for found in (data, new_rows(data, text)):
+        np.testing.assert_array_equal(found.time, TIMES[np.arange(ROWS) % 40 < 20])
+
+
+def test_an_event_of_a_workbook_may_end_at_midnight(load, tmp_path):
+    pd.DataFrame({"start": TIMES[[3, 50]], "end": TIMES[[5, 52]]}).to_excel(
+        tmp_path / "log.xlsx", index=False
+    )
+    data = load(wide("time,flow", "{t},{a}"), events=tmp_path / "log.xlsx")
+    assert np.flatnonzero(data.is_fault).tolist() == [3, 4, 5, 50, 51, 52]
+
+
+def test_machines_that_report_at_their_own_times_are_a_fleet(load):
+    table = pd.DataFrame({"time": TIMES, "pump": ["P1", "P2"] * (ROWS // 2), "flow": VALUES[:, 0]})
+    assert load(table.to_csv(index=False)).spec.by == "pump"

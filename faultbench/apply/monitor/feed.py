@@ -177,7 +177,7 @@ class Feed:
             for whole in rows.blocks(self._names, self._levels)
             for at in range(0, len(whole), step)
         )
-        if not (rows.growing and (spec.every or spec.batch or spec.long)):
+        if not (rows.growing and (spec.every or spec.batch or rows.is_long)):
             yield from blocks
             return
         held: list[Block] = []

@@ -212,7 +212,7 @@ def _leave_out_unusable(
         kept &= ~outside
     if block.by is not None:
         file.leave_out(kept, block.by == "", f"no '{spec.by}'")
-    if not (spec.every or spec.batch or spec.long or spec.tag_files):  # or a row may join one with an answer
+    if not spec.merges_rows:
         if block.labels is not None:
             file.leave_out(kept, ~block.has_label, "no label")
             if ends_in_half_a_label(file, block.labels):

@@ -11,7 +11,7 @@ from faultbench.arrays import Floats, Ints, Texts
 from faultbench.data.dataset import Block
 from faultbench.data.labels import Coder, fault_flags, spelt_as
 from faultbench.data.names import match_columns
-from faultbench.data.prepare.periods import Events, idle_rows
+from faultbench.data.prepare.periods import Events, idle_marks
 from faultbench.data.prepare.row_labels import row_labels
 from faultbench.data.read.cells import Cells, texts_of
 from faultbench.data.read.table import Table
@@ -52,8 +52,10 @@ class BlockMaker:
             is_fault=never.copy(),
             has_label=never.copy(),
             by=None if by is None else spelt_as(by, self._by_values),
-            idle=idle_rows(cells, spec, table.numerals, table.source),
         )
+        if spec.running:
+            marks = idle_marks(cells, spec, table.numerals, table.source)
+            block = replace(block, idle=(marks == 1).any(axis=1), idle_marks=marks)
         if spec.events and time is not None and self._normal:
             self.events = self.events or Events(spec.events, spec, self._times, table.notes)
             labels: Texts | None = self.events.labels(time, block.by, self._normal[0])

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from faultbench.arrays import Bools
+from faultbench.arrays import Bools, Floats
 from faultbench.data.dataset import Block, Conventions, Dataset
 from faultbench.data.labels import in_one_spelling
 from faultbench.data.names import natural_order
 from faultbench.data.prepare.counters import is_counter
 from faultbench.data.prepare.files import left_out
 from faultbench.data.prepare.periods import IDLE
+from faultbench.data.prepare.readings import NO_READINGS
 from faultbench.data.prepare.streams import UNPLACED, Streams, batch_sources, curves_in, paces_of
 from faultbench.data.prepare.time_order import usual_step
 from faultbench.data.spec import DatasetSpec
@@ -48,7 +49,7 @@ def finished(
     if spec.target:
         at = streams.names.index(spec.target)
         block, target = replace(block, values=np.delete(block.values, at, axis=1)), block.values[:, at]
-    usable = _usable(block, target, source, notes)
+    usable = _usable(block, target, spec, source, notes)
     block = replace(block, sequences=np.cumsum(block.starts, dtype=np.int64))
     block = block if usable.all() else block.take(usable)
     sequences = np.unique(block.sequences, return_inverse=True)[1]
@@ -92,19 +93,20 @@ def finished(
 def _paces(block: Block, spec: DatasetSpec, names: list[str]) -> dict[str, tuple[float, float]]:
     if spec.target in spec.summed and is_counter(block.values[:, -1]):
         raise InputError(f"'{spec.target}' is a running total, and has no sum. Remove dataset.every.")
-    paces = paces_of(block, names)
+    paces = paces_of(block, names, spec)
     if spec.target in paces:
         paces[spec.target] = paces[spec.target][0], 0.0  # an answer is never held
     return paces
 
 
-def _usable(block: Block, target: np.ndarray | None, source: str, notes: list[str]) -> Bools:
+def _usable(block: Block, target: Floats | None, spec: DatasetSpec, source: str, notes: list[str]) -> Bools:
     usable = np.ones(len(block), bool)
     if block.idle is not None and block.idle.any():
         periods = counted(int(np.sum(np.diff(block.idle, prepend=False) & block.idle)), "period")
         notes.append(f"{source}: left out {counted(int(block.idle.sum()), 'row')} in {periods} ({IDLE}).")
         usable = ~block.idle
     for reason, rows in (
+        (NO_READINGS, np.isnan(block.values).all(axis=1) if spec.merges_rows and target is None else None),
         ("no label", None if block.labels is None else ~block.has_label),
         ("no target", None if target is None else np.isnan(target)),
     ):

@@ -1,6 +1,6 @@
 """Which rows count, and which are faults, by their time and the state of the plant."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from faultbench.data.names import match_columns, require_columns, words_of
 from faultbench.data.prepare.files import read_whole
 from faultbench.data.prepare.row_labels import FAULT
 from faultbench.data.prepare.variables import TEXT
-from faultbench.data.read.cells import Column, column_of, texts_of
+from faultbench.data.read.cells import Cells, column_of, texts_of
 from faultbench.data.read.numerals import Numerals, is_no_reading, is_number
 from faultbench.data.read.times import DAY, TimeReader, Times, seconds_of, time_cells, time_columns
 from faultbench.data.spec import Bounds, DataFile, DatasetSpec, Period
@@ -61,25 +61,25 @@ def _ends(period: Period, reader: TimeReader) -> tuple[float, float]:
     return start, end
 
 
-def idle_rows(
-    cells: Mapping[str, Column], spec: DatasetSpec, numerals: Numerals, source: str
-) -> Bools | None:
-    """Rows that fail a test of dataset.running. A blank does not, or a dead tag would silence the monitor."""
-    if not spec.running:
-        return None
-    tests = []
+def idle_marks(cells: Cells, spec: DatasetSpec, numerals: Numerals, source: str) -> Floats:
+    """Rows x the tests of dataset.running: 1 where one fails, and 0 where it is passed.
+
+    A blank is NaN and fails none, or a dead tag would silence the monitor.
+    """
+    marks = []
     names = require_columns(list(spec.running), list(cells), source, "running")
     for name, test in zip(names, spec.running.values(), strict=True):
         if isinstance(test, Bounds):
             [values] = numerals.read([cells[name]])
             low, high = -np.inf if test.min is None else test.min, np.inf if test.max is None else test.max
-            tests.append((values < low) | (values > high))
+            marks.append(np.where(np.isnan(values), np.nan, (values < low) | (values > high)))
         else:
             states, codes = np.unique(texts_of(cells[name]), return_inverse=True)
+            fails, is_known = fault_flags(states, test)
             # Shutdown, Error and Offline are no readings of a sensor, but they are states of a machine.
-            is_blank = [is_no_reading(state) and not state.strip().isalpha() for state in states]
-            tests.append((fault_flags(states, test)[0] & ~np.array(is_blank))[codes])
-    return np.any(tests, axis=0)
+            is_blank = np.array([is_no_reading(state) and not state.strip().isalpha() for state in states])
+            marks.append(np.where(is_known & ~is_blank, fails, np.nan)[codes])
+    return np.column_stack(marks)
 
 
 class Events:

@@ -25,6 +25,7 @@ from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
 from faultbench.wording import counted, quoted
 
+NO_READINGS = "no readings"
 _ROWS_FOR_TOTALS = 5000  # the last ones; of the others, only the sums matter
 _MOST_MISCOUNTED = 0.2  # of the rows; with more, the separator is wrong or not quoted
 _STRAY_SHARE = 0.02  # so few numbers with the other decimal mark are typing slips, reported as missing
@@ -159,8 +160,8 @@ def rows_with_readings(file: WholeFile, readings: Readings, spec: DatasetSpec) -
     has_number = np.zeros(len(file), bool)
     for values in readings.numbers.values():
         has_number |= ~np.isnan(values)
-    if has_number.any() and not (spec.target or spec.every):
-        file.leave_out(kept, ~has_number, "no readings")
+    if has_number.any() and not (spec.target or spec.merges_rows):
+        file.leave_out(kept, ~has_number, NO_READINGS)
     if kept.any():
         file.leave_out(kept, _totals(file, list(readings.numbers.values()), kept), totals.REASON)
     return kept

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from faultbench.arrays import Bools, Floats, Ints, starts_of, stretches
+from faultbench.arrays import Bools, Floats, Ints, Texts, starts_of, stretches
 from faultbench.data.dataset import Block, Conventions
 from faultbench.data.labels import places_of
 from faultbench.data.prepare.counters import increments
@@ -213,14 +213,16 @@ class _Grid:
     """Rows on an even step. The row at t holds the mean of the readings in (t - step, t].
 
     A variable without one keeps its last reading for as long as its pace allows, so nothing comes from later.
+    So does each test of dataset.running, as a machine's state is often logged only when it changes.
     """
 
     def __init__(self, plan: Streams) -> None:
         self._plan, self._step = plan, seconds_in(plan.spec.every or "")
-        paces = [plan.conventions.paces.get(name, (self._step, 0.0)) for name in plan.inputs]
+        names = _held_names(plan.inputs, plan.spec)
+        paces = [plan.conventions.paces.get(name, (self._step, 0.0)) for name in names]
         self._intervals, self._holds = np.reshape(paces, (-1, 2)).T
         self._open: list[Block] = []  # the rows of the latest step, which more may join
-        self._last = np.full((2, len(plan.inputs)), np.nan)  # each variable's latest reading, and its time
+        self._last = np.full((2, len(names)), np.nan)  # each variable's latest reading, and its time
 
     def push(self, block: Block, afresh: Bools) -> list[Block]:
         made = []
@@ -250,7 +252,7 @@ class _Grid:
 
     def _rows(self, block: Block, next_slot: float) -> list[Block]:
         assert block.time is not None
-        plan, slots, seconds = self._plan, self._slots(block), seconds_of(block.time)
+        plan, slots = self._plan, self._slots(block)
         firsts = _firsts(np.diff(slots, prepend=slots[0]) > 0)
         # Empty steps get a row too, while a reading may be held.
         copies = np.minimum(
@@ -263,27 +265,46 @@ class _Grid:
         ahead = np.arange(len(source)) - np.repeat(np.cumsum(copies) - copies, copies)
         stamps = (slots[firsts][source] + ahead) * self._step
         values = np.where(ahead[:, None] == 0, _combined(block.values, firsts, plan)[source], np.nan)
-        ends = np.append(firsts[1:], len(block))[source]
-        for at, column in enumerate(block.values.T):
-            known = np.flatnonzero(np.isfinite(column))
-            readings = np.hstack([self._last[:, at : at + 1], [column[known], seconds[known]]])
-            value, taken = readings[:, np.searchsorted(known, ends)]
-            held = np.isnan(values[:, at]) & (stamps - taken <= self._holds[at]) & (self._holds[at] > 0)
-            values[held, at], self._last[:, at] = value[held], readings[:, -1]
+        latest = self._latest(block, np.append(firsts[1:], len(block))[source], stamps)
+        values = np.where(np.isnan(values), latest[:, : len(plan.inputs)], values)
         summed = plan.columns(plan.spec.summed)
         # From the mean, so that a reading that is missing costs nothing.
         values[:, summed] *= np.maximum(self._step / self._intervals[summed], 1)
         rows = _representatives(block, firsts).take(source)
         time = times_like(stamps, block.time)
-        unit = "s" if self._step % 1 == 0 else "ms"
-        texts = (
-            np.strings.replace(time.astype(f"M8[{unit}]").astype(str), "T", " ")
-            if time.dtype.kind == "M"
-            else time.astype(str)
-        )
         rows = replace(rows, values=values, time=time, starts=rows.starts & (ahead == 0))
-        rows = rows if plan.spec.batch else replace(rows, time_texts=texts)
+        if rows.idle is not None:
+            is_still_idle = (latest[:, len(plan.inputs) :] == 1).any(axis=1)
+            rows = replace(rows, idle=(rows.idle & (ahead == 0)) | is_still_idle)
+        if not plan.spec.batch:
+            rows = replace(rows, time_texts=self._texts(time))
         return [rows.take((ahead == 0) | ~np.isnan(values).all(axis=1))]
+
+    def _latest(self, block: Block, ends: Ints, stamps: Floats) -> Floats:
+        """For each step: each column's last reading before row `ends`, if it may be held until the stamp."""
+        assert block.time is not None
+        seconds, columns = seconds_of(block.time), _held_columns(block)
+        latest = np.empty((len(ends), len(columns)))
+        for at, (column, hold) in enumerate(zip(columns, self._holds, strict=True)):
+            known = np.flatnonzero(np.isfinite(column))
+            readings = np.hstack([self._last[:, at : at + 1], [column[known], seconds[known]]])
+            value, taken = readings[:, np.searchsorted(known, ends)]
+            latest[:, at] = np.where((stamps - taken <= hold) & (hold > 0), value, np.nan)
+            self._last[:, at] = readings[:, -1]
+        return latest
+
+    def _texts(self, time: np.ndarray) -> Texts:
+        if time.dtype.kind != "M":
+            return time.astype(str)
+        return np.strings.replace(time.astype("M8[ms]" if self._step % 1 else "M8[s]").astype(str), "T", " ")
+
+
+def _held_names(names: Sequence[str], spec: DatasetSpec) -> list[str]:
+    return [*names, *(f"running: {name}" for name in spec.running)]
+
+
+def _held_columns(block: Block) -> list[Floats]:
+    return [*block.values.T, *(() if block.idle_marks is None else block.idle_marks.T)]
 
 
 def _firsts(starts: Bools) -> Ints:
@@ -351,14 +372,14 @@ def curves_in(block: Block, names: Sequence[str]) -> tuple[str, ...]:
     )
 
 
-def paces_of(block: Block, names: Sequence[str]) -> dict[str, tuple[float, float]]:
+def paces_of(block: Block, names: Sequence[str], spec: DatasetSpec) -> dict[str, tuple[float, float]]:
     """Each column's median time between readings, and half as much again as nearly its longest.
 
     A historian that stores only changes leaves long gaps, so these are held; a tag that dies is not.
     """
     assert block.time is not None
     seconds, paces = seconds_of(block.time), {}
-    for name, column in zip(names, block.values.T, strict=True):
+    for name, column in zip(_held_names(names, spec), _held_columns(block), strict=True):
         steps = np.diff(seconds[np.isfinite(column)])
         if len(steps := steps[steps > 0]):
             paces[name] = float(np.median(steps)), _HOLD * float(np.quantile(steps, 0.99, method="lower"))
@@ -371,6 +392,8 @@ def step_for(block: Block, columns: int, answered: Bools) -> str | None:
     read = [np.flatnonzero(np.isfinite(column)) for column in block.values.T[:columns]]
     # A label or a target may be logged at other times than all the readings.
     is_apart = np.isnan(block.values[answered, :columns]).all(axis=1).sum() > answered.sum() / 2
+    if block.idle_marks is not None:  # and so may a machine's state
+        is_apart |= (np.isnan(block.idle_marks).mean(axis=0) > 0.5).any()
     if not (is_apart or any(np.median(np.diff(rows)) > 1 for rows in read if len(rows) > 2)):
         return None
     steps = sorted(filter(None, (usual_step(block.time[rows]) for rows in read)))

@@ -124,6 +124,10 @@ def _mend_clocks(rows: Sheet) -> None:
             for row in rows:
                 if isinstance(row[at], date) and row[at].year <= 1900:
                     row[at] = "24:00:00"
+        elif datetime in kinds:  # midnight comes as a date, which at the end of an event is the whole day
+            for row in rows:
+                if type(row[at]) is date:
+                    row[at] = datetime.combine(row[at], time.min)
         for days in columns[max(at - 1, 0) : at + 2] if timedelta in kinds else ():
             pairs = [
                 (d, c) for d, c in zip(days, cells, strict=True) if type(d) is date and type(c) is timedelta
