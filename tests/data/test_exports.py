@@ -175,6 +175,15 @@ def test_runs_whose_elapsed_time_jitters_are_not_sorted_together(load):
     )
 
 
+def test_shuffled_sequences_are_put_together_again(load):
+    table = pd.DataFrame({"time": TIMES, "run": np.arange(ROWS) // 30, "flow": VALUES[:, 0]})
+    data = load(table.sample(frac=1, random_state=0).to_csv(index=False), time="time", sequence="run")
+    assert (data.values[:, 0].tolist(), data.sequences.tolist()) == (
+        table["flow"].tolist(),
+        table["run"].tolist(),
+    )
+
+
 def test_many_late_rows_are_sorted_and_start_no_runs(load):
     late = np.argsort(np.arange(ROWS) + 1.5 * (np.arange(ROWS) % 5 == 1))
     assert load(wide("time,flow", "{t},{a}", late)).values[:, 0].tolist() == VALUES[:, 0].tolist()

@@ -51,7 +51,12 @@ def _stream_in_order(block: Block, rows: Ints, newest_first: bool | None) -> Tim
         steps = np.diff(seconds_of(time))[np.diff(block.sequences[rows]) == 0]
         newest_first = bool(np.sum(steps < 0) > (1 - SHUFFLED) * np.sum(np.abs(steps) > 0))
     notes = []
-    if newest_first:
+    if _is_scattered(block.sequences[rows], time):
+        # Elapsed time starts again with each sequence, but dates do not.
+        order = np.lexsort((time,) if time.dtype.kind == "M" else (time, block.sequences[rows]))
+        rows, time, newest_first = rows[order], time[order], False
+        notes.append("its sequences are shuffled, so the rows were sorted")
+    elif newest_first:
         rows, time = rows[::-1], time[::-1]
         notes.append("it runs from newest to oldest, so the rows were reversed")
     starts, restarts = starts_of(block.sequences[rows], len(rows)), np.zeros(len(rows), bool)
@@ -81,6 +86,14 @@ def _stream_in_order(block: Block, rows: Ints, newest_first: bool | None) -> Tim
         notes.append(f"time steps backward {counted(backward.sum(), 'time')}, so the rows were sorted")
     own = block if np.array_equal(rows, np.arange(len(block))) else block.take(rows)
     return TimeOrder(replace(own, time=time, starts=restarts), newest_first, notes)
+
+
+def _is_scattered(sequences: Ints, time: Times) -> bool:
+    """Whether most rows follow one of another sequence, and time goes both ways."""
+    if 2 * np.count_nonzero(np.diff(sequences)) <= len(sequences):
+        return False
+    back, forward = np.sum(time[1:] < time[:-1]), np.sum(time[1:] > time[:-1])
+    return bool(min(back, forward) > SHUFFLED * (back + forward))
 
 
 def untimed_rows(time: Times, texts: Texts | Column, kept: Bools, source: str, name: str) -> Bools:
