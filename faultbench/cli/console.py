@@ -48,8 +48,8 @@ def _quoted(word: str) -> str:
         return shlex.quote(word)
     if re.fullmatch(r"[\w.:/\\-]+", word):
         return word
-    # cmd knows no single quotes. It expands %NAME% inside double ones, so the second % goes outside them.
-    return '"' + re.sub(r"(?<=%)(\w+)%", r'\1"^%"', word) + '"'
+    # cmd knows no single quotes. It expands %NAME% even inside double ones, but not %NAME"%.
+    return '"' + re.sub(r"(?<=%)(\w+)%", r'\1"%"', word) + '"'
 
 
 def show(table: RenderableType) -> None:

@@ -144,7 +144,7 @@ class ResultsFolder:
     def _refuse_open_files(self, names: Iterable[str], but: Iterable[str]) -> None:
         """Windows cannot replace a file that is open. Find that out while the old results are still whole."""
         old = _read_manifest(self.path)
-        for name in sorted({*names, *(old.files if old else ())} - set(but)):
+        for name in sorted({MANIFEST, *names, *(old.files if old else ())} - set(but)):
             try:
                 with suppress(FileNotFoundError):
                     _patiently(os.replace, self.path / name, self.path / name)
