@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from faultbench.arrays import Floats
 from faultbench.data.dataset import Block, Conventions
-from faultbench.data.labels import level_codes, places_of, spelt_as
+from faultbench.data.labels import level_codes
 from faultbench.data.names import match_columns, require_columns
 from faultbench.data.prepare.blocks import BlockMaker
 from faultbench.data.prepare.files import left_out, read_files
@@ -56,12 +56,11 @@ class Rows:
         growing: bool = False,
         layouts: Layouts = (),
         conventions: Conventions | None = None,
-        part: Table | None = None,
     ) -> None:
         """The rows of a file, or for None of standard input, read as a training file with those conventions.
 
         A followed file that is emptied or replaced ends there. A file that is `growing` has no last line
-        until that ends. `part` is one of `split`, in place of the whole source.
+        until that ends.
         """
         conventions = conventions or Conventions()
         self.growing = growing
@@ -70,7 +69,7 @@ class Rows:
         self.disorder = ""  # what is wrong with the file's own order, once the first block is read
         self.is_long = False  # it has one reading a line, whatever the training file had
         self._follow, self._layouts = follow, () if spec.column_names else layouts
-        self._opened = (one for one in [part]) if part else self._open(source)
+        self._opened = self._open(source)
         self._times = TimeReader(spec, conventions)
         self._noted_damage: set[str] = set()
         self._rows_read = self._rows_outside = 0
@@ -170,18 +169,6 @@ class Rows:
 
         return Block.joined(list(self._along_streams(names, levels or {}, arranged)))
 
-    def split(self) -> dict[str, Table]:
-        """The cells of each value of dataset.by, in place of reading any rows. They are held whole."""
-        [name] = require_columns([self.spec.by or ""], self._table.names, self.source, "by")
-        if not (batches := list(self._then_closed(self._table.batches))):
-            raise InputError(f"{self.source} has no rows of data.")
-        whole = Batch.joined(batches)
-        values = spelt_as(texts_of(whole.columns[self._table.names.index(name)]), self.conventions.by_values)
-        return {
-            value: replace(self._table, batches=[replace(whole.take(rows), rows=rows + 1)])
-            for value, rows in places_of(values).items()
-        }
-
     def _along_streams(
         self, names: Sequence[str], levels: Levels, arranged: Callable[[Iterator[Block]], Iterator[Block]]
     ) -> Iterator[Block]:
@@ -258,7 +245,7 @@ class Rows:
         halves: list[str] = []
         for batch in table.batches:
             cells = table.cells(batch)
-            rows = self._rows_read + 1 + np.arange(len(batch)) if batch.rows is None else batch.rows
+            rows = self._rows_read + 1 + np.arange(len(batch))
             self._rows_read += len(batch)
             for row, reason in batch.damaged.items():
                 self._note_damage(rows[row], reason)
@@ -332,7 +319,7 @@ class Rows:
                 self.notes.append(
                     f"{self.source}: its last line is still being written, and is left for later."
                 )
-                batch = batch.take(np.arange(len(batch) - 1))
+                batch = batch.but_last()
             if len(batch):
                 yield batch
 

@@ -16,13 +16,12 @@ from faultbench.arrays import Floats, Ints, stretches
 from faultbench.data.dataset import Block
 from faultbench.data.labels import Coder
 from faultbench.data.names import ID_SUFFIX, folded, is_named, match_columns, require_columns, words_of
-from faultbench.data.prepare.counters import adds_up_a_flow, is_counter
 from faultbench.data.prepare.files import WholeFile
 from faultbench.data.prepare.joins import joined
 from faultbench.data.prepare.long_form import ASIDE, TAG, pivoted, tag_table, tags_in
 from faultbench.data.prepare.streams import step_for
 from faultbench.data.prepare.time_order import usual_step
-from faultbench.data.prepare.variables import TEXT, TIMESTAMP, why_not_a_measurement
+from faultbench.data.prepare.variables import TEXT, TIMESTAMP, is_angle, is_total, why_not_a_measurement
 from faultbench.data.read.cells import codes_of, sample_of, texts_of
 from faultbench.data.read.quality import VALUE
 from faultbench.data.read.times import TimeReader, seconds_of, time_columns, unix_format
@@ -37,12 +36,6 @@ _MACHINE = re.compile(
 _BATCH = re.compile(
     rf"(.* )?(batch|lot|shot|cycle|stroke|wafer|heat|charge|run|part|piece|weld|zyklus|schuss){ID_SUFFIX}"
 )
-_DIRECTION = re.compile(r"\b(direction|dir|azimuth|heading|compass|yaw|richtung|windrichtung|wd|wdir)\b")
-_TOTAL = re.compile(
-    r"\b(tot|cum|accum|sum|count|meter|odo|regist|energy|produc|z[aä]e?hler|[kmg]?wh|m3|hours|[fj]qi?[\d ])"
-    r"|stunden|run ?time|\bhrs"
-)
-_STATE = re.compile(r"\b(d?p|t|[ptl][it]\d*|temp\w*|press\w*|level|wear|vib\w*|position|conc\w*|foul\w*)\b")
 MOST_STREAMS = 1000
 _FEWEST_ROWS = 8  # of a stream or a batch, and the fewest batches
 _ROWS_JUDGED = 100_000
@@ -52,7 +45,6 @@ _TAKING_TURNS = 0.4  # of the steps in time go to another machine; two that repo
 _SETS_LEVEL = 0.8  # of a reading's variance
 _SAME_COURSE = 0.7  # of a reading's variance within batches
 _ROWS_APART = 0.1  # of the rows have times more than a step apart
-_WRAP = 300  # degrees from one row to the next
 _LEADING = 3  # columns, among which an export puts what its rows belong to
 
 
@@ -110,7 +102,7 @@ class Shaper:
         if is_merged and (step := step_for(block, len(names), answered)):
             self.add("every", step, "the tags are not read at the same times")
         columns = dict(zip(names, block.values.T, strict=False))
-        if spec.angles is None and (found := [name for name in names if _is_angle(name, columns[name])]):
+        if spec.angles is None and (found := [name for name in names if is_angle(name, columns[name])]):
             self.add("angles", found, "these are degrees, where 360 is 0")
         # For a target, the total itself may be what predicts, as a tool's hours do.
         if (
@@ -120,7 +112,7 @@ class Shaper:
         ):
             streams = stretches(block.by, len(block))
             if found := [
-                name for name in names if all(_is_total(name, columns[name][rows]) for rows in streams)
+                name for name in names if all(is_total(name, columns[name][rows]) for rows in streams)
             ]:
                 self.add("counters", found, "these are running totals, so their rates are used")
 
@@ -268,29 +260,6 @@ class Shaper:
             if np.mean([share > _SAME_COURSE for share in shares if not np.isnan(share)] or [False]) >= 0.5:
                 self.add("batch", name, f"the readings run the same course in each '{name}'")
                 return
-
-
-def _is_total(name: str, values: Floats) -> bool:
-    """A running total, and not a temperature or a wear that happens to rise smoothly throughout."""
-    words = words_of(name)
-    return is_counter(values) and bool(
-        _TOTAL.search(words) or (adds_up_a_flow(values) and not _STATE.search(words))
-    )
-
-
-def _is_angle(name: str, values: Floats) -> bool:
-    """Degrees under a name such as wind direction, or that pass from one end of the circle to the other."""
-    known = values[~np.isnan(values)]
-    if len(known) < 20 or not (-180 <= known.min() < known.max() <= 360) or np.ptp(known) > 360:
-        return False
-    if _DIRECTION.search(words_of(name)):
-        return (
-            len(np.unique(known[:_ROWS_JUDGED])) >= 8 and np.abs(known).max() > 7
-        )  # neither a switch nor radians
-    jumps = np.abs(np.diff(known))
-    wraps, across = np.sum(jumps > _WRAP), np.sum(np.abs(jumps - 180) < 30)
-    fills_circle = np.ptp(known) > 357 and min(abs(known.min()), abs(known.min() + 180)) < 3
-    return bool(fills_circle and wraps > max(2, 2 * across) and np.mean(known == known.min()) < 0.05)
 
 
 def _tag_and_value(file: WholeFile, time: str, free: list[str]) -> Long | None:

@@ -1,4 +1,4 @@
-"""Which columns are process variables, and why the others are not."""
+"""What a column holds, by its name and its values: a reading, an angle, a total, or no variable at all."""
 
 import re
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from faultbench.arrays import Floats
 from faultbench.data.names import words_of
+from faultbench.data.prepare.counters import adds_up_a_flow, is_counter
 from faultbench.data.prepare.time_order import runs_one_way
 from faultbench.data.read.cells import Column, distinct_texts, is_text, sample_of
 from faultbench.data.read.numerals import is_no_reading, is_number, unit_of
@@ -36,11 +37,18 @@ _CLOCK_NAME = re.compile(
     r"(t|ts|time|date ?time|time ?stamp|date|elapsed|epoch|seconds|zeit|datum|fecha|tiempo|temps)"
     r"( (s|sec|ms|us|min|h|d|utc))?"
 )
+_DIRECTION = re.compile(r"\b(direction|dir|azimuth|heading|compass|yaw|richtung|windrichtung|wd|wdir)\b")
+_TOTAL = re.compile(
+    r"\b(tot|cum|accum|sum|count|meter|odo|regist|energy|produc|z[aä]e?hler|[kmg]?wh|m3|hours|[fj]qi?[\d ])"
+    r"|stunden|run ?time|\bhrs"
+)
+_STATE = re.compile(r"\b(d?p|t|[ptl][it]\d*|temp\w*|press\w*|level|wear|vib\w*|position|conc\w*|foul\w*)\b")
 # Heuristics, tried on the real sets of the benchmarks and on simulated exports.
 _FEWEST_ROWS_FOR_A_PATTERN = 8
 _MOST_STEPS = 0.9  # are even, in a clock or a counter
 _DENSE = 1.5  # the range of a shuffled counter, for each row
 _LONG_SERIAL = 1e5
+_WRAP = 300  # degrees from one row to the next
 
 
 def why_not_numbers(column: Column) -> str | None:
@@ -124,6 +132,27 @@ def _are_serial_numbers(known: Floats, always_moves: bool) -> bool:
     is_long = known.min() > 0 and np.median(known) >= _LONG_SERIAL
     scattered = known.max() > 2 * known.min() and len(np.unique(known)) >= 0.9 * len(known)
     return bool(is_long and (always_moves or scattered))
+
+
+def is_total(name: str, values: Floats) -> bool:
+    """A running total, and not a temperature or a wear that happens to rise smoothly throughout."""
+    words = words_of(name)
+    return is_counter(values) and bool(
+        _TOTAL.search(words) or (adds_up_a_flow(values) and not _STATE.search(words))
+    )
+
+
+def is_angle(name: str, values: Floats) -> bool:
+    """Degrees under a name such as wind direction, or that pass from one end of the circle to the other."""
+    known = values[~np.isnan(values)]
+    if len(known) < 20 or not (-180 <= known.min() < known.max() <= 360) or np.ptp(known) > 360:
+        return False
+    if _DIRECTION.search(words_of(name)):
+        return len(np.unique(known)) >= 8 and np.abs(known).max() > 7  # neither a switch nor radians
+    jumps = np.abs(np.diff(known))
+    wraps, across = np.sum(jumps > _WRAP), np.sum(np.abs(jumps - 180) < 30)
+    fills_circle = np.ptp(known) > 357 and min(abs(known.min()), abs(known.min() + 180)) < 3
+    return bool(fills_circle and wraps > max(2, 2 * across) and np.mean(known == known.min()) < 0.05)
 
 
 def likely_time_column(not_variables: dict[str, str]) -> str | None:

@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from faultbench.arrays import Ints
 from faultbench.data.names import distinct_names, folded, match_columns
-from faultbench.data.read.cells import Column, Rows, blank_column, cells_at, columns_of
+from faultbench.data.read.cells import Column, Rows, blank_column, columns_of
 from faultbench.data.read.layout import Layout, is_comment, is_value, typical
 from faultbench.data.read.numerals import Numerals
 from faultbench.data.read.times import looks_like_time
@@ -38,17 +37,13 @@ class Batch:
     # Rows whose cells cannot be trusted, by position, with the reason. Their cells are blank.
     damaged: dict[int, str] = field(default_factory=dict)
     unfinished: bool = False  # the last row has no line end
-    rows: Ints | None = None  # their numbers in the input, if they are not consecutive
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def take(self, rows: Ints) -> "Batch":
-        """Of ascending positions."""
-        kept = np.flatnonzero(np.isin(rows, list(self.damaged))).tolist()
-        return Batch(
-            [cells_at(column, rows) for column in self.columns], {at: self.damaged[rows[at]] for at in kept}
-        )
+    def but_last(self) -> "Batch":
+        damaged = {row: why for row, why in self.damaged.items() if row < len(self) - 1}
+        return Batch([column[:-1] for column in self.columns], damaged)
 
     @classmethod
     def joined(cls, batches: list["Batch"]) -> "Batch":
@@ -73,20 +68,19 @@ def guess_separator(text: str) -> str:
     if body and all(map(is_value, body)) and _is_one_name(lines[0], body):
         return ";"  # one named column, whose commas and spaces belong to its numbers
     scores: dict[str, tuple[int, int, int]] = {}
-    has_dates = False  # with spaces in them, under another separator
+    spaces_in_cells = False  # as where tabs serve, or another separator leaves a date with its time
     for separator in _SEPARATORS:
         rows = [split_rows(line, separator)[0][0] for line in body]
         if 2 * sum(len(row) > 1 for row in rows) < max(len(rows), 1):
             continue
-        if separator == BLANKS and "\t" in scores and 2 * scores["\t"][1] > len(rows):
-            continue  # where tabs serve, spaces belong to the cells, as in a date and its time
-        cells = [cell for row in rows for cell in row]
-        if separator == BLANKS and has_dates:
+        if separator == BLANKS and spaces_in_cells:
             continue
-        has_dates |= sum(" " in cell.strip() and looks_like_time(cell) for cell in cells) >= len(rows)
+        cells = [cell for row in rows for cell in row]
+        spaces_in_cells |= sum(" " in cell.strip() and looks_like_time(cell) for cell in cells) >= len(rows)
         values = sum(map(is_value, cells))
         uncut = sum(re.search("[\t;,|]", cell) is not None and not is_value(cell) for cell in cells)
         alike = Counter(map(len, rows)).most_common(1)[0][1]
+        spaces_in_cells |= separator == "\t" and 2 * alike > len(rows)
         scores[separator] = (values - uncut, alike, values - len(cells))
     return max(scores, key=scores.__getitem__, default=",")
 

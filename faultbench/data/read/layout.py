@@ -76,18 +76,7 @@ def guess_layout(rows: Rows, spec: DatasetSpec, source: str, *, padded_by_blanks
     require_within("columns", body.usual, source)
     first_data = _first_data_row(rows, occupied, body)
     above = [position for position in occupied if position < first_data]
-    top = None
-    if spec.header is not False:
-        candidates = above if spec.skip_rows is None else above[:1]
-        top = _header_row(rows, candidates, body, _mentioned(spec))
-        if (
-            top is None
-            and first_data < len(rows)
-            and body.is_named_by_numbers(rows[first_data], _mentioned(spec))
-        ):
-            top = first_data
-        elif top is None and spec.header:
-            top = candidates[-1] if candidates else first_data
+    top = None if spec.header is False else _header_position(rows, above, first_data, body, spec)
     if top is None:
         skip_rows = first_data if spec.skip_rows is None else start
         while spec.skip_rows is None and skip_rows and body.is_sparse_data(rows[skip_rows - 1]):
@@ -143,7 +132,7 @@ class _Body:
 
     def is_sparse_data(self, row: list[str]) -> bool:
         values, words = self.tally(row)
-        return len(row) == self.usual and (values > words or (_filled(row) > 1 and not words))
+        return len(row) == self.usual and values > words
 
     def is_wording(self, row: list[str]) -> bool:
         """Units or descriptions, rather than a row of data in which some readings failed."""
@@ -198,10 +187,24 @@ def _first_data_row(rows: Rows, occupied: list[int], body: _Body) -> int:
 def _mentioned(spec: DatasetSpec) -> set[str]:
     """Names that the config expects in the header."""
     names = [*spec.columns_named(), *spec.ignore, *(spec.variables or ())]
-    return {folded(name) for name in names if name and not is_number(name)}
+    return {folded(name) for name in names if not is_number(name)} - {""}
 
 
-def _header_row(rows: Rows, above: list[int], body: _Body, mentioned: set[str]) -> int | None:
+def _header_position(
+    rows: Rows, above: list[int], first_data: int, body: _Body, spec: DatasetSpec
+) -> int | None:
+    """A row above the data, or else what looked like its first row."""
+    candidates, mentioned = above if spec.skip_rows is None else above[:1], _mentioned(spec)
+    if (top := _best_header(rows, candidates, body, mentioned)) is not None:
+        return top
+    if first_data < len(rows) and body.is_named_by_numbers(rows[first_data], mentioned):
+        return first_data
+    if spec.header:
+        return candidates[-1] if candidates else first_data
+    return None
+
+
+def _best_header(rows: Rows, above: list[int], body: _Body, mentioned: set[str]) -> int | None:
     """Of rows such as group names, column names and units, the one that best tells the columns apart."""
 
     def merit(position: int) -> tuple[bool, bool, int, bool, int]:
@@ -218,9 +221,8 @@ def _header_row(rows: Rows, above: list[int], body: _Body, mentioned: set[str]) 
         )
 
     def is_candidate(row: list[str]) -> bool:
-        return body.could_be_header(row) or (
-            len(row) >= body.reach and not mentioned.isdisjoint(map(folded, row))
-        )
+        is_expected = len(row) >= body.reach and not mentioned.isdisjoint(map(folded, row))
+        return is_expected or body.could_be_header(row)
 
     first_of_each = {tuple(rows[position]): position for position in reversed(above)}
     return max(

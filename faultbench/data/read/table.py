@@ -118,7 +118,9 @@ def _read_text(table: Table, chunks: Iterator[bytes], spec: DatasetSpec, follow:
     wanted = SAMPLE_ROWS + (spec.skip_rows or 0)
     head = ""
     for piece in pieces:
-        head = _without_blank_flood(head + piece, wanted)
+        head += piece
+        if not head.strip():  # so that no number of empty lines fills the sample, or the memory
+            head = head[: wanted - 1]
         if head.count("\n") >= wanted or (follow and has_data(_sample(head, spec, wanted)[1])):
             break
     separator, rows, ends = _sample(head, spec, wanted)
@@ -142,10 +144,6 @@ def _read_text(table: Table, chunks: Iterator[bytes], spec: DatasetSpec, follow:
     table.batches = filter(len, batches)
 
 
-def _without_blank_flood(head: str, wanted: int) -> str:
-    return head if head.strip() else head[: wanted - 1]
-
-
 def _sample(head: str, spec: DatasetSpec, count: int) -> tuple[str, Rows, list[int]]:
     text = "\n".join(head.split("\n", count)[:count])
     separator = spec.separator or guess_separator(after_lines(text, spec.skip_rows or 0))
@@ -166,20 +164,20 @@ def _read_rows(table: Table, rows: Rows, spec: DatasetSpec) -> None:
     layout = guess_layout(first_section(rows[: SAMPLE_ROWS + (turned.skip_rows or 0)]), turned, table.source)
     data = [row for row in rows[layout.first_data_row :] if "".join(row).strip()]
     _name_columns(table, replace(layout, skip_rows=spec.skip_rows or 0) if spec.transpose else layout, spec)
-    order, repeats = None, {}
-    for at, row in enumerate(data if layout.header else ()):
-        assert layout.header
-        if not set(row).isdisjoint(layout.header[:1] + layout.header[-1:]) and is_header_again(
-            row, layout.header
-        ):
-            order, data[at], repeats[at] = (
-                column_order(layout.header, row, table.numerals),
-                [],
-                REPEATED_HEADER,
-            )
-        elif order:
-            data[at] = ["" if position is None else row[position] for position in order]
+    repeats = _match_by_name(data, layout.header, table.numerals) if layout.header else {}
     table.batches = [Batch(columns_of(data, layout.width), repeats)] if data else []
+
+
+def _match_by_name(rows: Rows, header: list[str], numerals: Numerals) -> dict[int, str]:
+    """Move the cells below a header that comes again to their columns, and return that header's rows."""
+    order, repeats = None, {}
+    for at, row in enumerate(rows):
+        if (header[0] in row or header[-1] in row) and is_header_again(row, header):
+            order = column_order(header, row, numerals)
+            rows[at], repeats[at] = [], REPEATED_HEADER
+        elif order:
+            rows[at] = ["" if position is None else row[position] for position in order]
+    return repeats
 
 
 def _read_parquet(table: Table, file: io.BufferedReader, spec: DatasetSpec, limited: bool) -> None:
