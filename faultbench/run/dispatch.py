@@ -105,14 +105,25 @@ def finished_on_cluster(
                     running.add(future := client.submit(_run_elsewhere, waiting.popleft(), pure=False))
                     future.add_done_callback(done.put)
                 with suppress(Empty):
-                    running.remove(future := done.get(timeout=1))
-                    yield future.result()
+                    if finished := _fetched(future := done.get(timeout=1)):
+                        running.remove(future)
+                        yield finished
+                    else:
+                        future.add_done_callback(done.put)
         except Exception as error:
             if client.status == "running" and not isinstance(error, CancelledError | ConnectionError):
                 raise  # the task's own
             raise RunError(
                 f"The Dask scheduler at {address} was lost. Start it, and run the same command to resume."
             ) from error
+
+
+def _fetched(future: Any) -> tuple[str, Any] | None:
+    """None if the result has died with its worker. Dask would wait in silence for a new one."""
+    try:
+        return future.result(timeout=2)
+    except TimeoutError:
+        return future.result() if future.done() else None
 
 
 def _run(task: Task, listener: Callable[[float, str], None] | None) -> tuple[str, Any]:

@@ -13,6 +13,8 @@ import pandas as pd
 import psutil
 import pytest
 
+from faultbench.kinds.experiment import Task
+from faultbench.run.dispatch import finished_on_cluster
 from tests.processes import in_a_child, press_ctrl_c, run_command
 from tests.support import QUICK, files_in, planted, table_of, wait_until
 
@@ -158,6 +160,28 @@ def test_a_dask_cluster_survives_its_last_worker_and_resumes_after_its_scheduler
     resumed = cli(*study, "--out", "out", "--scheduler", address)
     assert (resumed.status, "Resuming" in resumed.err) == (0, True)
     assert tables("out") == tables("local")
+
+
+def test_a_worker_that_dies_with_its_result_is_reported(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    fetch, said = distributed.Future.result, []
+
+    def too_late(future, timeout=None):
+        monkeypatch.undo()
+        cluster.scale(0)
+        wait_until(lambda: not cluster.scheduler.workers)
+        return fetch(future, timeout or 30)
+
+    def add_a_worker(text):
+        said.append(text)
+        cluster.scale(1)
+
+    monkeypatch.setattr(distributed.Future, "result", too_late)
+    with distributed.LocalCluster(processes=False, protocol="tcp", **options) as cluster:
+        results = finished_on_cluster([Task("one", abs, (-3,))], cluster.scheduler_address, add_a_worker)
+        assert list(results) == [("one", 3)]
+    assert "lost its last worker" in said[0]
 
 
 def test_a_damaged_compile_cache_is_rebuilt(tmp_path):
