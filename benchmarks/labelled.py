@@ -1,5 +1,7 @@
 """The default with labelled faults, beside scikit-learn: on sixteen real tables, and on noise."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
@@ -12,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.common import config, data_folder, load, show
+from benchmarks.heuristics import halve_and_double
 from benchmarks.selection import cost, each, trial_of
 from faultbench.data.dataset import Dataset
 from faultbench.kinds.detection.training import train
@@ -58,10 +61,14 @@ def _peers(seen, new, variables, seed):
     return {"forward SVC": cost(forward.predict(new_rows), new), "forest": cost(by_forest, new)}
 
 
-def _split_line(name, data, seed, peers):
+def _split(data, seed):
     size = min(int(0.6 * len(data)), 500)
     rows = train_test_split(np.arange(len(data)), train_size=size, stratify=data.is_fault, random_state=seed)
-    seen, new = data.take(rows[0]), data.take(rows[1][:3000])
+    return data.take(rows[0]), data.take(rows[1][:3000])
+
+
+def _split_line(name, data, seed, peers):
+    seen, new = _split(data, seed)
 
     def ours(a1=0.5, **blocks):
         model = train(seen, config(weights={"a1": a1, "a2": 1 - a1}, **blocks)).model
@@ -102,4 +109,74 @@ def noise(runs=60):
     show(f"Pure noise, 300 x 20, {runs} runs", lines)
 
 
-TABLES = (tables, noise)
+def _shifted(seed, rows, variables, faults, shifts):
+    """Simulated rows to train on and to score. The faults take turns at these shifts of one variable."""
+    rng = np.random.default_rng(seed)
+
+    def draw(rows, faults):
+        values, is_fault = rng.normal(size=(rows, variables)), rng.permutation(rows) < faults
+        values[is_fault, 0] += np.resize(shifts, faults)
+        return dataset(values, is_fault)
+
+    return draw(rows, faults), draw(2000, 500)
+
+
+def one_cause(seeds=20):
+    lines = []
+    for case in (
+        (200, 10, 20, 2),
+        (200, 30, 20, 3),
+        (500, 15, 50, 1.5),
+        (500, 15, 50, 3),
+        (2000, 15, 200, 2),
+    ):
+        sizes = [_figures(*_shifted(seed, *case))["variables"] for seed in range(seeds)]
+        line = dict(zip(("rows", "variables", "faults", "shift"), case, strict=True))
+        lines.append(line | {"runs with a spare variable": np.mean(np.array(sizes) > 1)})
+    show(f"One simulated cause among independent variables, {seeds} runs each", lines)
+
+
+def _figures(seen, new):
+    """The weights move only the limit and the guard's margin, so one model serves them all here."""
+    model = train(seen, config()).model
+    line = {"variables": len(model.pipeline.selected)}
+    for a1 in (0.5, 0.05, 0.95):
+        limited = replace(model, pipeline=replace(model.pipeline, limit=np.log(a1 / (1 - a1))))
+        line[f"a1 = {a1}"] = cost(limited.score(new.values).raised, new, a1)
+    return line
+
+
+HEURISTICS = {
+    "selection.brier": "PENALTIES WIDTHS _LANDMARKS _SHORTFALL _SURCHARGE _PRICE _PRICE_OF_LUCK _PAIRS",
+    "1-selection.brier": "_REFERENCE_SHARE",
+    "selection.optimizers.exact": "_POOL _CHEAP_PROOF",
+    "models.two_class.ridge": "_LANDMARKS _WIDTHS _PENALTIES _SPHERE_LANDMARKS _SPHERE_WIDTH _LEAST_VARIANCE",
+    "models.two_class.blend": "_TEMPERATURE _LEAST_SHARE _ROWS_TO_WHITEN _TREES _LEFT_OUT _MAJORITY "
+    "_LEAST_MAJORITY _LEAST_TRUST",
+}
+
+
+def labelled_measure(tables, seeds=range(3)):
+    splits = {(name, seed): _split(data, seed) for name, data in tables.items() for seed in seeds}
+    few = [_shifted(seed, 200, 10, 12, (4.5, -4.5)) for seed in range(10)]
+
+    def measure():
+        lines = pd.DataFrame([_figures(*split) for split in splits.values()], [name for name, _ in splits])
+        errors = lines["a1 = 0.5"].groupby(level=0).mean()
+        change = errors - shipped.setdefault("errors", errors)
+        return lines.mean().to_dict() | {
+            "a dozen faults": np.mean([_figures(*split)["a1 = 0.5"] for split in few]),
+            "most changed": f"{change.abs().idxmax()} {change[change.abs().idxmax()]:+.3f}",
+        }
+
+    shipped = {}
+    return measure
+
+
+def heuristics_labelled():
+    if folder := data_folder():
+        constants = [f"{home}.{name}" for home, names in HEURISTICS.items() for name in names.split()]
+        halve_and_double("The sixteen tables", labelled_measure(sixteen_tables(folder)), constants)
+
+
+TABLES = (tables, noise, one_cause, heuristics_labelled)
