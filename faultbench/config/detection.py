@@ -113,12 +113,12 @@ def require_k_of_n(k: int | None, n: int | None) -> None:
 
 class Alarm(Section):
     k: PositiveInt = Field(1, description="Alarm when k of the last n rows are flagged.")
-    n: int = Field(1, ge=1, le=100_000)
+    n: int | None = Field(None, ge=1, le=100_000, description="By default 1, or more where faults last long.")
     guard: bool = Field(True, description="Also watch all variables for faults of a new kind.")
 
     @model_validator(mode="after")
     def _k_fits_in_n(self) -> Self:
-        require_k_of_n(self.k, self.n)
+        require_k_of_n(self.k, self.n or 1)
         return self
 
 
@@ -162,11 +162,9 @@ class DetectionConfig(LabelledConfig):
             return "counted"
         if classifier.is_calibrated:
             return "brier"
-        return (
-            "rank"
-            if lopsided and classifier.learner.warm_starts and self.limit_rule(True) == "weighted"
-            else "counted"
-        )
+        if lopsided and classifier.learner.warm_starts and self.limit_rule(True) == "weighted":
+            return "rank"
+        return "counted"
 
     def limit_rule(self, has_faults: bool) -> LimitRule:
         return self.classifier.limit or ("weighted" if has_faults else FalseAlarm(false_alarm=0.01))

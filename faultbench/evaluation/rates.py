@@ -38,6 +38,11 @@ def rate(wrong: Bools, groups: Ints | None = None, worth: float = 1.0) -> Rate:
     return Rate(share, min(max(middle - half, 0.0), share), max(min(middle + half, 1.0), share))
 
 
+def weighted_error(alarm: Bools, is_fault: Bools, a1: float = 0.5, a2: float = 0.5) -> float:
+    """a1 * the false-alarm rate + a2 * the miss rate; by default the balanced error."""
+    return float(a1 * alarm[~is_fault].mean() + a2 * (~alarm)[is_fault].mean())
+
+
 def weighted(false_alarms: Rate, misses: Rate, a1: float, a2: float) -> Rate:
     """a1 * false alarms + a2 * misses. Intervals combine by recovered variances (Zou and Donner, 2008)."""
     value = a1 * false_alarms.value + a2 * misses.value

@@ -11,13 +11,9 @@ from faultbench.wording import counted, listed
 
 _TAIL = 0.05  # at most this share of a column, at each end, can be wild
 _RANGES = 10  # beyond the rest by this many times their range: 35 deviations, for normally distributed rows
-
-
 _NINES = [round(10**digits - last, 2) for digits in range(2, 10) for last in (1, 0.1, 0.01)]
 _INTEGER_LIMITS = [2**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
 _HUGE = 1e20  # as where a single-precision number overflows
-
-
 _MOST_UNJUDGED = 0.2  # of the training rows
 
 

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints, even_sample, in_blocks
-from faultbench.features.kernels import Kernel
+from faultbench.features.kernels import gaussian_units
 from faultbench.features.step import ONE_STREAM, Select, Source, Step, Stream, mixed
 
 # Heuristics, tried on simulated chillers and on a multiphase flow rig.
@@ -67,7 +67,7 @@ class Unexplained(Step):
 
     def _regressors(self, rows: Floats) -> Floats:
         given = rows[:, self.conditions]
-        return np.hstack([given, 1 - Kernel("rbf", self.width).distances(given, self.centres) / 2])
+        return np.hstack([given, gaussian_units(given, self.centres, self.width)])
 
 
 def _far_apart(points: Floats, count: int) -> Floats:

@@ -21,13 +21,9 @@ Components = Literal["kaiser", "all"] | int
 
 _BLOCK_CELLS = 2**14
 _PCA_ROWS = 5000  # enough for the approximation's covariance; deep levels are costly
-
-
 MAX_WINDOW = 10_000  # rows
 _MODE = "symmetric"
 _IMPULSES_AT_ONCE = 256
-
-
 _MAD_TO_SIGMA = 1.482602218505602
 _ROWS_PER_COLUMN = 5
 _MAX_COLUMNS = 100

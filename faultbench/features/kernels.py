@@ -49,3 +49,8 @@ class Kernel:
         for _ in range(self.degree - 1):
             power = power + term + power * term
         return power
+
+
+def gaussian_units(rows: Floats, centres: Floats, width: float) -> Floats:
+    """exp(-|x - c|^2 / width^2), rows x centres."""
+    return 1 - Kernel("rbf", width).distances(rows, centres) / 2

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from faultbench.arrays import LARGEST, Bools, Floats, Ints, by_sequence, even_sample, in_blocks
-from faultbench.features.kernels import Kernel
+from faultbench.features.kernels import Kernel, gaussian_units
 from faultbench.features.step import ONE_STREAM, Select, Source, Step, Stream, mixed
 from faultbench.features.windows import trailing_mean
 
@@ -84,9 +84,8 @@ class RbfResidual(Step):
     stores: tuple[int, ...] = ()
     growth: float = 1.3  # that of format 1
     scale: Floats | None = None  # of the regressors that the units see, where they are not the inputs
-    usual_error: float | None = (
-        None  # e, of a balance: r becomes asinh(r / e), as it errs badly in rare states
-    )
+    # e, of a balance: r becomes asinh(r / e), as it errs badly in rare states.
+    usual_error: float | None = None
     swings: tuple[Floats, ...] = ()  # from the motion of the inputs to d, in its usual size
     type: Literal["rbf_residual"] = "rbf_residual"
 
@@ -126,7 +125,7 @@ class RbfResidual(Step):
             centres = kmeans_plusplus(distinct, units, random_state=0)[0]
             gaps = np.sort(Kernel("linear").distances(centres, centres), axis=1)[:, 1]
             width = (_BALANCE_WIDTH if design.stores else _WIDTH) * float(np.sqrt(gaps).mean())
-            activations = _units(now, centres, width)
+            activations = gaussian_units(now, centres, width)
             if design.stores:  # so far from linear that a line fitted alone misleads in rare states
                 whole_fit = RidgeCV(_RIDGES[2:]).fit(np.hstack([regressors, activations]), target)
                 (coefficients, heights), intercept = np.split(whole_fit.coef_, [-units]), whole_fit.intercept_
@@ -162,7 +161,7 @@ class RbfResidual(Step):
     def _residual(self, table: Floats) -> Floats:
         now = table[:, 1 : 1 + len(self.inputs)] if self.scale is None else table[:, 1:] / self.scale
         units = in_blocks(
-            lambda b: _units(b, self.centres, self.width) @ self.heights, now, len(self.centres)
+            lambda b: gaussian_units(b, self.centres, self.width) @ self.heights, now, len(self.centres)
         )
         return np.asarray(table[:, 0] - self.intercept - table[:, 1:] @ self.linear - units)
 
@@ -194,7 +193,3 @@ def _spans(lags: int, growth: float) -> list[int]:
     while spans[-1] <= lags:
         spans.append(min(max(spans[-1] + 1, round(spans[-1] * growth)), lags + 1))
     return spans
-
-
-def _units(rows: Floats, centres: Floats, width: float) -> Floats:
-    return 1 - Kernel("rbf", width).distances(rows, centres) / 2

@@ -114,7 +114,6 @@ def _deviation(values: Floats, median: Floats) -> Floats:
     """Of the cells that are there; filled ones would shrink it."""
     centred = values - median
     centred[:, np.isnan(centred).all(axis=0)] = 0
-    unit = (
-        np.nanmax(np.abs(centred), axis=0) + np.finfo(float).tiny
-    )  # or squares of 1e200 and 1e-200 are lost
+    # In units of the largest, or squares of 1e200 and 1e-200 are lost.
+    unit = np.nanmax(np.abs(centred), axis=0) + np.finfo(float).tiny
     return np.nanstd(centred / unit, axis=0) * unit

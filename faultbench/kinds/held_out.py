@@ -61,6 +61,9 @@ class HeldOutResults:
         """What each fold says of its rows, put back in row order."""
         return np.concatenate(by_fold)[np.argsort(np.argsort(self.fold_of, kind="stable"))]
 
+    def of_folds(self, field: str) -> np.ndarray:
+        return self.pooled([getattr(fold, field) for fold in self.folds])
+
     @cached_property
     def stability(self) -> dict[str, float]:
         """The share of outer folds that chose each variable; empty when nothing was chosen."""

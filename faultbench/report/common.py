@@ -7,11 +7,12 @@ import pandas as pd
 
 from faultbench.evaluation.rates import Rate
 from faultbench.report import plots, style
-from faultbench.report.document import PAGE_AND_TERMINAL, PUBLISHED, Chart, Part, Table, as_text
+from faultbench.report.document import PAGE_AND_TERMINAL, PUBLISHED, Bars, Chart, Part, Table, as_text
 from faultbench.selection.optimizers import SearchRecord
 
 NO_ESTIMATE = "There is no held-out estimate, so the error on new rows is unknown."
 HELD_OUT = "On held-out rows"
+_MOST_BARS = 20
 
 
 if TYPE_CHECKING:
@@ -26,6 +27,19 @@ def error_sentence(error: Rate, rivals: str) -> str:
 def unjudged_sentence(share: float, has_faults: bool) -> str:
     text = f"{share:.1%} of the rows lack a value that the model needs, and are not judged."
     return f"{text} Faults among them count as misses." if has_faults else text
+
+
+def unmet_sentence(record: SearchRecord | None, max_f1: float | None) -> list[str]:
+    if record is None or record.feasible:
+        return []
+    return [
+        f"No subset found meets constraints.max_f1 = {max_f1:g}. The nearest, described here, has an error "
+        f"of {record.error:.4f} in the search."
+    ]
+
+
+def repeats_caption(folds: int) -> str:
+    return f"The whole procedure was repeated {folds} times, and scored on unseen rows."
 
 
 def interval_sentence(coverage: float, held_out: Mapping[str, Any]) -> str:
@@ -51,6 +65,20 @@ def hyperparameters_table(hyperparameters: Mapping[str, object]) -> Table:
 
 def variables_file(selected: Sequence[str]) -> Table:
     return Table.file("selected_variables", pd.DataFrame({"variable": selected}))
+
+
+def stability_sections(shares: Mapping[str, float], folds: int) -> list[Part]:
+    """`shares` is that of the outer folds which chose each variable, the highest first."""
+    if not shares:
+        return []
+    caption = f"The search was repeated on {folds} resamples, the outer folds' training rows."
+    shown = dict(list(shares.items())[:_MOST_BARS])
+    return [
+        Bars("Stability: how often each variable is chosen", shown, caption=caption, full=1.0),
+        Table.file(
+            "stability", pd.DataFrame({"variable": list(shares), "share_chosen": list(shares.values())})
+        ),
+    ]
 
 
 def convergence_sections(record: SearchRecord) -> list[Part]:

@@ -51,10 +51,12 @@ def naming_sections(naming: dict[str, Any], whose: str) -> list[Part]:
     if not naming["faults"]:
         return []
     faults = pd.DataFrame(naming["faults"])
-    brief = faults[[key for key in _BRIEF if key in faults]].rename(columns={"delay_rows": "delay"})
+    brief = faults[[key for key in _BRIEF if key in faults]].rename(
+        columns={"delay_rows": "delay", "taken_for": "else_taken_for"}
+    )
     shares = [key for key in ("detected", "named", "delay") if key in brief]
     brief[shares] = brief[shares].astype(float).round(3)
-    caption = "named is the share of a fault's rows given its name, and taken for is the usual mistake."
+    caption = "named is the share of a fault's rows given its name, and else taken for is the usual mistake."
     if "delay" in brief:
         caption += " delay is the mean number of rows before the alarm; missed counts episodes with none."
     labelled = counts.any(axis=1)

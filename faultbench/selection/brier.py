@@ -31,6 +31,7 @@ _SURCHARGE = 3.0  # a rougher setting must cut the summed loss by this many rows
 _PROXY_CHARGE = 1.5  # and a proxy by this much, which is more than a number's noise gains by chance
 _PRICE, _PRICE_OF_LUCK = 0.0016, 0.03
 _PAIRS, _PAIRED_FEATURES = 3, 1000
+_COIN = 0.25  # the Brier score of always saying a half
 
 
 class BrierScore:
@@ -63,7 +64,7 @@ class BrierScore:
         self._features_of = [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         self._landmarks = sample_rows(classes.is_fault, _LANDMARKS)
         self._variables = len(levels)
-        self._alone: dict[Candidate, tuple[float, float]] = {}  # the search asks again what `price` asked
+        self._known: dict[Candidate, tuple[float, float]] = {}  # the search asks again what `price` asked
         self._target, self._softened = classes.target, classes.softened
         if counted is None:
             reference = 0.5 + 0.5 * np.tanh(reference_log_odds(features[0], classes) / 2)
@@ -84,14 +85,20 @@ class BrierScore:
     def price(self, offered: Sequence[int], settings: Sequence[Setting]) -> float:
         """The loss that a variable must save: more when few faults must choose among many variables.
 
-        Where one of the `offered` does as well alone as the reference does with all, the others are likely
-        noise. The best of p such gains about 2 B ln(p) / n by luck, for a Brier score B on n effective rows
-        (the risk inflation criterion; Foster and George, Annals of Statistics 22, 1994), so that is added.
+        The best of p noise variables cuts a Brier score B on n effective rows by about 2 B ln(p) / n (the
+        risk inflation criterion; Foster and George, Annals of Statistics 22, 1994). That is added where one
+        of the `offered` seems to be the only cause: it alone beats a coin by twice such luck, gains twice
+        what any other does, and does as well as the reference. Elsewhere it would cost weak but real causes.
         """
         luck = log(self._variables) / self._classes.effective_rows
         price = _PRICE + _PRICE_OF_LUCK * luck
-        if offered:
-            best = min((Candidate((variable,), settings[0]) for variable in offered), key=self._losses)
+        if len(offered) < 2:
+            return price
+        singles = [Candidate((variable,), settings[0]) for variable in offered]
+        self._known |= {single: self._losses(single) for single in singles}
+        gains = {single: _COIN - self._known[single][1] ** 2 for single in singles}
+        second, best = sorted(singles, key=gains.__getitem__)[-2:]
+        if gains[best] > max(4 * _COIN * luck, 2 * gains[second]) and gains[second] < 4 * _COIN * luck:
             _, error = min(self._losses(best._replace(setting=setting)) for setting in settings)
             if error <= self._reference_error:
                 price += 2 * error**2 * luck
@@ -140,8 +147,8 @@ class BrierScore:
 
     def _losses(self, candidate: Candidate) -> tuple[float, float]:
         """The loss with its charges, and the root mean squared error against the labels."""
-        if candidate in self._alone:
-            return self._alone[candidate]
+        if candidate in self._known:
+            return self._known[candidate]
         classes, calibrated = self._classes, self._calibrated(candidate)
         loss = brier(*calibrated, self._target, classes.weight)
         # Halving a small error hardly moves its square, yet an engineer would pay a variable for that.
@@ -152,10 +159,7 @@ class BrierScore:
             loss += max(unjudged.mean(), unjudged[classes.is_fault].mean()) / 2
         charges = _SURCHARGE * sum(candidate.setting[1:]) * loss
         charges += _PROXY_CHARGE * len(self._proxies.intersection(candidate.variables))
-        losses = loss + charges / classes.effective_rows, error
-        if len(candidate.variables) == 1:
-            self._alone[candidate] = losses
-        return losses
+        return loss + charges / classes.effective_rows, error
 
     def _unjudged_rows(self, candidate: Candidate) -> Bools:
         return self._unjudged(candidate)[self._classes.order] if self._unjudged else np.zeros(0, bool)

@@ -132,6 +132,19 @@ def test_one_cause_seldom_gets_a_spare_variable_and_a_weak_second_cause_is_kept(
     assert all(chosen(seed, 1.2) >= {1, 4} for seed in range(5))
 
 
+def test_an_alarm_waits_for_several_rows_only_where_faults_last_and_the_score_hovers():
+    def series(seed, shift, is_fault):
+        data = planted(seed, len(is_fault), 3, faults=0, ordered=True)
+        data.values[is_fault, 1] += shift
+        return replace(data, is_fault=is_fault)
+
+    lasting, lone = np.arange(1200) % 200 >= 140, np.arange(1200) % 7 == 0
+    steady, plain = (train(series(0, 2, lasting), config(alarm=alarm)).model for alarm in ({}, {"n": 1}))
+    assert cost(steady, series(1, 2, lasting)) < 0.5 * cost(plain, series(1, 2, lasting))
+    for shift, is_fault in ((8, lasting), (2, lone)):
+        assert train(series(0, shift, is_fault), config()).model.rule.n == 1
+
+
 def test_noise_with_text_columns_has_no_signal_and_no_rule(rng):
     levels = {"lot": tuple(map(str, range(30))), "shift": ("a", "b", "c")}
     codes = {"lot": rng.integers(30, size=300), "shift": rng.integers(3, size=300)}

@@ -122,7 +122,7 @@ def test_a_search_on_a_sample_says_so(cli, write_config):
     )
     result = ran.result("results/plant")
     assert (result["search"]["rows"], result["selected_variables"]) == (150, ["v1"])
-    assert "sample of 150 of the 600 rows" in ran.err
+    assert "learnt from 150 of the 600 rows" in Path("results/plant/report.html").read_text("utf-8")
 
 
 def test_an_error_limit_that_cannot_be_met_is_the_first_thing_said(cli, write_config):

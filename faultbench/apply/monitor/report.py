@@ -197,7 +197,7 @@ def _alarm_sentences(tally: Tally, summary: dict[str, Any], judged: int) -> list
         sentences.append(f"On {counted(summary['stuck'], 'row')} a sensor was stuck.")
     if (novel := summary["novel"]) > summary["stuck"]:
         sentences.append(
-            f"On {counted(novel, 'row')} only the guard over all variables fired, which may be a new "
+            f"On {counted(novel, 'row')} the only sign was a reading far from normal, which may be a new "
             "kind of fault."
         )
     return sentences

@@ -6,7 +6,7 @@ from faultbench.kinds.constraints import unmet_constraints
 from faultbench.kinds.detection.doubts import doubts, stretches_warning
 from faultbench.kinds.detection.effects import directions, rule_sentences
 from faultbench.kinds.detection.results import Results
-from faultbench.report.common import NO_ESTIMATE, error_sentence, unjudged_sentence
+from faultbench.report.common import NO_ESTIMATE, error_sentence, unjudged_sentence, unmet_sentence
 from faultbench.report.document import as_text
 from faultbench.wording import counted, listed
 
@@ -26,18 +26,17 @@ def answer(results: Results) -> list[str]:
         ]
     else:
         sentences = _with_faults(results, held_out, watch)
+    if (rule := results.full.model.rule).n > 1 and not results.config.alarm.n:
+        sentences.append(
+            f"As faults last, an alarm takes {rule.k} flagged rows among the last {rule.n} (alarm.n)."
+        )
     if results.not_judged:
         sentences.append(unjudged_sentence(results.not_judged, has_faults=bool(record)))
     if warning := stretches_warning(results):
         sentences.insert(0, warning)
-    if record and not record.feasible:
-        sentences.insert(
-            0,
-            f"No subset found meets constraints.max_f1 = {results.config.constraints.max_f1:g}. "
-            f"The nearest, described here, has a weighted error of {record.error:.4f}.",
-        )
-    asked_for_proof = record and results.config.optimizer.name == "exact"
-    return [*sentences, search_sentence(results)] if asked_for_proof else sentences
+    if record and results.config.optimizer.name == "exact":
+        sentences.append(search_sentence(results))
+    return [*unmet_sentence(record, results.config.constraints.max_f1), *sentences]
 
 
 def _watched(results: Results) -> str:
@@ -130,8 +129,8 @@ def _expectation(results: Results, held_out: Estimate) -> list[str]:
         return [counts, f"Expect false alarms on {false_alarms}, and to miss {misses}."]
     return [
         counts,
-        f"The repeats raised false alarms on {false_alarms}, and missed {misses}. Most of them chose other "
-        "variables than the saved model has, so these rates are not promised for it.",
+        f"On held-out rows there were false alarms on {false_alarms}, and {misses} were missed. Most of "
+        "the folds chose other variables than the saved model has, so these rates are not promised for it.",
     ]
 
 

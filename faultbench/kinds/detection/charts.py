@@ -71,8 +71,8 @@ def boundary(results: Results) -> Chart:
     caption = f"The {shown_rows}. The shaded region alarms."
     if len(pipeline.selected) > len(shown):
         text_at = ", and text at the level with most faults" if is_text.any() else ""
-        caption += f" This is a slice with other numbers at their medians{text_at}."
-        caption += " A row may alarm through those."
+        caption += f" It is drawn with the other chosen variables at their normal medians{text_at},"
+        caption += " so a row outside it may still alarm."
     return Chart("boundary", "The chosen variables and the boundary", draw, caption, 3.6, png=False)
 
 

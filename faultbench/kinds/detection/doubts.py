@@ -14,15 +14,12 @@ _ALIKE = 0.7  # the correlation at which two variables share half of their varia
 def stretches_warning(results: Results) -> str | None:
     """It comes before all else, as no choice of variables can be trusted then."""
     data = results.data
-    if not (data.is_fault.any() and (data.ordered or _drifting(results))) or not (
-        found := fault_stretches(data.is_fault)
-    ):
+    if not data.is_fault.any() or not (data.ordered or _drifting(results)):
         return None
-    which = (
-        "The faults come"
-        if sum(data.is_fault[rows].sum() for rows in found) == data.is_fault.sum()
-        else "Nearly all faults come"
-    )
+    if not (found := fault_stretches(data.is_fault)):
+        return None
+    inside = sum(data.is_fault[rows].sum() for rows in found)
+    which = "The faults come" if inside == data.is_fault.sum() else "Nearly all faults come"
     count = "one stretch" if len(found) == 1 else "two stretches"
     rows = listed(f"{rows.start + 1:,} to {rows.stop:,}" for rows in found)
     return (
@@ -47,23 +44,20 @@ def doubts(results: Results) -> list[str]:
 def _results_of_faults(results: Results) -> list[str]:
     if not (second := results.full.without_results):
         return []
-    many = len(second.left_out) > 1
+    look, them = ("look", "them") if len(second.left_out) > 1 else ("looks", "it")
     text = (
-        f"{listed(results.names(second.left_out))} {'look' if many else 'looks'} like a result of the fault, "
-        "filled in after inspection: in one class nearly all rows hold the same value. If so, add "
-        f"{'them' if many else 'it'} to dataset.ignore."
+        f"{listed(results.names(second.left_out))} {look} like a result of the fault, filled in after "
+        f"inspection: in one class nearly all rows hold the same value. If so, add {them} to dataset.ignore."
     )
     estimate = results.without_results
     if not second.selected:
         return [text]
     if estimate and estimate.signal == "none":
-        return [f"{text} Without {'them' if many else 'it'} there is no signal."]
-    text += f" Without {'them' if many else 'it'}, watch {listed(results.names(second.selected))}"
-    return [
-        f"{text}: the held-out error is {estimate.error.value:.3f}."
-        if estimate and estimate.error
-        else f"{text}."
-    ]
+        return [f"{text} Without {them} there is no signal."]
+    text += f" Without {them}, watch {listed(results.names(second.selected))}"
+    if estimate and estimate.error:
+        text += f": the held-out error is {estimate.error.value:.3f}"
+    return [f"{text}."]
 
 
 def _products(results: Results) -> list[str]:
@@ -127,23 +121,19 @@ def _repeats(results: Results) -> list[str]:
     replaceable = results.names(np.array(sorted(set().union(*groups)), int))
     shares, repeats = results.stability, len(results.folds)
     if seldom := [name for name in results.selected if shares.get(name, 1) < 0.5 and name not in replaceable]:
-        counts = listed(f"{name} in {round(shares[name] * repeats)}" for name in seldom)
-        said.append(
-            f"Of {repeats} repeats on part of the rows, the search chose {counts}, which may be luck."
-        )
+        counts = listed(f"{name} came up in {round(shares[name] * repeats)}" for name in seldom)
+        said.append(f"The choice may be luck: in {repeats} searches on part of the rows, {counts}.")
     return said
 
 
 def _fewer(results: Results) -> list[str]:
-    """The search is generous with variables, so say if the held-out rows did not need the last of them."""
+    """The search judges by a smooth loss, so say if the counted held-out errors needed fewer variables."""
     if not results.held_out or not (error := results.held_out.error):
         return []
     for choice in results.full.trade_off:
-        fewer = (
-            results.held_out_at(len(choice.variables))
-            if len(choice.variables) < len(results.selected)
-            else None
-        )
+        if len(choice.variables) >= len(results.selected):
+            break
+        fewer = results.held_out_at(len(choice.variables))
         if fewer and fewer.error and fewer.error.value <= error.value:
             names = listed(results.names(choice.variables))
             return [f"Fewer variables did as well on held-out rows, so {names} may be enough."]

@@ -10,10 +10,8 @@ from faultbench.kinds.detection.results import Results
 from faultbench.report.document import Bars, Part, Table
 from faultbench.wording import listed
 
-_TAIL, _IN_TAIL = (
-    0.1,
-    0.25,
-)  # faults are on both sides if this share lies in each such tail of the normal rows
+_TAIL = 0.1  # of the normal rows, at each end
+_IN_TAIL = 0.25  # faults are on both sides if this share of them lies in each tail
 _LEANS = 0.6  # and on one side if a fault lies beyond a normal row in this share of pairs
 _LEVELS_SAID, _LEVELS_SHOWN = 6, 20
 

@@ -5,11 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from faultbench.evaluation.correlation import STRONG
+from faultbench.evaluation.correlation import SHOWN, STRONG
 from faultbench.kinds.detection import answer, charts
 from faultbench.kinds.detection.effects import level_sections
 from faultbench.kinds.detection.results import Results
-from faultbench.report.common import convergence_sections, hyperparameters_table, rates_table, variables_file
+from faultbench.report.common import (
+    convergence_sections,
+    hyperparameters_table,
+    rates_table,
+    repeats_caption,
+    stability_sections,
+    variables_file,
+)
 from faultbench.report.document import Bars, Part, Report, Table
 from faultbench.wording import listed
 
@@ -30,12 +37,19 @@ def build_report(results: Results, correlations: pd.DataFrame) -> Report:
     if results.config.denoise:
         sections.append(charts.denoising(results))
     if full.trade_off:
-        sections += [*_trade_off(results), *_stability(results)]
+        sections += [
+            *_trade_off(results),
+            *stability_sections(results.stability, len(results.folds)),
+            _stand_ins(results),
+        ]
     sections += correlation_tables(results.groups, correlations)
     settings = hyperparameters_table(full.hyperparameters)
     if record:
         sections += convergence_sections(record)
         settings = replace(settings, caption=answer.search_sentence(results))
+    if len(data) > (most := results.config.optimizer.max_rows):
+        sample = f"The detector learnt from {most:,} of the {len(data):,} rows (optimizer.max_rows)."
+        settings = replace(settings, caption=f"{settings.caption} {sample}")
     sections += [settings, variables_file(results.selected)]
     return Report(
         "Fault detection", answer.answer(results), answer.figures(results), sections, answer.notes(results)
@@ -55,7 +69,7 @@ def _held_out(results: Results) -> list[Part]:
     if held_out.error:
         a1, a2 = results.config.weights.normalised
         lines.append(("always alarm", a1, 1.0, 0.0) if a1 <= a2 else ("never alarm", a2, 0.0, 1.0))
-    caption = f"The whole procedure was repeated {len(results.folds)} times, and scored on unseen rows."
+    caption = repeats_caption(len(results.folds))
     if guard := results.guard_alone:
         caption += " The guard's alarms are included"
         caption += f": it alone fired on {guard.false_alarms.value:.1%} of normal rows."
@@ -111,22 +125,7 @@ def _trade_off(results: Results) -> list[Part]:
     ]
 
 
-def _stability(results: Results) -> list[Part]:
-    parts: list[Part] = []
-    if shares := results.stability:
-        caption = (
-            f"The search was repeated on {len(results.folds)} resamples, the outer folds' training rows."
-        )
-        frame = pd.DataFrame({"variable": list(shares), "share_chosen": list(shares.values())})
-        parts.append(
-            Bars(
-                "Stability: how often each variable is chosen",
-                dict(list(shares.items())[:_SHOWN]),
-                caption=caption,
-                full=1.0,
-            )
-        )
-        parts.append(Table.file("stability", frame))
+def _stand_ins(results: Results) -> Table:
     names, record = results.data.names, results.full.record
     assert record
     lines = [(names[s.chosen], names[s.stand_in], s.correlation, s.error) for s in results.full.stand_ins]
@@ -136,7 +135,7 @@ def _stability(results: Results) -> list[Part]:
     )
     if not lines:
         caption = "No other variable is correlated closely enough with a chosen one to stand in for it."
-    return [*parts, Table("stand_ins", "Stand-ins", frame, caption)]
+    return Table("stand_ins", "Stand-ins", frame, caption)
 
 
 def correlation_tables(groups: list[list[str]], pairs: pd.DataFrame) -> list[Table]:
@@ -144,7 +143,7 @@ def correlation_tables(groups: list[list[str]], pairs: pd.DataFrame) -> list[Tab
         [(number, name) for number, group in enumerate(groups, 1) for name in group],
         columns=["group", "variable"],
     )
-    strongest = pairs.loc[pairs["pearson"].abs().nlargest(8).index]
+    strongest = pairs.loc[pairs["pearson"].abs().nlargest(SHOWN).index]
     caption = f"The strongest pairs. Groups in which every pair has |r| of {STRONG} or more: "
     caption += listed((f"({listed(group)})" for group in groups), 12) + "." if groups else "none."
     return [

@@ -12,7 +12,8 @@ from faultbench.data.dataset import Dataset
 from faultbench.evaluation.alarms import Estimate, estimate
 from faultbench.evaluation.correlation import correlated_groups
 from faultbench.evaluation.curves import Curves
-from faultbench.kinds.detection.training import FoldRun, FullRun
+from faultbench.evaluation.rates import weighted_error
+from faultbench.kinds.detection.runs import FoldRun, FullRun
 from faultbench.kinds.held_out import HeldOutResults
 
 
@@ -34,7 +35,7 @@ class Results(HeldOutResults):
 
     @cached_property
     def alarms(self) -> Bools:
-        return self.pooled([fold.alarm for fold in self.folds])
+        return self.of_folds("alarm")
 
     @cached_property
     def not_judged(self) -> float:
@@ -45,8 +46,7 @@ class Results(HeldOutResults):
     def held_out(self) -> Estimate | None:
         if not self.folds:
             return None
-        judged = self.pooled([fold.judged for fold in self.folds])
-        return self._estimate_of(self.alarms, judged)
+        return self._estimate_of(self.alarms, self.of_folds("judged"))
 
     @property
     def is_a_choice(self) -> bool:
@@ -91,9 +91,7 @@ class Results(HeldOutResults):
         rule: dict[str, Any] = dict.fromkeys(("held_out_error", "fault_rate_inside", "fault_rate_outside"))
         if by_fold := [fold.alarm_by_window for fold in self.folds if fold.alarm_by_window is not None]:
             inside = self.pooled(by_fold)
-            rule["held_out_error"] = (
-                float(inside[~data.is_fault].mean() + (~inside)[data.is_fault].mean()) / 2
-            )
+            rule["held_out_error"] = weighted_error(inside, data.is_fault)
             for key, rows in (("fault_rate_inside", inside), ("fault_rate_outside", ~inside)):
                 rule[key] = float(data.is_fault[rows].mean()) if rows.any() else None
         is_a_word = label.isalpha() and len(label) > 1 and label.lower() not in ("yes", "no", "true", "false")
@@ -134,6 +132,7 @@ class Results(HeldOutResults):
             "variables_read": list(full.model.required),
             "not_judged": self.not_judged,
             "limit": full.model.pipeline.limit,
+            "alarm": {"k": full.model.rule.k, "n": full.model.rule.n},
             "held_out": self.held_out_summary(),
             "certified": bool(record and record.certified),
             "gap": None if record is None or bound is None else record.objective - bound,

@@ -14,6 +14,7 @@ from faultbench.data.dataset import Dataset
 from faultbench.data.labels import UNSEEN
 from faultbench.errors import InputError
 from faultbench.evaluation.confounding import proxies
+from faultbench.evaluation.rates import weighted_error
 from faultbench.evaluation.splits import label_folds
 from faultbench.features.chain import Chain
 from faultbench.features.cleaning import without_outliers
@@ -39,6 +40,7 @@ _VARIABLES_A_BLANK = 10  # a blend of many variables can spare a tenth of them, 
 class Fitted:
     pipeline: Pipeline
     hyperparameters: dict[str, float]
+    out_of_fold: tuple[Ints, Floats] | None = None  # the rows that a blend learnt from, and their log-odds
 
 
 class Selection:
@@ -232,7 +234,7 @@ class CalibratedSelection(Selection):
             self._limit(scores, is_fault),
             blanks_allowed=self._blanks_allowed(candidate),
         )
-        return Fitted(pipeline, self.hyperparameters(candidate))
+        return Fitted(pipeline, self.hyperparameters(candidate), (rows, unseen))
 
     def _limit(self, log_odds: Floats, is_fault: Bools) -> float:
         if isinstance(rule := self._config.classifier.limit, FalseAlarm):
@@ -240,8 +242,8 @@ class CalibratedSelection(Selection):
         return log_odds_limit(*self._config.weights.normalised)
 
     def _weighted_error(self, log_odds: Floats, is_fault: Bools) -> float:
-        alarm, (a1, a2) = log_odds > self._limit(log_odds, is_fault), self._config.weights.normalised
-        return float(a1 * alarm[~is_fault].mean() + a2 * (~alarm)[is_fault].mean())
+        alarm = log_odds > self._limit(log_odds, is_fault)
+        return weighted_error(alarm, is_fault, *self._config.weights.normalised)
 
     def _blanks_allowed(self, candidate: Candidate) -> int:
         return len(candidate.variables) // _VARIABLES_A_BLANK
@@ -249,9 +251,8 @@ class CalibratedSelection(Selection):
     def _price(self) -> float:
         if self._config.search_loss != "brier":
             return super()._price()
-        return self.errors.price(
-            () if self._config.optimizer.name == "none" else self.space.free, self.space.settings
-        )
+        offered = () if self._config.optimizer.name == "none" else self.space.free
+        return self.errors.price(offered, self.space.settings)
 
 
 def selection_for(data: Dataset, config: DetectionConfig) -> Selection:

@@ -21,7 +21,7 @@ _TAIL = 0.005
 
 
 @dataclass(frozen=True)
-class Readings:
+class LinearReadings:
     """The first inputs, which are the row's own readings, on their linear scale again.
 
     They are cut off one range beyond most training rows, or an error code would swamp their covariance.
@@ -44,7 +44,7 @@ class Readings:
 class Member:
     name: str
     model: ProbabilityModel
-    readings: Readings | None  # None if it sees all the inputs
+    readings: LinearReadings | None  # None if it sees all the inputs
     weight: float = 1.0
     sharpness: float = 1.0
 

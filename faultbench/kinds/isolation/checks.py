@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from faultbench.config.isolation import Features, IsolationConfig
+from faultbench.config.isolation import Features, IsolationConfig, Residual
 from faultbench.data.dataset import Dataset
 from faultbench.errors import InputError
 from faultbench.features.cleaning import outlier_notes
@@ -80,7 +80,7 @@ def _features(config: IsolationConfig, problem: Problem) -> Features:
         windows = [window for window in _WINDOWS if in_runs and 2 * window <= problem.fault_length]
     elif windows and config.validation.shuffle:
         raise InputError("features.windows needs unbroken runs of rows. Set validation.shuffle to false.")
-    normal = int((problem.classes == 0).sum()) * problem.has_normal
+    normal = int((problem.classes == 0).sum()) if problem.has_normal else 0
     residuals = given.residuals
     if residuals is None:
         residuals = "auto" if windows and normal >= 2 * max(LEAST_NORMAL, len(data.names)) else []
@@ -90,28 +90,7 @@ def _features(config: IsolationConfig, problem: Problem) -> Features:
             f"{normal}. Set dataset.normal, add rows, or leave the residuals out."
         )
     if isinstance(residuals, list):
-        residuals = [
-            residual.model_copy(
-                update={
-                    "of": data.variables_named(residual.of, "features.residuals.of"),
-                    "inputs": data.variables_named(residual.inputs, "features.residuals.inputs"),
-                    "stores": data.variables_named(residual.stores, "features.residuals.stores"),
-                    "lags": _LAGS * bool(windows) if residual.lags is None else residual.lags,
-                }
-            )
-            for residual in residuals
-        ]
-        for residual in residuals:
-            if residual.stores and not (residual.lags and set(residual.stores) <= set(residual.inputs)):
-                raise InputError(
-                    f"features.residuals: the stores of '{residual.of[0]}' must be among its inputs, and "
-                    "their rate of change needs lags."
-                )
-        for both in (set(residual.of) & set(residual.inputs) for residual in residuals):
-            if both:
-                raise InputError(
-                    f"features.residuals: '{min(both)}' would predict itself. Take it out of inputs."
-                )
+        residuals = [_residual(residual, data, _LAGS if windows else 0) for residual in residuals]
     if not (given.levels or given.redundant or residuals):
         raise InputError(
             "features.levels is false, which leaves no features. Add redundant sensors or residuals."
@@ -124,3 +103,25 @@ def _features(config: IsolationConfig, problem: Problem) -> Features:
     return Features(
         windows=sorted(set(windows)), redundant=redundant, residuals=residuals, levels=given.levels
     )
+
+
+def _residual(given: Residual, data: Dataset, usual_lags: int) -> Residual:
+    """With its lags filled in, and its variables in the table's own spelling."""
+    of, inputs, stores = (
+        data.variables_named(getattr(given, key), f"features.residuals.{key}")
+        for key in ("of", "inputs", "stores")
+    )
+    lags = usual_lags if given.lags is None else given.lags
+    if stores and not (lags and set(stores) <= set(inputs)):
+        raise InputError(
+            f"features.residuals: the stores of '{of[0]}' must be among its inputs, and their rate of change "
+            "needs lags."
+        )
+    if both := set(of) & set(inputs):
+        raise InputError(f"features.residuals: '{min(both)}' would predict itself. Take it out of inputs.")
+    if conditions := set(of) & set(data.conditions):
+        raise InputError(
+            f"features.residuals: '{min(conditions)}' is in dataset.conditions, which are never faults "
+            "themselves. Take it out of one of them."
+        )
+    return given.model_copy(update={"of": of, "inputs": inputs, "stores": stores, "lags": lags})

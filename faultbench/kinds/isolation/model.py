@@ -106,9 +106,8 @@ class IsolationModel:
         detected, strange = score > limit, seen.strange
         if max(self.rule.n, self.steady) > 1:  # a row with a hole casts no vote on the rows after it
             detected, strange = detected & complete, strange & complete
-        if (
-            reach := self.features.memory
-        ):  # the features still hold a fault that has ended, which is nothing new
+        # The features still hold a fault that has ended, which is nothing new.
+        if reach := self.features.memory:
             recognised = self.rule.apply(detected & ~strange, sequences)
             strange = strange & (detected | ~AlarmRule(1, reach + 1).apply(recognised, sequences))
         flagged = detected | strange

@@ -1,6 +1,6 @@
 """The report of an isolation run."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,13 @@ from faultbench.report.common import (
     error_sentence,
     hyperparameters_table,
     rates_table,
+    repeats_caption,
+    stability_sections,
     unjudged_sentence,
+    unmet_sentence,
     variables_file,
 )
-from faultbench.report.document import PAGE_AND_TERMINAL, Bars, Part, Report, Table
+from faultbench.report.document import PAGE_AND_TERMINAL, Part, Report, Table
 from faultbench.report.naming import naming_sections, naming_sentences
 from faultbench.wording import counted, listed
 
@@ -46,8 +49,7 @@ def build_report(results: Results) -> Report:
         sections.append(Table("hull", "Convex-hull reduction", frame, caption, (*PAGE_AND_TERMINAL, "csv")))
     if record:
         sections += convergence_sections(record)
-    if shares := dict(list(results.stability.items())[:20]):
-        sections.append(Bars("Stability: how often each variable is chosen", shares, full=1))
+    sections += stability_sections(results.stability, len(results.folds))
     return Report(
         "Fault isolation", _answer(results), figures, [*sections, *_winner(results)], _notes(results)
     )
@@ -75,9 +77,7 @@ def _answer(results: Results) -> list[str]:
         sentences.append(unjudged_sentence(results.not_judged, has_faults=True))
     if results.config.optimizer.name != "none":
         sentences.append(f"The search chose {listed(results.selected)}.")
-    if (record := results.full.record) and not record.feasible:
-        sentences.append(f"No subset found meets constraints.max_f1; the least error is {record.error:.4f}.")
-    return sentences
+    return [*unmet_sentence(results.full.record, results.config.constraints.max_f1), *sentences]
 
 
 def _notes(results: Results) -> list[str]:
@@ -102,11 +102,6 @@ def _notes(results: Results) -> list[str]:
             "The faults occur too few times to hold out whole, so the folds cut through them. The estimate "
             "covers only the episodes seen, and a new one may be harder."
         )
-    if len(problem) > results.full.learnt_from:
-        notes.append(
-            f"The classifier learns from {results.full.learnt_from:,} of the {len(problem):,} rows (at most "
-            "classifier.max_rows, and fewer with many features). The held-out estimate uses all of them."
-        )
     if classifier.hull and "hull" not in classifier.learner.settings:
         notes.append(f"classifier.hull is for svm, and does nothing for {classifier.name}.")
     if extra := len({*model.required} - {*results.selected, *problem.data.conditions}):
@@ -116,17 +111,13 @@ def _notes(results: Results) -> list[str]:
 
 def _held_out(results: Results) -> Table:
     assert results.error
+    rates = results.alarm_rates
     lines = [
-        (
-            "this model",
-            results.error.value,
-            results.alarm_rates["false_alarm_rate"],
-            results.alarm_rates["miss_rate"],
-        ),
+        ("this model", results.error.value, rates["false_alarm_rate"], rates["miss_rate"]),
         ("commonest label", results.constant_answer, None, None),
     ]
-    caption = f"The whole procedure was repeated {len(results.folds)} times, and scored on unseen rows."
-    return rates_table(lines, f"{caption} The error is the share of rows that are named wrongly.")
+    caption = f"{repeats_caption(len(results.folds))} The error is the share of rows that are named wrongly."
+    return rates_table(lines, caption)
 
 
 def _winner(results: Results) -> list[Table]:
@@ -137,8 +128,14 @@ def _winner(results: Results) -> list[Table]:
         chosen |= {f"weight of {member.name}": round(member.weight, 2) for member in model.classifier.members}
     if model.memory:
         chosen |= {"alarm": f"{model.rule.k} of {model.rule.n}", "steady": model.steady}
+    settings = hyperparameters_table(chosen)
+    if (learnt := results.full.learnt_from) < len(results.data):
+        sample = (
+            f"The classifier learnt from {learnt:,} of the {len(results.data):,} rows (classifier.max_rows)."
+        )
+        settings = replace(settings, caption=f"{settings.caption} {sample}")
     return [
-        hyperparameters_table(chosen),
+        settings,
         variables_file(results.selected),
         Table.file("features", pd.DataFrame({"feature": [model.sources[at].name for at in model.used]})),
     ]

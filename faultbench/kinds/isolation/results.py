@@ -33,21 +33,21 @@ class Results(HeldOutResults):
         """The share of held-out rows that are named wrongly."""
         if not self.folds:
             return None
-        counted = counted_rows(self._pooled("judged"), self.problem.classes >= self.problem.has_normal)
+        counted = counted_rows(self.of_folds("judged"), self.problem.classes >= self.problem.has_normal)
         groups = self.problem.data.groups
-        wrong = (self._pooled("named") != self._truth)[counted]
+        wrong = (self.of_folds("named") != self._truth)[counted]
         return rate(wrong, None if groups is None else groups[counted], POOLED_WORTH)
 
     @cached_property
     def not_judged(self) -> float:
-        return float(1 - self._pooled("judged").mean()) if self.folds else 0.0
+        return float(1 - self.of_folds("judged").mean()) if self.folds else 0.0
 
     @cached_property
     def alarm_rates(self) -> dict[str, Any]:
         """False alarms and misses with their intervals, as far as there is a normal class."""
         if not self.problem.has_normal:
             return {"false_alarm_rate": None, "miss_rate": None}
-        alarm, judged, is_fault = self._pooled("alarm"), self._pooled("judged"), self.problem.classes > 0
+        alarm, judged, is_fault = self.of_folds("alarm"), self.of_folds("judged"), self.problem.classes > 0
         found = estimate(alarm, judged, is_fault, self.problem.data.groups).summary()
         return {key: value for key, value in found.items() if key.startswith(("false_alarm", "miss"))}
 
@@ -57,7 +57,7 @@ class Results(HeldOutResults):
         in_runs = problem.data.ordered and not self.config.validation.shuffle
         tally = NamingScorer(list(problem.labels[: problem.has_normal]), in_runs)
         starts = problem.starts | (np.diff(self.fold_of, prepend=-1) != 0)
-        tally.add(self._truth, self._pooled("named"), self._pooled("alarm"), starts)
+        tally.add(self._truth, self.of_folds("named"), self.of_folds("alarm"), starts)
         return tally.summary()
 
     @property
@@ -89,9 +89,6 @@ class Results(HeldOutResults):
     @cached_property
     def _truth(self) -> np.ndarray:
         return np.array(self.problem.labels)[self.problem.classes]
-
-    def _pooled(self, field: str) -> np.ndarray:
-        return self.pooled([getattr(fold, field) for fold in self.folds])
 
     def held_out_summary(self) -> dict[str, Any] | None:
         if self.error is None:

@@ -12,7 +12,7 @@ from faultbench.config.isolation import IsolationClassifier, IsolationConfig
 from faultbench.errors import InputError
 from faultbench.features.kernels import Kernel
 from faultbench.kinds.constraints import search_space
-from faultbench.kinds.isolation.blend import Member, Readings
+from faultbench.kinds.isolation.blend import LinearReadings, Member
 from faultbench.kinds.isolation.examples import Examples
 from faultbench.models.detector import Classifier, SphereForEachClass, fit_classifier
 from faultbench.models.registry import ONE_CLASS, classifiers
@@ -75,7 +75,7 @@ def fit_members(
     for name in names:
         readings = None
         if name != config.classifier.members[0]:
-            readings = Readings.fit(inputs[:, : max((used < examples.readings).sum(), 1)])
+            readings = LinearReadings.fit(inputs[:, : max((used < examples.readings).sum(), 1)])
         seen = readings.of(inputs) if readings else inputs
         classifier, _ = classifier_for(with_classifier(config, name=name), choice.setting, seen.shape[1])
         model = fit_classifier(classifier, seen, examples.classes, len(examples.problem.labels))

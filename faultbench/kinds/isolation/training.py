@@ -17,7 +17,7 @@ from faultbench.kinds.isolation.examples import Examples
 from faultbench.kinds.isolation.model import IsolationModel
 from faultbench.kinds.isolation.problem import Problem
 from faultbench.kinds.isolation.selection import choose, classifier_for, fit_members
-from faultbench.kinds.isolation.tuning import first_filter, out_of_fold, with_alarm_tuned
+from faultbench.kinds.isolation.tuning import filters, out_of_fold, with_alarm_tuned
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ def train(problem: Problem, config: IsolationConfig, brief: bool = False) -> Ful
     (weights, held_out), used = out_of_fold(examples, choice, config), examples.features_of(choice.variables)
     blend = Blend(fit_members(examples, choice, config, weights)).weighted(weights)
     marks.append(time.perf_counter())
-    (rule, steady), codes = first_filter(config), state_codes(data.values, data.names)
+    (rules, votes), codes = filters(config), state_codes(data.values, data.names)
     model = IsolationModel(
         names=problem.data.names,
         labels=problem.labels,
@@ -57,8 +57,8 @@ def train(problem: Problem, config: IsolationConfig, brief: bool = False) -> Ful
         classifier=blend,
         margins=np.full(len(problem.labels) - problem.has_normal, alarm.lead),
         envelopes=examples.envelopes(codes) if alarm.unknown else None,
-        rule=rule,
-        steady=steady,
+        rule=rules[0],
+        steady=votes[0],
         optional=tuple(at for at in optional if at not in problem.conditions),  # all else rests on them
         codes=codes,
         operating=OperatingRange.fit(problem.data.values, problem.classes, problem.conditions),

@@ -48,7 +48,8 @@ def out_of_fold(
     """
     problem, names = examples.problem, candidates(examples, choice, config)
     fold_of = problem.folds(config.validation.folds, config.shuffle_seed)
-    has_choices = len(names) > 1 or _tunes_margins(problem, config) or len(_filters(config)) > 1
+    rules, votes = filters(config)
+    has_choices = len(names) > 1 or _tunes_margins(problem, config) or len(rules) * len(votes) > 1
     if not (has_choices and fold_of.any()):
         return dict.fromkeys(names, (1 / len(names), 1.0)), None
     kept, lighter = _runs_to_score(examples), _lighter(config, len(examples.sources))
@@ -105,7 +106,7 @@ def with_alarm_tuned(model: IsolationModel, held: OutOfFold, config: IsolationCo
         shares = np.array([accuracy(one) for one in options] if len(options) > 1 else [1.0])
         return options[int(np.argmax(shares >= shares.max() - loss))]
 
-    rules, votes = (list(dict.fromkeys(part)) for part in zip(*_filters(config), strict=True))
+    rules, votes = filters(config)
     model = first_within([replace(model, rule=rule, steady=votes[-1]) for rule in rules], _RULE_GAIN)
     if _tunes_margins(held.problem, config) and held.settled.any():
         margins = _margins(held.probabilities[held.settled], model.rule, config)
@@ -115,18 +116,13 @@ def with_alarm_tuned(model: IsolationModel, held: OutOfFold, config: IsolationCo
     return first_within([replace(model, steady=vote) for vote in votes], _STEADY_GAIN)
 
 
-def first_filter(config: IsolationConfig) -> tuple[AlarmRule, int]:
-    return _filters(config)[0]
-
-
-def _filters(config: IsolationConfig) -> list[tuple[AlarmRule, int]]:
+def filters(config: IsolationConfig) -> tuple[list[AlarmRule], list[int]]:
     """The rules and the lengths of the vote to choose from, steadiest first."""
     alarm, windows = config.alarm, config.features.windows or []
     rules = [AlarmRule(2, 3), AlarmRule()] if windows else [AlarmRule()]
     if n := alarm.n or alarm.k:
         rules = [AlarmRule(alarm.k or n // 2 + 1, n)]
-    votes = [alarm.steady] if alarm.steady else [*windows[::-1], 1]
-    return [(rule, vote) for rule in rules for vote in votes]
+    return rules, [alarm.steady] if alarm.steady else [*windows[::-1], 1]
 
 
 def _tunes_margins(problem: Problem, config: IsolationConfig) -> bool:

@@ -11,11 +11,12 @@ from typing import Literal
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats
+from faultbench.arrays import Bools, Floats, stretches
 
 _MOST_CONDITIONS = 4  # a longer rule is no longer read at a glance
 _LEAST_GAIN = 0.01  # in balanced error, for each condition after the first
 _LEAST_ERRORS = 0.4  # and at least this over the root of the effective rows, which is about a standard error
+_ROUNDING_LOSS = 0.001  # in balanced error, which a threshold with fewer digits may cost
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Window:
         return flagged
 
     def text(self, names: Sequence[str], levels: Mapping[str, Sequence[str]]) -> str:
-        boxes = (sorted(box, key=lambda condition: condition.column) for box in self.boxes)
+        boxes = (sorted(box, key=lambda part: (part.column, part.relation != ">")) for box in self.boxes)
         return ", or when ".join(" and ".join(part.text(names, levels) for part in box) for box in boxes)
 
 
@@ -123,8 +124,10 @@ def _best_threshold(column: int, ascending: Floats, gain: Floats) -> Condition |
     below = gain.cumsum()[cuts]
     above = gain.sum() - below
     relation: Literal["<=", ">"] = "<=" if below.max() > above.max() else ">"
-    cut = cuts[np.argmax(below if relation == "<=" else above)]
-    return Condition(column, relation, _round_number_between(ascending[cut], ascending[cut + 1]))
+    gains = below if relation == "<=" else above
+    as_good = stretches(gains >= gains.max() - _ROUNDING_LOSS, len(gains))
+    around = cuts[next(run for run in as_good if run.stop > gains.argmax())]
+    return Condition(column, relation, _round_number_between(ascending[around[0]], ascending[around[-1] + 1]))
 
 
 def _round_number_between(low: float, high: float) -> float:

@@ -16,9 +16,7 @@ from faultbench.selection.space import Candidate, SearchPlan, Setting, Space
 
 _FAVOUR = 5  # the variable ranked i-th is drawn with weight 1 / (i + _FAVOUR)
 _FIRST_RESTARTS, _NEARLY = 3, 3  # after these, enumerate if the budget covers a third of what is left
-_ROUGH_PRICE = (
-    1 / 6
-)  # of an evaluation, in the budget. The search on a subsample may spend half of what is left
+_ROUGH_PRICE = 1 / 6  # of an evaluation on a subsample, in the budget
 _FINDS = 8  # the best finds on a subsample are measured in full
 _POOL = 60  # on a smooth error, the variables that a climb may add
 _CHEAP_PROOF = 400  # and the most candidates that are tried only for the proof
@@ -170,11 +168,8 @@ class _Search:
     def _search_a_subsample(self, rough: Objective, left: float) -> None:
         """The same search on the rough objective, from here on. Only its finds are measured in full."""
         objective, subsample = self._objective, _Search(rough, self._space, self._rng)
-        subsample._order, subsample._open_size, rough.budget = (
-            self._order,
-            self._open_size,
-            left / 2 / _ROUGH_PRICE,
-        )
+        subsample._order, subsample._open_size = self._order, self._open_size
+        rough.budget = left / 2 / _ROUGH_PRICE  # it may spend half of what is left
         with suppress(BudgetSpent):
             subsample._rank(objective.best.candidate)
             subsample._restart_until_provable()

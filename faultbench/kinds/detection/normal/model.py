@@ -78,7 +78,7 @@ class NormalModel:
             learnt.append((rows, usual))
         frozen = np.fmax.reduce(values) == np.fmin.reduce(values)
         sensors = SensorChecks.fit(values, data.sequences, data.ordered, frozen, seen & ~is_condition)
-        rule = AlarmRule(config.alarm.k, config.alarm.n)
+        rule = AlarmRule(config.alarm.k, config.alarm.n or 1)
         return cls(
             data.names, tuple(groups), timing, codes, sensors if config.alarm.guard else None, rule
         ), learnt
