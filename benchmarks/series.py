@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
+from benchmarks import plants
 from benchmarks.common import data_folder, load, show
-from benchmarks.monitoring import model_for
-from faultbench.alarms.monitor import RELEASE, Statistic
+from benchmarks.heuristics import halve_and_double
+from benchmarks.monitoring import model_for, tennessee_rates
+from faultbench.alarms.monitor import RELEASE
+from faultbench.alarms.statistics import Statistic
 from faultbench.arrays import even_sample, stretches
 from faultbench.data.dataset import Dataset
 from faultbench.data.read.times import seconds_of
@@ -195,15 +198,15 @@ def machine_failure(folder):
     return {"failure in alarm": alarm[failure].mean(), "other rows in alarm": alarm[~failure & ~other].mean()}
 
 
+@cache
+def read_turbines(folder):
+    path, angles = folder / "la_haute_borne/two_turbines.csv.gz", ["Va_avg", "Ya_avg", "Wa_avg"]
+    return load(path=path, time="Date_time", by="Wind_turbine_name", angles=angles)
+
+
 def turbine_stops(folder, conditions=("Ws_avg", "Ot_avg")):
     """A stop is an hour or more at 5 kW or less in wind over 6 m/s. Stops under six hours apart are one."""
-    fleet = load(
-        path=folder / "la_haute_borne/two_turbines.csv.gz",
-        time="Date_time",
-        by="Wind_turbine_name",
-        conditions=list(conditions),
-        angles=["Va_avg", "Ya_avg", "Wa_avg"],
-    )
+    fleet = replace(read_turbines(folder), conditions=conditions)
     caught, others = [], []
     for data in map(fleet.of_value, np.unique(fleet.by)):
         later = data.time >= np.datetime64("2015-01-01")
@@ -235,4 +238,86 @@ def machines():
         )
 
 
-TABLES = (families, families_by_peers, first_causes, machines)
+def early_normal_rows(table, is_fault):
+    """Train on the first 60% of each unbroken run of normal rows, and score all others."""
+    runs = is_fault.groupby((is_fault != is_fault.shift()).cumsum())
+    return split(table, is_fault, ~is_fault & (runs.cumcount() < 0.6 * runs.transform("size")))
+
+
+@cache
+def read_rigs(folder):
+    found = {}
+    for day in (2, 4):
+        table = pd.read_csv(folder / f"pronto/day{day}.csv.gz")
+        found[f"PRONTO day {day}"] = early_normal_rows(
+            table.drop(columns="Fault"), table["Fault"] != "Normal"
+        )
+    cycles = pd.read_csv(folder / "hydraulic/cycle_means.csv.gz")
+    for part, sound in {"cooler": 100, "valve": 100, "pump_leak": 0, "accumulator": 130}.items():
+        found[f"hydraulic {part}"] = early_normal_rows(cycles.iloc[:, :-5], cycles[part] != sound)
+    return found
+
+
+def rigs():
+    """Short records at several operating points. The hydraulic rig had no part in choosing any rule."""
+    if folder := data_folder():
+        lines = []
+        for name, series in read_rigs(folder).items():
+            for model in ("auto", "svdd"):
+                trained = model_for(ordered(series.training), classifier=model)
+                alarm = trained.score(np.ascontiguousarray(series.new, float)).alarm
+                rates = {"caught": alarm[series.labels].mean(), "false alarms": alarm[~series.labels].mean()}
+                lines.append({"rig": name, "model": model} | rates)
+        show("Two rigs", lines)
+
+
+def simulated_plants(seeds=20):
+    lines = []
+    for case in plants.CASES:
+        false_alarms, caught = np.transpose([case(plants.noise_from(seed)).rates() for seed in range(seeds)])
+        lines.append(
+            {"plant": case.__name__, "false alarms": false_alarms.mean(), "caught": caught.mean()}
+            | {"over 3% false": (false_alarms > 0.03).sum(), "under 85% caught": (caught < 0.85).sum()}
+        )
+    show(f"Simulated plants, {seeds} seeds each", lines)
+
+
+_CONSTANTS = {
+    "features.readings": "_BLOCKS",
+    "models.neighbourhood": "REFERENCES _NEIGHBOURS",
+    "models.views": """KNEE _APART _PIECES _FLOORS _CONDITION_WEIGHT _ROOM_WEIGHT _CONDITION_FLOOR _OWN_RIDGE
+        _CROSS_RIDGE _ODD_SPAN _ODD_TIMES _ODD_LEAST _ODD_NEIGHBOURS _NOISIER _QUIETEST _TAIL_ROWS
+        _RESIDUAL_KNEE _SPIKE_DEVIATIONS""",
+    "1-models.views": "_TAIL",
+    "alarms.statistics": """_LEVEL_SPAN _SHORT_SPAN _LONG_SPAN _MARGIN _LONG_MARGIN _LEAST_LEVEL _LEAST_LONG
+        _QUICK_SPAN _QUICK_TIMES _NOISE_DEVIATIONS _SHORT_RECORD _FEW_ROWS _QUIET_MARGIN""",
+    "alarms.monitor": "_NORM _OUTSIDE _OUTSIDE_FROM _QUIET_WEEKS _ANGLE_ROOM",
+    "1-alarms.monitor": "RELEASE",
+    "alarms.drift": """_BLOCKS _FEW _BEYOND_NOISE _STEP _LEAST_COVERED _PACE _LEAD_RANGES _LEAD_DEVIATIONS
+        _LEAP_RANGES _INTERPOLATED _INTERPOLATED_RANGES""",
+    "alarms.sensors": "_MARGIN _LEAST_STUCK",
+}
+
+
+def heuristics_normal():
+    if not (folder := data_folder()):
+        return
+    cases = [case(plants.noise_from(0)) for case in plants.CASES]
+
+    def measure():
+        false_alarms, caught = np.transpose([case.rates() for case in cases])
+        turbines = turbine_stops(folder)
+        return dict(by_family(folder, default).loc["mean"]) | {
+            "Tennessee": tennessee_rates(folder)[0].mean(),
+            "machine": machine_failure(folder)["failure in alarm"],
+            "stops": turbines["caught"],
+            "other episodes a week": turbines["other episodes a week"],
+            "PRONTO F1": figures(default, read_rigs(folder)["PRONTO day 2"])["F1"],
+            "plants wrong": int(((false_alarms > 0.03) | (caught < 0.85)).sum()),
+        }
+
+    names = [f"{module}.{name}" for module, some in _CONSTANTS.items() for name in some.split()]
+    halve_and_double("The default monitor's constants", measure, names)
+
+
+TABLES = (families, families_by_peers, first_causes, machines, rigs, simulated_plants, heuristics_normal)

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from faultbench.alarms.sensors import stuck_cells
 from faultbench.arrays import Bools, Floats, Ints, squared_norms
 from faultbench.features.autoregression import Autoregression
-from faultbench.features.windows import effective_rows, repeats
+from faultbench.features.windows import effective_rows
 
 # A limit is twice the statistic's 99th percentile: far out in a light tail, and not set by one outlier.
 _QUANTILE, _MARGIN = 0.99, 2.0
@@ -88,16 +89,8 @@ class Guard:
         """Rows x columns, or None when nothing is stuck."""
         if self.stuck_after is None:
             return None
-        # Counting runs is costly. Stuck is ten equal readings or more, and few columns have even nine.
-        same = values[1:] == values[:-1]
-        for span in (1, 2, 4):
-            same = same[span:] & same[:-span]
-        suspects = (self.stuck_after > 0) & same.any(axis=0)
-        if not suspects.any():
-            return None
-        stuck = np.zeros(values.shape, bool)
-        stuck[:, suspects] = repeats(values[:, suspects], sequences) >= self.stuck_after[suspects]
-        return stuck
+        stuck = stuck_cells(values, sequences, self.stuck_after)
+        return stuck if stuck.any() else None
 
 
 def _room_to_wander(column: Floats) -> float:

@@ -1,119 +1,42 @@
 """The default monitor: from the views' residuals to one score and a latched alarm.
 
-Each statistic is the root of an exponentially weighted moving average (EWMA) of squared residuals, put on a
-scale from 0 at its median to 1 at its limit. The score is their 3-norm. An alarm starts above 1, and lasts
-until the score falls under RELEASE. The constants are heuristics, tried in benchmarks/series.py.
+The score is the 3-norm of the statistics and of any drift's lead. An alarm starts above 1, and lasts until
+the score falls under RELEASE. The constants are heuristics: see docs/heuristics.md.
 """
 
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from faultbench.alarms.drift import NEVER, Wander
 from faultbench.alarms.limits import prediction_bound
-from faultbench.arrays import Bools, Floats, squared_norms
+from faultbench.alarms.result import State
+from faultbench.alarms.statistics import Statistic, planned_statistics
+from faultbench.arrays import Bools, Floats
 from faultbench.compiled import compiled, is_cached
 from faultbench.features.readings import BLANK, Readings, harden, soften, typical_quantile
 from faultbench.features.timing import Ticks
-from faultbench.features.windows import effective_rows, trailing_mean
 from faultbench.models.neighbourhood import MOST_REFERENCES
 from faultbench.models.views import (
     DYNAMICS,
     KNEE,
     LAGS,
-    LEVELS,
-    RELATIONS,
     Past,
     Views,
     usual_rows,
 )
 
-State = dict[str, np.ndarray]
-
 RELEASE = 0.65
 _NORM = 3.0
-_QUICK_SPAN, _QUICK_TIMES = 3, 2.0
-_NOISE_DEVIATIONS = 5.5
-_SHORT_RECORD, _SHORT_TABLE = 40, 15  # rows
-_FEW_ROWS = 1.2  # a limit on n independent values is further out by this over sqrt(n)
+_SHORT_TABLE = 15  # rows
 _OUTSIDE, _OUTSIDE_FROM = 3.0, 0.5  # limits widen this much, so many deviations out of the range
 _MARGINS_UP_TO = 0.01  # margins keep episodes rare; only a wish for more false alarms undoes them
-_QUIET_WEEKS, _QUIET_MARGIN = 4, 1.25  # a limit on the dynamics lies beyond the usual peak of so many weeks
+_QUIET_WEEKS = 4  # a limit on the dynamics lies beyond the usual peak of so many weeks
 _ANGLE_ROOM = 0.25  # 10 degrees: a sine and a cosine lie on a curve, which no linear relation follows
 _LEAST_FOLLOWING = 0.2  # of the rows, or there are no dynamics to learn
 _BLOCK_CELLS = 2**16  # so that the many passes over a block stay in the processor's cache
-_FACTORS = 64  # a tamed residual is under 100, so the product of so many terms is under 1e218
 _PAST = [f"past {name}" for name in Past._fields]
-_BRIDGE_ROWS = 25
-_MOST_JUDGED = 5000  # rows, for a statistic's autocorrelation
-
-
-class Tracked(NamedTuple):
-    value: Floats  # for each row, the root of its largest EWMA
-    by_column: Floats  # rows x columns: the EWMAs
-    averages: Floats  # to pass with the next rows
-
-
-@dataclass(frozen=True)
-class Statistic:
-    view: int
-    pool: Literal["largest", "mean", "log"]  # the largest EWMA of z^2, or that of mean z^2 or ln(1 + z^2 / 4)
-    span: int
-    margin: float  # its limit lies this many times further above its median than its 99th percentile does
-    least: float = 0.0  # and is at least this
-    rest: float = 0.0  # where its average starts, and what stands in for a blank
-    median: float = 0.0
-    limit: float = 1.0
-
-    def track(self, white: Floats, held: Bools, starts: Bools, averages: Floats | None = None) -> Tracked:
-        """`averages` are those after the rows before."""
-        sizes = self._sizes(white)
-        averages = np.full((2, sizes.shape[1]), self.rest) if averages is None else averages.copy()
-        return Tracked(*_average(sizes, held, starts, 2 / (self.span + 1), self.rest, averages), averages)
-
-    def calibrated(self, white: Floats, starts: Bools, quiet_rows: int = 0) -> Self:
-        """On held-out residuals. The limit also clears the median peak of their stretches of `quiet_rows`."""
-        started = replace(self, rest=float(np.median((self._sizes(white) ** 2).mean(axis=1))))
-        values = started.track(white, np.zeros(len(white), bool), starts).value
-        median = float(np.median(values))
-        worth = effective_rows(values[:_MOST_JUDGED]) * max(len(values) / _MOST_JUDGED, 1)
-        reach = float(typical_quantile(values - median, 0.99)) * self.margin * (1 + _FEW_ROWS / worth**0.5)
-        if quiet_rows and (stretches := len(values) // quiet_rows) >= 2:
-            peak = float(np.median([part.max() for part in np.array_split(values, stretches)]))
-            reach = max(reach, _QUIET_MARGIN * (peak - median))
-        least = self.least
-        if self.span > 1:
-            # The root of a mean of n squares of normal noise has a relative deviation of 1 / sqrt(2 n).
-            noise = median / (2 * self.span * white.shape[1]) ** 0.5
-            reach = max(reach, _NOISE_DEVIATIONS * noise * (self.pool == "mean"))
-            # In a short record even held-out rows lie close to those that were learnt from.
-            flattered = ((white.shape[1] + _SHORT_RECORD) / len(white)) ** 2 / 2
-            reach, least = reach + flattered * median, least * (1 + flattered)
-        return replace(started, median=median, limit=max(median + max(reach, 1e-3), least))
-
-    def scaled(self, tracked: Tracked) -> Floats:
-        return np.maximum(tracked.value - self.median, 0) / (self.limit - self.median)
-
-    def _sizes(self, white: Floats) -> Floats:
-        """What is squared and averaged: each column, or one for all."""
-        if self.pool == "largest":
-            return white
-        sums = squared_norms(white) if self.pool == "mean" else _log_sums(white)
-        return np.sqrt(sums / white.shape[1])[:, None]
-
-
-_ORDERED = (
-    Statistic(LEVELS, "largest", 10, 1.6, least=4.0),
-    Statistic(RELATIONS, "largest", 10, 1.6, least=4.0),
-    Statistic(DYNAMICS, "mean", 3, 1.6),  # short events
-    Statistic(DYNAMICS, "log", 16, 2.5),  # small changes in many variables, which no wild one can swamp
-    Statistic(DYNAMICS, "largest", 48, 2.5, least=1.9),  # a small change in one
-)
-_SURPRISES = Statistic(DYNAMICS, "largest", 4, 1.0)  # only to name causes
-_UNORDERED = tuple(
-    Statistic(view, pool, 1, 1.0) for view in (LEVELS, RELATIONS) for pool in ("largest", "mean")
-)
 
 
 class Verdicts(NamedTuple):
@@ -149,14 +72,14 @@ class NormalMonitor:
     ) -> tuple[Self, Bools]:
         """The monitor, and the rows that it takes for usual. `ticks` is None for rows in no order.
 
-        At most the share `false_alarms` of held-out usual rows scores above 1.
+        At most the share `false_alarms` of held-out usual rows scores above 1, but for any one stretch.
         """
         readings = Readings.fit(values, is_angle)
         scores, slack, _ = readings.transform(values, np.zeros(values.shape[1]))
         rows, is_condition = soften(scores, KNEE), is_condition[readings.sources]
         seen, odd = slack < BLANK, ~usual_rows(rows, slack, ticks is not None)
         usual = seen.any(axis=1) & ~odd
-        wander = Wander.fit(_bridged(scores, slack), usual, ticks.elapsed.sum() if ticks else 0, is_condition)
+        wander = Wander.fit(scores, seen, usual, ticks.elapsed.sum() if ticks else 0, is_condition)
         follows = _has_past(ticks.follows, np.zeros(LAGS - 1, bool))[0] if ticks and dynamics else None
         in_a_run = np.all([np.roll(seen, lag, axis=0) for lag in range(LAGS + 1)], axis=0).any(axis=1)
         if follows is not None and (follows & in_a_run)[usual].mean() < _LEAST_FOLLOWING:
@@ -165,21 +88,13 @@ class NormalMonitor:
         views, unseen = Views.fit(rows, slack, usual, follows, is_condition, wander.wanders, room)
 
         starts, statistics = ticks.starts if ticks else usual, []
-        for plan in (plan for plan in (_ORDERED if ticks else _UNORDERED) if plan.view < len(unseen)):
+        for plan in (plan for plan in planned_statistics(ticks is not None) if plan.view < len(unseen)):
             judged = usual & follows if plan.view == DYNAMICS and follows is not None else usual
             # Not for levels, where what recurs in a long record may be a fault that nobody has marked.
             quiet_rows = int(_QUIET_WEEKS * rows_a_week) if plan.view == DYNAMICS else 0
             statistics.append(plan.calibrated(unseen[plan.view][judged], starts[judged], quiet_rows))
         scaled = [one.scaled(one.track(unseen[one.view], ~usual, starts))[usual] for one in statistics]
-        score = np.linalg.norm(scaled, _NORM, axis=0)
-        if not ticks:
-            bound = prediction_bound((1 + score) ** 2, false_alarms) ** 0.5 - 1
-            # The held-out rows had a part in the scales, which flatters a short table.
-            unit = max(np.quantile(score, 1 - false_alarms), bound, 1e-3) * (1 + _SHORT_TABLE / len(score))
-        elif false_alarms <= _MARGINS_UP_TO:
-            unit = max(np.quantile(score, 1 - false_alarms), 1.0)
-        else:  # the latch holds about as many rows again in alarm
-            unit = max(np.quantile(score, 1 - false_alarms / 2), 1e-3)
+        unit = _unit(np.linalg.norm(scaled, _NORM, axis=0), false_alarms, ticks is not None)
         return cls(readings, wander, views, is_condition, tuple(statistics), ticks is not None, unit), ~odd
 
     def check(self, columns: int) -> None:
@@ -221,22 +136,20 @@ class NormalMonitor:
         after: State = {"rounding": rounding, "follows": followed, **dict(zip(_PAST, past, strict=True))}
 
         tamed = [whitener.tamed(one) for whitener, one in zip(self.views.whiteners, white, strict=True)]
-
-        def track(key: str, statistic: Statistic, residuals: Floats) -> Tracked:
-            tracked = statistic.track(residuals, unjudged, ticks.starts, state.get(key))
-            after[key] = tracked.averages
-            return tracked
-
         # Both are for the levels and relations, then for the dynamics. A cause is measured against its
-        # everyday noise, however spiky it is.
+        # everyday noise, however spiky it is, so the dynamics' residuals are not tamed for it.
         powers, causes = np.zeros((2, len(values))), [np.zeros(scores.shape)]
         for at, statistic in enumerate(self.statistics):
-            tracked = track(f"averages {at}", statistic, tamed[statistic.view])
-            powers[int(statistic.view == DYNAMICS)] += (statistic.scaled(tracked) / self.unit) ** _NORM
-            if statistic.view != DYNAMICS and statistic.pool == "largest":
+            key, kind = f"averages {at}", int(statistic.view == DYNAMICS)
+            tracked = statistic.track(tamed[statistic.view], unjudged, ticks.starts, state.get(key))
+            after[key] = tracked.averages
+            powers[kind] += (statistic.scaled(tracked) / self.unit) ** _NORM
+            if statistic.pool == "largest" and statistic.view == DYNAMICS:
+                tracked = statistic.track(white[DYNAMICS], unjudged, ticks.starts, state.get("surprises"))
+                after["surprises"] = tracked.averages
+                causes.append(tracked.by_column)
+            elif statistic.pool == "largest":
                 causes[0] += tracked.by_column * self.views.whiteners[statistic.view].tail ** 2
-        if len(white) > DYNAMICS:
-            causes.append(track("surprises", _SURPRISES, white[DYNAMICS]).by_column)
 
         baseline = after["baseline"] = state.get("baseline", np.zeros((3, len(moving)))).copy()
         latch = after["latch"] = state.get("latch", np.array([0.0, 1.0, 1.0])).copy()
@@ -267,57 +180,23 @@ def is_compiled() -> bool:
     return is_cached(_latch)
 
 
+def _unit(scores: Floats, false_alarms: float, ordered: bool) -> float:
+    """The norm of the statistics that is to score 1, from its values on held-out rows."""
+    if not ordered:
+        bound = prediction_bound((1 + scores) ** 2, false_alarms) ** 0.5 - 1
+        # The held-out rows had a part in the scales, which flatters a short table.
+        flattery = 1 + _SHORT_TABLE / len(scores)
+        return float(max(np.quantile(scores, 1 - false_alarms), bound, 1e-3) * flattery)
+    if false_alarms <= _MARGINS_UP_TO:
+        return max(float(typical_quantile(scores, 1 - false_alarms)), 1.0)
+    # The latch holds about as many rows again in alarm.
+    return max(float(np.quantile(scores, 1 - false_alarms / 2)), 1e-3)
+
+
 def _has_past(follows: Bools, before: Bools) -> tuple[Bools, Bools]:
     """Where each of the last LAGS rows follows the one before, and `before` for the next rows."""
     flags = np.append(before, follows)
     return np.all([flags[lag : lag + len(follows)] for lag in range(LAGS)], axis=0), flags[len(follows) :]
-
-
-def _bridged(scores: Floats, slack: Floats) -> Floats:
-    """With straight lines between local means across the blanks, which would break a trend."""
-    bridged, place = scores.copy(), np.arange(len(scores))
-    for column in np.flatnonzero((slack >= BLANK).any(axis=0)):
-        seen = slack[:, column] < BLANK
-        means = trailing_mean(scores[seen, column, None], _BRIDGE_ROWS)[:, 0]
-        means[:_BRIDGE_ROWS] = scores[seen, column][:_BRIDGE_ROWS].mean()
-        bridged[~seen, column] = np.interp(place[~seen], place[seen], means)
-    return bridged
-
-
-@compiled
-def _average(
-    sizes: Floats, held: Bools, starts: Bools, weight: float, rest: float, averages: Floats
-) -> tuple[Floats, Floats]:
-    """EWMAs of the squares. Each is capped by a quicker one, lest it linger after a large event."""
-    slow, quick, quick_weight = averages[0], averages[1], max(2 / (_QUICK_SPAN + 1), weight)
-    largest, tracked = np.empty(len(sizes)), np.empty(sizes.shape)
-    bits = slow.view(np.int64)  # which sort as positive floats do, and whose maximum vectorises
-    for i in range(len(sizes)):
-        if starts[i]:
-            averages[:] = rest
-        for j in range(0 if held[i] else len(slow)):
-            square = sizes[i, j] ** 2
-            quick[j] += quick_weight * (square - quick[j])
-            slow[j] = min(slow[j] + weight * (square - slow[j]), _QUICK_TIMES * quick[j] + rest)
-        top = 0
-        for j in range(len(slow)):
-            tracked[i, j] = slow[j]
-            top = max(top, bits[j])
-        largest[i] = np.sqrt(np.int64(top).view(np.float64))
-    return largest, tracked
-
-
-@compiled
-def _log_sums(white: Floats) -> Floats:
-    """Each row's sum of ln(1 + z^2 / 4), from products of as many terms as cannot overflow."""
-    sums = np.zeros(len(white))
-    for i in range(len(white)):
-        for first in range(0, white.shape[1], _FACTORS):
-            part, product = white[i, first : first + _FACTORS], 1.0
-            for j in range(len(part)):
-                product *= 1 + part[j] ** 2 / 4
-            sums[i] += np.log(product)
-    return sums
 
 
 @compiled

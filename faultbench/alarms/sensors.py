@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from faultbench.arrays import Bools, Floats, Ints
+from faultbench.arrays import Bools, Floats, Ints, starts_of
 from faultbench.compiled import compiled
 from faultbench.features.timing import Ticks
 from faultbench.features.windows import repeats
@@ -24,6 +24,14 @@ def stuck_after(values: Floats, sequences: Ints | None) -> Ints:
     after = np.maximum(_MARGIN * repeats(values, sequences).max(axis=0), _LEAST_STUCK)
     after[after > min(max(len(values) // 10, _LEAST_STUCK), _MOST_STUCK)] = 0
     return after.astype(np.int64)
+
+
+def stuck_cells(values: Floats, sequences: Ints | None, after: Ints) -> Bools:
+    """Rows x columns, for a model that keeps no state: every repeat counts in full."""
+    runs, fires = np.full((2, values.shape[1]), np.inf), np.zeros(values.shape, bool)
+    starts, exact = starts_of(sequences, len(values)), np.zeros(values.shape, bool)
+    _count_repeats(np.ascontiguousarray(values), starts, np.ones(len(values)), exact, after, runs, fires)
+    return fires
 
 
 @dataclass(frozen=True)

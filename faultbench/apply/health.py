@@ -150,7 +150,7 @@ class Health:
                 for name, size in zip(names, drift[np.flatnonzero(rows)[row]].tolist(), strict=True)
                 if size
             }
-            sizes = listed((f"{name} by {size:+.3g}" for name, size in moved.items()), 4)
+            sizes = listed((_outside(name, size) for name, size in moved.items()), 4)
             return f"The inputs have drifted out of the range that training saw: {sizes}.", list(moved)
 
         if not rows.any():
@@ -178,7 +178,7 @@ class Health:
         verb, noun = _RATES[key]
 
         def why(row: int) -> tuple[str, list[str]]:
-            text = f"The model {verb} {share[row]:.0%} of the last {counted(int(count[row]), noun)}"
+            text = f"The model {verb} {share[row]:.0%} of a stretch of {counted(int(count[row]), noun)}"
             if key == "outside":
                 return f"{text}: the inputs have left the training data.", []
             if key == "miss_rate":
@@ -189,7 +189,10 @@ class Health:
             return f"{text}, where it promised {promised[0]:.1%}.", []
 
         enough = count >= (_LEAST_FEW if key == "miss_rate" else _LEAST_ROWS)
-        return self._latch(key, rows, enough & (s > p) & (surprise > _SURPRISE), share <= promised[1], why)
+        passes = share <= promised[1]
+        if key != "outside":  # inputs may come back, but a few easy rows do not mend a broken promise
+            passes &= self._arrears(key, wrong[rows].astype(float) - promised[1]) < 1
+        return self._latch(key, rows, enough & (s > p) & (surprise > _SURPRISE), passes, why)
 
     def errors(self, promised: tuple[float, float] | None, errors: Floats) -> None:
         """The mean absolute error against the promise. An error is measured less predicted; NaN is none."""
@@ -204,6 +207,13 @@ class Health:
 
         fails = (count >= 2 * _LEAST_FEW) & (low > promised[1])
         self._latch("mae", np.ones(len(mae), bool), fails, mae <= promised[1], why)
+
+    def _arrears(self, key: str, excess: Floats) -> Floats:
+        """The wrong rows beyond the promise that later rows have not made up for: a CUSUM (Page, 1954)."""
+        total = self.recent.get(f"{key} arrears", 0) + excess.cumsum()
+        arrears = total - np.minimum(np.minimum.accumulate(total), 0)
+        self.recent[f"{key} arrears"] = arrears[-1:]
+        return arrears
 
     def _trailing(self, key: str, values: Floats) -> tuple[Floats, Floats]:
         """For each row and column: how many values the window holds, and their mean."""
@@ -243,6 +253,10 @@ def _moved(name: str, mean: float, deviation: float, shift: float) -> str:
     if abs(shift) > MOST_SHIFT:  # its values were clipped
         now = f"{'over' if shift > 0 else 'under'} {now}"
     return f"{name} ({as_text(mean)} in training, now {now})"
+
+
+def _outside(name: str, size: float) -> str:
+    return f"{name} is {abs(size):.3g} {'above' if size > 0 else 'below'} it"
 
 
 def _larger_error(mae: float, bias: float, span: str, promised: float) -> str:

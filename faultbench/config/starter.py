@@ -3,7 +3,7 @@
 import os
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from faultbench.data.load import load_dataset
 from faultbench.data.prepare.variables import likely_time_column
 from faultbench.data.spec import DatasetSpec
 from faultbench.errors import InputError
+from faultbench.evaluation.splits import neighbours_are_alike
 from faultbench.wording import counted, first_few, quoted
 
 _COMMENTS = {
@@ -99,6 +100,9 @@ def fit_to_data(spec: DatasetSpec, kind: str | None, horizon: int | None) -> Sta
         raise InputError(
             f"Say which label is normal with --normal. {other} {data.source} has {_label_counts(data)}."
         )
+    if kind == "detection" and _is_a_series(spec, data):
+        spec, data = spec.model_copy(update={"ordered": True}), replace(data, ordered=True)
+        notes.append("Each row is much like the one before, so the config says that they are in time order.")
     return Starter(kind, spec, data, horizon, notes + _advice(kind, spec, data))
 
 
@@ -138,6 +142,12 @@ def _with_time(
         data,
         [*data.notes, *problems],
     )
+
+
+def _is_a_series(spec: DatasetSpec, data: Dataset) -> bool:
+    """Normal rows whose order was not stated, and which the monitor would otherwise judge one by one."""
+    is_open = spec.ordered is None and not data.ordered and data.groups is None
+    return is_open and not data.is_fault.any() and neighbours_are_alike(data.values)
 
 
 def _advice(kind: str, spec: DatasetSpec, data: Dataset) -> list[str]:

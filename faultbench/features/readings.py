@@ -7,10 +7,10 @@ import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints, even_sample
 from faultbench.compiled import compiled
+from faultbench.features.scaling import FURTHEST
 
 BLANK = 1e9  # the slack of a cell without a value
-_FURTHEST = 1e6  # deviations; squares of anything beyond could overflow
-_BLOCKS, _BLOCK_ROWS = 8, 25
+_FEWEST_BLOCKS, _BLOCKS, _BLOCK_ROWS = 3, 8, 25  # three, so that two can outvote one
 _BULK, _BULK_DEVIATIONS = 0.95, 1.96  # of a normal distribution
 _CIRCLE = 0.5**0.5  # the deviation of the sine of an angle that takes every value
 _SAMPLE, _NEARLY = 500, 1e-3  # rows, and a share of the step
@@ -18,11 +18,11 @@ _FINEST, _COARSEST = 0.02, 10.0  # deviations: finer rounding is harmless, and c
 
 
 def typical_quantile(values: Floats, share: float, margin: float = 1.5) -> Floats:
-    """Each column's quantile, but at most `margin` times its median over up to eight blocks of rows.
+    """Each column's quantile, but at most `margin` times its median over three to eight blocks of rows.
 
     So no one stretch, such as a start-up, can set it, while what recurs in most blocks does.
     """
-    count = min(max(len(values) // _BLOCK_ROWS, 1), _BLOCKS)
+    count = min(max(len(values) // _BLOCK_ROWS, _FEWEST_BLOCKS), _BLOCKS, len(values))
     blocks = [np.quantile(block, share, axis=0) for block in np.array_split(values, count)]
     return np.minimum(np.quantile(values, share, axis=0), margin * np.median(blocks, axis=0))
 
@@ -154,7 +154,7 @@ def _standardise(
     for i in range(len(values)):
         for j in range(len(centre)):
             score = (values[i, j] - centre[j]) / scale[j]
-            scores[i, j] = 0.0 if np.isnan(score) else min(max(score, -_FURTHEST), _FURTHEST)
+            scores[i, j] = 0.0 if np.isnan(score) else min(max(score, -FURTHEST), FURTHEST)
             slack[i, j] = BLANK if np.isnan(score) else 0.0
     for j in range(len(rounding)):
         for i in range(len(values) if rounding[j] else 0):

@@ -5,7 +5,7 @@ RELATIONS  the row less the training mean; once whitened, this is Hotelling's T^
 DYNAMICS   the row less its prediction from the rows before, by a ridge vector autoregression (VAR)
 
 Each residual is divided by a scale for its operating mode, and whitened. Rows are robust standard scores. The
-constants are heuristics, tried on the series of benchmarks/series.py.
+constants are heuristics: see docs/heuristics.md.
 """
 
 from dataclasses import dataclass, replace
@@ -29,14 +29,17 @@ _APART = 0.1  # a training row's neighbours lie at least this share of the recor
 _FOLDS, _PIECES = 5, 4  # a fold is this many stretches
 _FLOORS = (0.1, 0.03, 0.07)  # the least deviation of each view's residual: no exact relation is trusted
 _CONDITION_WEIGHT = 3.0  # in the search for neighbours
+_ROOM_WEIGHT = 4.0  # how much a score's room to wander lightens it in that search
+_CONDITION_FLOOR = 0.1  # of the least variance of other scores
 _OWN_RIDGE, _CROSS_RIDGE = 1e-3, 5e-3  # for each row
 _ODD_SPAN, _ODD_TIMES, _ODD_LEAST = 16, 2.5, 0.5
+_ODD_NEIGHBOURS = 0.3  # a reference with this share of odd neighbours is in an odd mode
 _NOISIER, _QUIETEST = 1.5, 0.2  # a mode gets a scale of its own from this ratio up, and down to that
 _TAIL, _TAIL_ROWS = 0.997, 5  # a tail is measured at this quantile, or where so many rows lie beyond
-_ROWS_FOR_MODES = 300  # with fewer, only an odd mode has a scale of its own
-_RESIDUAL_KNEE, _SPIKE, _SPIKE_DEVIATIONS = 3.0, 0.9999, 4.5
+_RESIDUAL_KNEE = 3.0  # whitened residuals are softened beyond this
+_SPIKE, _SPIKE_DEVIATIONS = 0.9999, 4.5
 _FEWEST_CELLS, _UNKNOWN = 10, 100.0  # a residual that was seen less often gets this much more variance
-_SWEEPS = 8
+_SWEEPS = 8  # of Gauss-Seidel
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Whitener:
 
         The covariance of the usual rows is shrunk towards its diagonal by columns / rows, and `floor` is
         added to that diagonal. A heavy-tailed output is scaled down until its tail fits a normal one. If
-        `spiky`, it is also softened until its largest training values do.
+        `spiky`, it is also softened until its largest training values, such as a pump's starts, do.
         """
         rows, columns = residuals.shape
         seen = usual[:, None] & (slack < BLANK)
@@ -63,16 +66,17 @@ class Whitener:
         folds = [fold_of == fold for fold in range(_FOLDS)]
         moments = np.array([known[fold].T @ known[fold] for fold in folds])
         counts = np.array([seen[fold].sum(axis=0) for fold in folds])
+        least = floor * np.where(is_condition, _CONDITION_FLOOR, 1)
 
         def fitted(used: np.ndarray) -> "Whitener":
             count = np.maximum(counts[used].sum(axis=0), 1)
             covariance = moments[used].sum(axis=0) / np.sqrt(np.outer(count, count))
             shrinkage = min(columns / count.max(), 1.0)
-            diagonal = np.diag(shrinkage * covariance.diagonal() + floor * np.where(is_condition, 0.1, 1))
+            diagonal = np.diag(shrinkage * covariance.diagonal() + least)
             diagonal += np.diag(_UNKNOWN * (count < _FEWEST_CELLS))
             precision = np.linalg.inv((1 - shrinkage) * covariance + diagonal)
             whiten, ones = _whitening(precision, ~is_condition), np.ones(columns)
-            return cls(precision, whiten, ones, _RESIDUAL_KNEE * ones, 0 * ones)
+            return cls(precision, whiten, ones, ones, 0 * ones)
 
         unseen = np.empty(residuals.shape)
         for at, fold in enumerate(folds):
@@ -83,13 +87,13 @@ class Whitener:
         tail = np.maximum(
             typical_quantile(np.abs(unseen[usual]), share) / NormalDist().inv_cdf(0.5 + share / 2), 1
         )
-        whole, unseen = fitted(np.arange(_FOLDS)), unseen / tail
-        knee = whole.knee
+        knee = np.full(columns, _RESIDUAL_KNEE)
         if spiky:
             spikes = np.quantile(np.abs(unseen), _SPIKE, axis=0)[None]
             for _ in range(15):
-                knee = np.where(soften(spikes, knee)[0] > _SPIKE_DEVIATIONS, 0.85 * knee, knee)
-        return replace(whole, tail=tail, knee=knee, typical=typical), soften(unseen, knee)
+                knee = np.where(soften(spikes, knee, tail)[0] > _SPIKE_DEVIATIONS, 0.85 * knee, knee)
+        whole = replace(fitted(np.arange(_FOLDS)), tail=tail, knee=knee, typical=typical)
+        return whole, whole.tamed(unseen)
 
     def linear(self, residuals: Floats, slack: Floats | None) -> Floats:
         """First moves each residual, in place and within its slack, to what the others make most likely."""
@@ -152,12 +156,12 @@ class Views:
                 centred, slack
             )
             rows = centred + mean
-        weights = np.where(is_condition, _CONDITION_WEIGHT, 1 / np.sqrt(1 + 4 * room**2))
+        weights = np.where(is_condition, _CONDITION_WEIGHT, 1 / np.sqrt(1 + _ROOM_WEIGHT * room**2))
         sample, near = _held_out_neighbours(rows, slack, weights)
         references = rows[sample]
         around = Neighbourhood(references, weights).nearest(references, np.zeros(references.shape))
 
-        in_odd_mode = (~usual[sample])[around].mean(axis=1, keepdims=True) > 0.3
+        in_odd_mode = (~usual[sample])[around].mean(axis=1, keepdims=True) > _ODD_NEIGHBOURS
 
         def spread(local: Floats, from_zero: Bools | bool) -> Floats:
             centre = np.where(from_zero, 0, np.median(local, axis=1))
@@ -178,12 +182,7 @@ class Views:
             floors[DYNAMICS] = np.full(size, _FLOORS[DYNAMICS] ** 2)
 
         # Levels may be looser only in an odd mode; elsewhere, that would forgive leaving the known range.
-        enough = len(rows) >= _ROWS_FOR_MODES
-        limits = [
-            (_QUIETEST if enough else 1.0, in_odd_mode),
-            (1.0, in_odd_mode),
-            (1.0, in_odd_mode | enough),
-        ]
+        limits = [(_QUIETEST, in_odd_mode), (1.0, in_odd_mode), (1.0, True)]
         log_scales, whiteners, unseen = np.zeros((len(sample), len(residuals), size)), [], []
         for view, residual in enumerate(residuals):
             overall = typical_quantile(np.abs(residual), 0.9) / 1.645
@@ -294,9 +293,7 @@ def _autoregression(
         for j in range(size):
             others = np.flatnonzero(~wanders & (np.arange(size) != j))
             inputs = np.concatenate([j + size * np.arange(LAGS), [LAGS * size], others])
-            # With nearly as many predictors as rows, more rows could fit worse than the held-out fits show.
-            crowded = _CROSS_RIDGE + 3 * (size / used) ** 3
-            ridge = used * np.repeat([_OWN_RIDGE, 1e-9, crowded], [LAGS, 1, len(others)])
+            ridge = used * np.repeat([_OWN_RIDGE, 1e-9, _CROSS_RIDGE], [LAGS, 1, len(others)])
             solution = np.linalg.solve(
                 moment[np.ix_(inputs, inputs)] + np.diag(ridge), moment[inputs, j - size]
             )

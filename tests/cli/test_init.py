@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -42,6 +44,14 @@ def test_the_commented_settings_are_valid():
     start, optional = Path("plant.yaml").read_text().split("lists every key.")
     Path("plant.yaml").write_text(start + optional.replace("\n# ", "\n"))
     assert load_config(Path("plant.yaml")).denoise.wavelet == "db5"
+
+
+@pytest.mark.parametrize("is_series", [True, False])
+def test_normal_rows_that_follow_each_other_are_ordered(is_series):
+    steps = np.random.default_rng(0).normal(size=(200, 3))
+    pd.DataFrame(steps.cumsum(axis=0) if is_series else steps).add_prefix("x").to_csv("rig.csv", index=False)
+    init("rig.csv")
+    assert loaded("rig.yaml").ordered == is_series
 
 
 def test_init_never_overwrites():

@@ -1,14 +1,16 @@
 """The default monitor, learnt from normal rows. Every plant here is simulated."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
 
+from benchmarks import plants
 from benchmarks.monitoring import false_alarm_rate, model_for
+from benchmarks.plants import judge, learn
 from faultbench.alarms.result import AlarmRule
 from faultbench.arrays import stretches
 from faultbench.data.dataset import Dataset
@@ -22,32 +24,12 @@ QUIET, CAUGHT = 0.03, 0.85
 
 @pytest.fixture
 def noise():
-    """Unit variance, with the correlation `memory` between neighbours."""
-    rng = np.random.default_rng(0)
-    return lambda rows, memory=0.0: lfilter(
-        [(1 - memory**2) ** 0.5], [1, -memory], rng.normal(size=rows + 500)
-    )[500:]
+    return plants.noise_from(0)
 
 
 @pytest.fixture
 def plant(noise):
-    usual = {"flow": (1200, 30), "temp": (60, 2), "level": (50, 2)}
-    return lambda rows, memory=0.0: pd.DataFrame(
-        {name: mean + spread * noise(rows, memory) for name, (mean, spread) in usual.items()}
-    )
-
-
-def learn(table, blocks=None, **fields):
-    """A row a minute."""
-    time = np.datetime64(0, "m") + table.index.to_numpy()
-    data = Dataset(
-        table.to_numpy(float), tuple(table), np.zeros(len(table), bool), ordered=True, time=time, **fields
-    )
-    return model_for(data, **blocks or {})
-
-
-def judge(model, table):
-    return model.score(table.to_numpy(float), None, 60.0 * table.index.to_numpy())
+    return partial(plants.plant, noise)
 
 
 def after(table, rows, **fields):
@@ -62,9 +44,8 @@ def first_cause(result, table):
     return table.columns[result.contributions.sum(axis=0).argmax()]
 
 
-def test_a_lasting_fault_is_one_episode_with_its_cause_and_expected_value(plant):
-    table = plant(10_152, 0.99)
-    table.loc[9000:, "temp"] += 40 * np.minimum(np.arange(1152) / 288, 1)
+def test_a_lasting_fault_is_one_episode_with_its_cause_and_expected_value(noise):
+    table = plants.hot_bearing(noise).table
     result = after(table, 8000)
     assert result.alarm[1000:].mean() > CAUGHT
     assert (episodes(result), first_cause(result, table)) == (1, "temp")
@@ -88,23 +69,14 @@ def test_a_turbine_that_stands_in_good_wind(noise, conditions):
 
 
 def test_a_condition_out_of_its_range_is_drift_and_no_fault(noise):
-    load = 50 + 5 * noise(3000, 0.9) + 40 * (np.arange(3000) >= 2500)
-    result = after(pd.DataFrame({"load": load, "amps": 2 * load + noise(3000)}), 2000, conditions=("load",))
+    result = after(plants.new_load(noise).table, 2000, conditions=("load",))
     assert result.alarm.mean() < QUIET
     assert result.drift[-1, 0] > 10
 
 
 @pytest.mark.parametrize("start_up", [0, 200])
 def test_a_broken_relation_within_the_range_whatever_the_record_begins_with(noise, start_up):
-    load, water = (
-        pd.Series(np.repeat(np.tile(levels, 2), 100)).ewm(span=15).mean().to_numpy()
-        for levels in (np.tile([90, 60, 30], 9), np.tile(np.repeat([85, 75, 65], 3), 3))
-    )
-    table = pd.DataFrame({"load": load + noise(5400, 0.9), "approach": 0.05 * load + 0.4 * noise(5400, 0.9)})
-    for j, (a, b) in enumerate(noise(24).reshape(12, 2)):
-        table[f"s{j}"] = a * load / 25 + b * water / 8 + 0.2 * noise(5400, 0.9)
-    table.iloc[:start_up] -= np.outer(np.linspace(1, 0, start_up), 15 * table.std())
-    table.loc[4000:, "approach"] += 4
+    table = plants.fouled(noise, start_up).table
     result = after(table, 2700)
     assert result.alarm[:1300].mean() < QUIET < CAUGHT < result.alarm[1300:].mean()
     assert first_cause(result, table) == "approach"
@@ -223,14 +195,16 @@ class TestDrift:
         assert not learn(table).groups[0].monitor.wander.wanders.any()
 
     def test_a_relation_to_steady_variables_is_watched_within_the_range(self, noise):
-        setpoint, load = np.tile(np.repeat([1.0, 0, -1], 500), 2), noise(3000, 0.9)
-        table = pd.DataFrame(
-            {"water": setpoint, "load": load, "power": load + 0.3 * setpoint}
-        ) + 0.02 * noise(9000).reshape(-1, 3)
-        table.loc[2600:, "water"] += 1.8
-        model = learn(table[:1500])
+        case = plants.tied(noise)
+        model = learn(case.table[: case.training])
         assert model.groups[0].monitor.wander.wanders.tolist() == [True, False, False]
-        assert judge(model, table[1500:]).alarm[1100:].mean() > CAUGHT
+        false_alarms, caught = case.rates()
+        assert false_alarms < QUIET < CAUGHT < caught
+
+    @pytest.mark.parametrize("seed", range(4))
+    def test_a_change_of_load_in_training_is_no_wander(self, seed):
+        false_alarms, caught = plants.two_loads(plants.noise_from(seed)).rates()
+        assert false_alarms < QUIET < CAUGHT < caught
 
     def test_a_steady_variable_may_not_drift_however_slowly(self, worn):
         worn.loc[2000:, "temp"] += np.arange(3000) / 100
@@ -275,6 +249,19 @@ def test_verdicts_do_not_depend_on_the_blocks_and_the_state_does_not_grow(plant,
 def test_false_alarms_on_fresh_rows(rows, columns, seeds):
     assert 0.002 < false_alarm_rate(rows, columns, seeds) < 0.02
     assert false_alarm_rate(rows, columns, seeds, ordered=True) < 0.005
+
+
+def test_one_rough_stretch_of_a_short_record_sets_no_limit(plant):
+    table = plant(400, 0.9)
+    table.loc[200:207] += np.outer([1, -1] * 4, 3 * table.std())
+    assert learn(table).groups[0].monitor.unit == 1
+
+
+def test_two_odd_rows_do_not_blind_a_short_table(noise):
+    rows = noise(57 * 20).reshape(57, 20)
+    rows[52:54] += 30 * noise(40).reshape(2, 20)
+    model = model_for(Dataset(rows, tuple(map(str, range(20))), np.zeros(57, bool)))
+    assert model.score(rows[:20] + 12 * np.eye(20)).alarm.mean() > CAUGHT
 
 
 @pytest.mark.parametrize("count", [35, 100])

@@ -125,3 +125,11 @@ def test_the_row_on_which_it_turns_stale_does_not_depend_on_the_blocks():
         found.append([(part.start + change.at, change.reason) for part, own in changes for change in own])
     assert found[0] == found[1] == found[2]
     assert [500 < row < 600 for row, _ in found[0]] == [True]
+
+
+@pytest.mark.parametrize(("right", "is_stale"), [(400, True), (5000, False)])
+def test_a_broken_promise_must_be_made_up_for(right, is_stale):
+    health, wrong = Health(), np.append(np.arange(400) % 2 == 0, np.zeros(right, bool))
+    for block in np.array_split(wrong, 7):
+        health.rate("error", (0.02, 0.05), block, np.ones(len(block), bool))
+    assert bool(health.stale) == is_stale

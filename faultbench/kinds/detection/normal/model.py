@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from faultbench.alarms.monitor import NormalMonitor, State, Verdicts
-from faultbench.alarms.result import MAX_MEMORY, AlarmResult, AlarmRule
+from faultbench.alarms.monitor import NormalMonitor, Verdicts
+from faultbench.alarms.result import MAX_MEMORY, AlarmResult, AlarmRule, State
 from faultbench.alarms.sensors import SensorChecks
 from faultbench.arrays import Bools, Floats, Ints, columns_of, even_sample, starts_of
 from faultbench.config.detection import DetectionConfig, FalseAlarm

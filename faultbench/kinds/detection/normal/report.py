@@ -1,5 +1,6 @@
 """What a run of the default monitor says: its false alarms, and the smallest shifts that it catches."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 _NOISY = 0.1  # of held-out rows in alarm
 _MOST_ON_SCREEN = 12
+_FEW_HOURS = 48  # of training, from which a rate for a week is a guess
+_UNUSUAL, _UNUSUAL_ROWS = 0.005, 2  # from so many odd rows, a note says so
 
 
 def build_report(results: "NormalResults", correlations: pd.DataFrame) -> Report:
@@ -37,7 +40,8 @@ def build_report(results: "NormalResults", correlations: pd.DataFrame) -> Report
         caption = f"The whole procedure was repeated {len(results.folds)} times, and scored on unseen rows."
         if sensors := results.sensors_alone:
             caption += f" That includes the sensor checks, which alone gave {sensors.false_alarms.value:.1%}."
-        sections.append(rates_table([("this model", None, held_out.false_alarms.value, None)], caption))
+        rates = rates_table([("this model", None, held_out.false_alarms.value, None)], caption)
+        sections.append(replace(rates, places=("page", "csv")))  # the terminal has it in the answer
         figures["False alarms"] = f"{held_out.false_alarms.value:.1%}"
     if weekly := results.episodes_a_week:
         figures["False episodes a week"] = _rounded(weekly[0])
@@ -79,12 +83,14 @@ def _answer(results: "NormalResults", table: pd.DataFrame) -> list[str]:
     expect = f"Expect false alarms on {held_out.false_alarms.percent} of normal rows" if held_out else ""
     if weekly := results.episodes_a_week:
         expect += ", in {} episodes a week ({} to {})".format(*map(_rounded, weekly))
+        if (hours := len(data) * results.full.model.timing.step / 3600) < _FEW_HOURS:
+            expect += f", going by only {_rounded(hours)} hours"
     sentences = [f"{watch}. {f'{expect}.' if held_out else NO_ESTIMATE}", *filter(None, [caution(results)])]
     if len(caught := table.dropna(subset="smallest_shift").sort_values("deviations")):
         ends = caught.iloc[sorted({0, len(caught) // 2, len(caught) - 1})]
         sizes = listed(f"{_rounded(line.smallest_shift)} in {line.variable}" for line in ends.itertuples())
         more = " The self-test's table has the others." if len(caught) > len(ends) else ""
-        sentences.append(f"In a test on its own rows, it caught a shift from {sizes}.{more}")
+        sentences.append(f"The smallest shift that it caught in a self-test was {sizes}.{more}")
     if len(blind := table.loc[table["smallest_shift"].isna(), "variable"]):
         sentences.append(
             f"It caught no shift in {listed(blind, 12)}, even of {MOST_RANGES} times the range in training."
@@ -100,7 +106,7 @@ def _notes(results: "NormalResults", table: pd.DataFrame) -> list[str]:
     if len(model.codes):
         codes = listed((f"{value:g} in {data.names[int(column)]}" for column, value in model.codes), 4)
         notes.append(f"Error codes count as blanks, here and in new rows: {codes}.")
-    if results.full.unusual >= 0.005:
+    if results.full.unusual >= max(_UNUSUAL, _UNUSUAL_ROWS / len(data)):
         notes.append(
             f"{results.full.unusual:.1%} of the rows are unlike those of any other time, as in a start-up "
             "or a rare mode. They set no limit. If they are faults, leave them out with dataset.exclude."
@@ -108,7 +114,8 @@ def _notes(results: "NormalResults", table: pd.DataFrame) -> list[str]:
     if "may_drift_in_100_rows" in table:
         notes.append(
             f"{listed(table.dropna(subset='may_drift_in_100_rows')['variable'])} wandered in training. "
-            "Going on at that pace raises no alarm; `monitor` then says that the model is stale."
+            "Slow drift there makes the model stale and raises no alarm. To watch it more closely, train on "
+            "a longer period, or name what drives it in dataset.conditions."
         )
     frozen = results.names(model.sensors.frozen) if model.sensors else []
     if frozen:
