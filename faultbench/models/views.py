@@ -8,103 +8,31 @@ Each residual is divided by a scale for its operating mode, and whitened. Rows a
 constants are heuristics: see docs/heuristics.md.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from faultbench.arrays import Bools, Floats, Ints, even_sample
 from faultbench.compiled import compiled
-from faultbench.features.readings import BLANK, soften, typical_quantile
+from faultbench.features.readings import BLANK, typical_quantile
 from faultbench.features.windows import smooth
 from faultbench.models.neighbourhood import REFERENCES, Neighbourhood, mean_of
+from faultbench.models.whitener import FOLDS, Whitener
 
 LEVELS, RELATIONS, DYNAMICS = range(3)
 LAGS = 2
 KNEE = 8.0  # rows are softened beyond this, so that a far mode or a wild cell cannot swamp the rest
 
 _APART = 0.1  # a training row's neighbours lie at least this share of the record away, as new rows' do
-_FOLDS, _PIECES = 5, 4  # a fold is this many stretches
 _FLOORS = (0.1, 0.03, 0.07)  # the least deviation of each view's residual: no exact relation is trusted
 _CONDITION_WEIGHT = 3.0  # in the search for neighbours
 _ROOM_WEIGHT = 4.0  # how much a score's room to wander lightens it in that search
-_CONDITION_FLOOR = 0.1  # of the least variance of other scores
 _OWN_RIDGE, _CROSS_RIDGE = 1e-3, 5e-3  # for each row
 _ODD_SPAN, _ODD_TIMES, _ODD_LEAST = 16, 2.5, 0.5
 _ODD_NEIGHBOURS = 0.3  # a reference with this share of odd neighbours is in an odd mode
 _NOISIER, _QUIETEST = 1.5, 0.2  # a mode gets a scale of its own from this ratio up, and down to that
-_TAIL, _TAIL_ROWS = 0.997, 5  # a tail is measured at this quantile, or where so many rows lie beyond
-_RESIDUAL_KNEE = 3.0  # whitened residuals are softened beyond this
-_SPIKE, _SPIKE_DEVIATIONS = 0.9999, 4.5
-_FEWEST_CELLS, _UNKNOWN = 10, 100.0  # a residual that was seen less often gets this much more variance
-_SWEEPS = 8  # of Gauss-Seidel
-
-
-@dataclass(frozen=True)
-class Whitener:
-    precision: Floats  # scores x scores
-    whiten: Floats  # scores x scores; a condition's column is 0
-    tail: Floats  # how much each output is scaled down
-    knee: Floats
-    typical: Floats  # the size of each output, which stands in for a blank's
-
-    @classmethod
-    def fit(
-        cls, residuals: Floats, slack: Floats, usual: Bools, floor: Floats, is_condition: Bools, spiky: bool
-    ) -> tuple["Whitener", Floats]:
-        """Also returns each row's whitened residual under a fit without its fold.
-
-        The covariance of the usual rows is shrunk towards its diagonal by columns / rows, and `floor` is
-        added to that diagonal. A heavy-tailed output is scaled down until its tail fits a normal one. If
-        `spiky`, it is also softened until its largest training values, such as a pump's starts, do.
-        """
-        rows, columns = residuals.shape
-        seen = usual[:, None] & (slack < BLANK)
-        known, fold_of = residuals * seen, np.arange(rows) * _FOLDS * _PIECES // rows % _FOLDS
-        folds = [fold_of == fold for fold in range(_FOLDS)]
-        moments = np.array([known[fold].T @ known[fold] for fold in folds])
-        counts = np.array([seen[fold].sum(axis=0) for fold in folds])
-        least = floor * np.where(is_condition, _CONDITION_FLOOR, 1)
-
-        def fitted(used: np.ndarray) -> "Whitener":
-            count = np.maximum(counts[used].sum(axis=0), 1)
-            covariance = moments[used].sum(axis=0) / np.sqrt(np.outer(count, count))
-            shrinkage = min(columns / count.max(), 1.0)
-            diagonal = np.diag(shrinkage * covariance.diagonal() + least)
-            diagonal += np.diag(_UNKNOWN * (count < _FEWEST_CELLS))
-            precision = np.linalg.inv((1 - shrinkage) * covariance + diagonal)
-            whiten, ones = _whitening(precision, ~is_condition), np.ones(columns)
-            return cls(precision, whiten, ones, ones, 0 * ones)
-
-        unseen = np.empty(residuals.shape)
-        for at, fold in enumerate(folds):
-            unseen[fold] = fitted(np.arange(_FOLDS) != at).linear(residuals[fold], slack[fold])
-        typical = np.sqrt((np.minimum(unseen**2, 9) * seen).sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
-        unseen = np.where(slack < BLANK, unseen, typical)
-        share = min(max(1 - _TAIL_ROWS / usual.sum(), 0.5), _TAIL)
-        tail = np.maximum(
-            typical_quantile(np.abs(unseen[usual]), share) / NormalDist().inv_cdf(0.5 + share / 2), 1
-        )
-        knee = np.full(columns, _RESIDUAL_KNEE)
-        if spiky:
-            spikes = np.quantile(np.abs(unseen), _SPIKE, axis=0)[None]
-            for _ in range(15):
-                knee = np.where(soften(spikes, knee, tail)[0] > _SPIKE_DEVIATIONS, 0.85 * knee, knee)
-        whole = replace(fitted(np.arange(_FOLDS)), tail=tail, knee=knee, typical=typical)
-        return whole, whole.tamed(unseen)
-
-    def linear(self, residuals: Floats, slack: Floats | None) -> Floats:
-        """First moves each residual, in place and within its slack, to what the others make most likely."""
-        if slack is None or not slack.any():
-            return residuals @ self.whiten
-        _settle(residuals, slack, self.precision)
-        return np.where(slack < BLANK, residuals @ self.whiten, self.typical)
-
-    def tamed(self, white: Floats) -> Floats:
-        """With each output's heavy tail brought in."""
-        return soften(white, self.knee, self.tail)
 
 
 class Past(NamedTuple):
@@ -120,6 +48,23 @@ class Past(NamedTuple):
 
     def then(self, *later: Floats) -> "Past":
         return Past(*(np.vstack([old, new[-LAGS:]])[-LAGS:] for old, new in zip(self, later, strict=True)))
+
+
+class _Training(NamedTuple):
+    """One view of the training rows."""
+
+    residuals: Floats
+    slack: Floats
+    used: Bools  # the rows to learn from
+    floor: Floats  # each score's least variance
+    sizes: Floats  # references x scores: the deviation of the residuals near each
+    tightest: float  # of a mode's scale, against the usual one
+    may_loosen: Bools | bool  # for each reference
+
+    def log_scales(self) -> Floats:
+        overall = typical_quantile(np.abs(self.residuals), 0.9) / 1.645
+        ratio = np.sqrt((self.sizes**2 + self.floor) / (overall**2 + self.floor)) / _NOISIER
+        return np.log(np.clip(ratio, self.tightest, np.where(self.may_loosen, np.inf, 1)))
 
 
 @dataclass(frozen=True)
@@ -152,47 +97,35 @@ class Views:
         mean = (rows * ~blank)[usual].sum(axis=0) / np.maximum((~blank)[usual].sum(axis=0), 1)
         centred, floors = rows - mean, [floor**2 + room**2 for floor in _FLOORS]
         if blank.any():
-            Whitener.fit(centred, slack, usual, floors[RELATIONS], is_condition, False)[0].linear(
-                centred, slack
-            )
+            filler = Whitener.fit(centred, slack, usual, floors[RELATIONS], is_condition, spiky=False)[0]
+            filler.linear(centred, slack)
             rows = centred + mean
         weights = np.where(is_condition, _CONDITION_WEIGHT, 1 / np.sqrt(1 + _ROOM_WEIGHT * room**2))
         sample, near = _held_out_neighbours(rows, slack, weights)
         references = rows[sample]
         around = Neighbourhood(references, weights).nearest(references, np.zeros(references.shape))
+        odd = (~usual[sample])[around].mean(axis=1, keepdims=True) > _ODD_NEIGHBOURS
 
-        in_odd_mode = (~usual[sample])[around].mean(axis=1, keepdims=True) > _ODD_NEIGHBOURS
-
-        def spread(local: Floats, from_zero: Bools | bool) -> Floats:
-            centre = np.where(from_zero, 0, np.median(local, axis=1))
-            return np.median(np.abs(local - centre[:, None]), axis=1) / 0.6745
-
-        residuals = [rows - mean_of(references, near), centred]
-        sizes = [spread(references[around], False), spread(references[around] - mean, True)]
+        # Levels may be looser only in an odd mode; elsewhere, that would forgive leaving the known range.
+        levels, nearby = rows - mean_of(references, near), references[around]
+        views = [
+            _Training(levels, slack, usual, floors[LEVELS], _spread(nearby, False), _QUIETEST, odd),
+            _Training(centred, slack, usual, floors[RELATIONS], _spread(nearby - mean, True), 1.0, odd),
+        ]
         own, cross = np.zeros((LAGS + 1, size)), np.zeros((size, size))
         usual_range = np.stack([rows[usual].min(axis=0) - 1, rows[usual].max(axis=0) + 1])
         usual_range[:, is_condition] = [[-BLANK], [BLANK]]
-        slacks, used = [slack, slack], [usual, usual]
         if follows is not None:
             own, cross, innovations = _autoregression(rows, usual, follows, wanders, usual_range)
-            residuals.append(innovations)
-            sizes.append(spread(innovations[sample][around], in_odd_mode))
-            slacks.append(_slack_of_change(np.vstack([slack[:LAGS], slack]), follows))
-            used.append(usual & follows)
-            floors[DYNAMICS] = np.full(size, _FLOORS[DYNAMICS] ** 2)
+            change = _slack_of_change(np.vstack([slack[:LAGS], slack]), follows)
+            floor, sizes = np.full(size, _FLOORS[DYNAMICS] ** 2), _spread(innovations[sample][around], odd)
+            views.append(_Training(innovations, change, usual & follows, floor, sizes, 1.0, True))
 
-        # Levels may be looser only in an odd mode; elsewhere, that would forgive leaving the known range.
-        limits = [(_QUIETEST, in_odd_mode), (1.0, in_odd_mode), (1.0, True)]
-        log_scales, whiteners, unseen = np.zeros((len(sample), len(residuals), size)), [], []
-        for view, residual in enumerate(residuals):
-            overall = typical_quantile(np.abs(residual), 0.9) / 1.645
-            ratio = np.sqrt((sizes[view] ** 2 + floors[view]) / (overall**2 + floors[view])) / _NOISIER
-            log_scales[:, view] = np.log(
-                np.clip(ratio, limits[view][0], np.where(limits[view][1], np.inf, 1))
-            )
-            scaled = residual / np.exp(mean_of(log_scales[:, view].copy(), near))
+        log_scales, whiteners, unseen = np.stack([view.log_scales() for view in views], axis=1), [], []
+        for at, view in enumerate(views):
+            scaled = view.residuals / np.exp(mean_of(log_scales[:, at].copy(), near))
             whitener, white = Whitener.fit(
-                scaled, slacks[view], used[view], floors[view], is_condition, spiky=view == DYNAMICS
+                scaled, view.slack, view.used, view.floor, is_condition, spiky=at == DYNAMICS
             )
             whiteners.append(whitener)
             unseen.append(white)
@@ -261,17 +194,10 @@ def usual_rows(rows: Floats, slack: Floats, ordered: bool) -> Bools:
     return usual | (usual.mean() < 0.5)
 
 
-def _whitening(precision: Floats, watched: Bools) -> Floats:
-    """Whitens the watched residuals given the others, by the symmetric root of their correlations.
-
-    That root keeps each output closest to its own variable, so that it can name a cause (Kessy et al., 2018).
-    """
-    given = precision[np.ix_(watched, watched)]
-    deviation = np.sqrt(np.linalg.inv(given).diagonal())
-    variances, axes = np.linalg.eigh(given * np.outer(deviation, deviation))
-    whiten = np.zeros(precision.shape)
-    whiten[:, watched] = precision[:, watched] * deviation @ (axes / np.sqrt(variances)) @ axes.T
-    return whiten
+def _spread(nearby: Floats, from_zero: Bools | bool) -> Floats:
+    """A robust deviation over each reference's neighbours, about their median unless `from_zero`."""
+    centre = np.where(from_zero, 0, np.median(nearby, axis=1))
+    return np.median(np.abs(nearby - centre[:, None]), axis=1) / 0.6745
 
 
 def _autoregression(
@@ -285,7 +211,7 @@ def _autoregression(
     padded = np.vstack([rows[:LAGS], rows])
     design = np.hstack([*(padded[LAGS - lag : -lag] for lag in range(1, LAGS + 1)), np.ones((count, 1))])
     design *= (follows & np.all([np.roll(usual, lag) for lag in range(LAGS + 1)], axis=0))[:, None]
-    blocks = [slice(part[0], part[-1] + 1) for part in np.array_split(np.arange(count), _FOLDS)]
+    blocks = [slice(part[0], part[-1] + 1) for part in np.array_split(np.arange(count), FOLDS)]
     moments = np.array([design[block].T @ np.hstack([design[block], rows[block]]) for block in blocks])
 
     def fitted(moment: Floats) -> tuple[Floats, Floats]:
@@ -357,23 +283,3 @@ def _held_out_neighbours(rows: Floats, slack: Floats, weights: Floats) -> tuple[
     sample, place, apart = even_sample(len(rows), REFERENCES), np.arange(len(rows)), _APART * len(rows)
     barred = np.searchsorted(sample, np.stack([place - apart, place + apart], axis=1))
     return sample, Neighbourhood(rows[sample], weights).nearest(rows, slack, barred)
-
-
-@compiled
-def _settle(residuals: Floats, slack: Floats, precision: Floats) -> None:
-    """Minimises r' P r over each cell's interval, by projected Gauss-Seidel."""
-    read = np.empty(len(precision))
-    for i in range(len(residuals)):
-        loose = 0
-        for j in range(len(read)):
-            residuals[i, j] *= slack[i, j] < BLANK
-            read[j] = residuals[i, j]
-            loose += slack[i, j] > 0
-        for _ in range(min(loose * loose, _SWEEPS)):
-            for j in range(len(read)):
-                if slack[i, j] > 0:
-                    slope = 0.0
-                    for other in range(len(read)):
-                        slope += precision[j, other] * residuals[i, other]
-                    best = residuals[i, j] - slope / precision[j, j]
-                    residuals[i, j] = min(max(best, read[j] - slack[i, j]), read[j] + slack[i, j])

@@ -16,7 +16,7 @@ from faultbench.arrays import stretches
 from faultbench.data.dataset import Dataset
 from faultbench.features.readings import BLANK
 from faultbench.models.neighbourhood import Neighbourhood, mean_of
-from faultbench.models.views import Whitener
+from faultbench.models.whitener import Whitener
 from faultbench.storage.model_file import load_model
 
 QUIET, CAUGHT = 0.03, 0.85
