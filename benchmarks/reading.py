@@ -49,9 +49,9 @@ def _seconds(function):
 THRESHOLDS = {
     "prepare.shapes": "_FEWEST_ROWS _SHARED_TIMES _STILL_SHARED _TAKING_TURNS 1-_SETS_LEVEL 1-_SAME_COURSE "
     "_ROWS_APART _LEADING",
-    "prepare.streams": "_NEARLY_ROUND _HOLD _LATE_ROWS _CURVE_SHARE",
+    "prepare.streams": "_HOLD _LATE_ROWS",
     "prepare.time_order": "SHUFFLED _STRAY_STEPS _INTERLEAVED MOST_UNTIMED",
-    "prepare.variables": "_FEWEST_ROWS_FOR_A_PATTERN 1-_MOST_STEPS _DENSE _LONG_SERIAL _WRAP",
+    "prepare.variables": "1-_MOST_STEPS _DENSE _LONG_SERIAL _WRAP",
     "prepare.readings": "_MOST_MISCOUNTED _STRAY_SHARE",
     "prepare.long_form": "_LATE_SHARE",
     "read.layout": "SAMPLE_ROWS _MOST_UNITS_ROWS",

@@ -248,3 +248,14 @@ def test_an_event_of_a_workbook_may_end_at_midnight(load, tmp_path):
 def test_machines_that_report_at_their_own_times_are_a_fleet(load):
     table = pd.DataFrame({"time": TIMES, "pump": ["P1", "P2"] * (ROWS // 2), "flow": VALUES[:, 0]})
     assert load(table.to_csv(index=False)).spec.by == "pump"
+
+
+def test_a_fleet_is_told_by_the_column_that_parts_each_time(load):
+    assert load(long("time,site,obj,a,b", "{t},north,{tag},{v},{v}7")).spec.by == "obj"
+
+
+def test_a_few_odd_lines_are_counted_but_many_are_refused(load):
+    text = wide("flow;temp", "{a};{b}")
+    assert load(text + "1200,5;60\n").reading["missing_cells"] == 1
+    with pytest.raises(InputError, match="40 of 160 rows have more cells"):
+        load(text.replace("temp\n", "temp\n" + "1.5;2.5;3\n" * 40))

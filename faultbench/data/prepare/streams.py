@@ -6,6 +6,7 @@ Each takes blocks of any size and gives the same rows, so training passes a whol
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,13 +23,9 @@ from faultbench.data.spec import DatasetSpec, seconds_in
 UNPLACED = "no time, or too late for their step"
 BATCH_LENGTH = "rows in the batch"
 _COUNTER_MEMORY = 2  # earlier readings that `increments` looks at
-_ROUND_STEPS = [unit * count for unit in (1, 60) for count in (1, 2, 5, 10, 15, 20, 30)]
-_ROUND_STEPS += [HOUR * count for count in (1, 2, 4, 8, 24)]
-# Heuristics, tried on simulated exports of historians and on the nylon batches.
-_NEARLY_ROUND = 0.2  # a step this near to a round one is taken for it
+# Heuristics, tried on simulated exports of historians.
 _HOLD = 1.5  # times a tag's longest usual interval
 _LATE_ROWS = 5  # after so many in succession, it is the clock that has changed
-_CURVE_SHARE = 0.1  # of the batches
 
 
 class Streams:
@@ -364,12 +361,10 @@ def batch_sources(names: Sequence[str], curves: Sequence[str], parts: int) -> di
 
 
 def curves_in(block: Block, names: Sequence[str]) -> tuple[str, ...]:
-    """The names of the first columns that change within more than a few of the batches."""
+    """The names of the first columns that change within a batch."""
     firsts, values = _firsts(block.starts), block.values[:, : len(names)]
     changes = np.fmax.reduceat(values, firsts) > np.fmin.reduceat(values, firsts)
-    return tuple(
-        name for name, share in zip(names, changes.mean(axis=0), strict=True) if share > _CURVE_SHARE
-    )
+    return tuple(compress(names, changes.any(axis=0)))
 
 
 def paces_of(block: Block, names: Sequence[str], spec: DatasetSpec) -> dict[str, tuple[float, float]]:
@@ -387,7 +382,7 @@ def paces_of(block: Block, names: Sequence[str], spec: DatasetSpec) -> dict[str,
 
 
 def step_for(block: Block, columns: int, answered: Bools) -> str | None:
-    """A value for `every`, if the first columns are not read at the same times: their median step."""
+    """For `every`, if the first columns are not read at the same times: their median step, to 2 digits."""
     assert block.time is not None
     read = [np.flatnonzero(np.isfinite(column)) for column in block.values.T[:columns]]
     # A label or a target may be logged at other times than all the readings.
@@ -400,9 +395,5 @@ def step_for(block: Block, columns: int, answered: Bools) -> str | None:
     if not steps:
         return None
     step = steps[(len(steps) - 1) // 2]
-    nearest = min(_ROUND_STEPS, key=lambda round_step: abs(np.log(round_step / step)))
-    step = nearest if abs(nearest / step - 1) < _NEARLY_ROUND else max(float(f"{step:.2g}"), 1e-3)
-    return next(
-        (f"{step / size:g}{unit}" for unit, size in (("h", HOUR), ("min", 60)) if step % size == 0),
-        f"{step:g}s",
-    )
+    unit, size = ("h", HOUR) if step >= HOUR else ("min", 60) if step >= 60 else ("s", 1)
+    return f"{max(float(f'{step / size:.2g}'), 1e-3):g}{unit}"

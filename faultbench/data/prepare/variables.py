@@ -44,7 +44,6 @@ _TOTAL = re.compile(
 )
 _STATE = re.compile(r"\b(d?p|t|[ptl][it]\d*|temp\w*|press\w*|level|wear|vib\w*|position|conc\w*|foul\w*)\b")
 # Heuristics, tried on the real sets of the benchmarks and on simulated exports.
-_FEWEST_ROWS_FOR_A_PATTERN = 8
 _MOST_STEPS = 0.9  # are even, in a clock or a counter
 _DENSE = 1.5  # the range of a shuffled counter, for each row
 _LONG_SERIAL = 1e5
@@ -89,8 +88,6 @@ def why_not_a_measurement(
     if may_be_a_clock(name) and unix_format(known):
         return CLOCK
     always_moves = has_one_direction and bool(steps.all())
-    if len(known) < _FEWEST_ROWS_FOR_A_PATTERN:
-        return COUNTER if is_first and is_whole and np.all(steps == 1) and known[0] in (0, 1) else None
     if is_whole and (_counts_rows(known) or (always_moves and _COUNTER_NAME.fullmatch(words))):
         return COUNTER
     if always_moves and (unix_format(known) or (is_first and is_nameless)) and _ticks(steps):
