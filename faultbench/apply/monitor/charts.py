@@ -87,7 +87,7 @@ def _episodes(tally: Tally, count: int) -> list[Table]:
     longest = tally.main_episodes
     caption = "Length is in rows. Actual and expected are values of the first cause, at its worst."
     if any(episode["novel"] for episode in longest):
-        caption += " novel is 1 where only the guard fired."
+        caption += " novel is 1 where the only sign was a reading far from normal."
     return [
         table(longest, keys, f"{caption} episodes.csv lists all.", "page"),
         table(longest[:_EPISODES_PRINTED], [key for key in keys if key not in (end, "peak")], "", "terminal"),

@@ -18,6 +18,7 @@ import numpy as np
 from faultbench.apply.request import Request
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.data.dataset import Block
+from faultbench.data.labels import places_of
 from faultbench.data.read.sources import POLL_SECONDS, source_name
 from faultbench.data.read.times import seconds_of
 from faultbench.data.rows import Rows
@@ -49,10 +50,7 @@ def streams_in(block: Block, request: Request) -> dict[str, Ints]:
     """The places of each machine's rows. Those of no machine that has a model are under ""."""
     if block.by is None or not request.saved.by:
         return {"": np.arange(len(block))}
-    values, codes = np.unique(
-        np.where(np.isin(block.by, list(request.saved.by)), block.by, ""), return_inverse=True
-    )
-    return {value: np.flatnonzero(codes == code) for code, value in enumerate(values.tolist())}
+    return places_of(np.where(np.isin(block.by, list(request.saved.by)), block.by, ""))
 
 
 def levels_of(request: Request) -> dict[str, tuple[str, ...]]:
@@ -136,10 +134,8 @@ class Feed:
         here = replace(
             start, source=str(path.absolute()) if path else "", modified=modified, columns=rows.columns
         )
-        seen, latest = (
-            dict[str, int](),
-            {by: _last_time(mark) for by, mark in start.marks.items() if by not in judged},
-        )
+        seen: dict[str, int] = {}
+        latest = {by: _last_time(mark) for by, mark in start.marks.items() if by not in judged}
         offset, last_skipped = None, 0
         for block in self._whole_rows(rows):
             new, marks = np.ones(len(block), bool), dict(self._position.marks)
@@ -150,10 +146,7 @@ class Feed:
                 elif by in latest:
                     new[at] = self._later(block, at, by, latest)
                 if new[at].any():
-                    tail = _cells(block, at[new[at]][-_TAIL:])
-                    if by in marks and marks[by].tail.shape[1] == tail.shape[1]:
-                        tail = np.vstack([marks[by].tail, tail])[-_TAIL:]
-                    marks[by] = Bookmark(seen[by], tail)
+                    marks[by] = _moved_on(marks.get(by), seen[by], _cells(block, at[new[at]][-_TAIL:]))
             if offset is None:
                 last_skipped = block.rows[: np.append(new, True).argmax()].max(initial=last_skipped)
                 if not new.any():
@@ -183,9 +176,8 @@ class Feed:
         held: list[Block] = []
         for block in blocks:
             block = Block.joined([*held, block])
-            last = np.isin(
-                np.arange(len(block)), [at[-1] for at in streams_in(block, self._request).values()]
-            )
+            last = np.zeros(len(block), bool)
+            last[[at[-1] for at in streams_in(block, self._request).values()]] = True
             if not (spec.every or spec.batch):
                 last &= np.isnan(block.values).any(axis=1)
             held = [block.take(last)]
@@ -261,6 +253,12 @@ class Feed:
 def _cells(block: Block, at: Ints) -> Floats:
     seconds = np.full(len(at), np.nan) if block.time is None else seconds_of(block.time[at])
     return np.column_stack([seconds, block.values[at]])
+
+
+def _moved_on(mark: Bookmark | None, rows: int, tail: Floats) -> Bookmark:
+    if mark and mark.tail.shape[1] == tail.shape[1]:
+        tail = np.vstack([mark.tail, tail])[-_TAIL:]
+    return Bookmark(rows, tail)
 
 
 def _last_time(mark: Bookmark) -> float:

@@ -13,17 +13,14 @@ from faultbench.apply.request import Request
 from faultbench.data.names import match_columns
 from faultbench.features.timing import WEEK
 from faultbench.kinds.experiment import Outcome
-from faultbench.report.document import (
-    Bars,
-    Part,
-    Report,
-    Verdict,
-)
+from faultbench.report.document import Bars, Part, Report, Verdict
 from faultbench.report.naming import naming_sections, naming_sentences
 from faultbench.wording import counted, listed
 
 _NEARLY_ALL, _ENOUGH_ROWS = 0.9, 20
 _VARIABLES_SHOWN = 10
+_TIMES = {1: "once", 2: "twice"}
+_STATES = ("alarm", "blind", "stale", "ok")  # of a machine, in order of concern
 
 
 def build_outcome(request: Request, tally: Tally, trends: Trends, notes: list[str], guard: bool) -> Outcome:
@@ -47,24 +44,9 @@ def build_outcome(request: Request, tally: Tally, trends: Trends, notes: list[st
             f"Over all runs: {answer[0]}",
         ]
     health = _health(tally)
-    past = [
-        f"{status} {counted(count, 'time')}"
-        for status in ("blind", "stale")
-        if (count := tally.unreported.get(status)) and health.status == "ok"
-    ]
-    if past:
-        answer.append(f"Along the way it was {listed(past)}; events.jsonl says when and why.")
-    if summary["dead_tags"] and judged:
-        answer.append(
-            f"No reading from {listed(summary['dead_tags'])} in the latest rows; a fault there cannot show."
-        )
-    if summary["not_judged"]:
-        lack = "a value that the model needs" + (
-            ", or of a model" if request.saved.by and "" in tally.streams else ""
-        )
-        answer.append(f"Not judged, for lack of {lack}: {counted(summary['not_judged'], 'row')}.")
-    if summary["idle"]:
-        answer.append(f"Idle, by `running`, and so not judged: {counted(summary['idle'], 'row')}.")
+    if health.status == "ok":
+        answer += _past_trouble(tally)
+    answer += _unjudged_sentences(request, tally, summary, judged)
     if naming and naming["accuracy"] is not None:
         answer += [
             f"{naming['accuracy']:.1%} of the labelled rows are named correctly.",
@@ -86,13 +68,9 @@ def _summary(request: Request, tally: Tally) -> dict[str, Any]:
     weeks = step and (counts["rows"] - counts["not_judged"] - counts["idle"]) * step / WEEK
     shares = Counter[str]()
     for stream in tally.streams.values():
-        shares.update(
-            {
-                name: part / counts["alarms"]
-                for name, part in zip(stream.names, stream.contributions.tolist(), strict=True)
-                if part > 0
-            }
-        )
+        for name, part in zip(stream.names, stream.contributions.tolist(), strict=True):
+            if part > 0:
+                shares[name] += part / counts["alarms"]
     labelled = tally.scorer and tally.scorer.summary()
     dead = (
         compress(stream.names, stream.dead >= min(BLIND_ROWS, stream.counts["rows"]))
@@ -131,35 +109,23 @@ def _health(tally: Tally) -> Verdict:
 
 
 def _machines(tally: Tally) -> list[dict[str, Any]]:
-    """In order of concern: in alarm now, then blind, then stale; and then by their share of alarms."""
-    order, lines = ["alarm", "blind", "stale", "ok"], []
+    """In the order of their states, and then by their share of alarms."""
+    lines: list[dict[str, Any]] = []
     for by, stream in tally.streams.items():
         if by:
-            health, counts = stream.health, stream.counts
-            now = (
-                "alarm"
-                if stream.episodes.open
-                else "blind"
-                if health.blind
-                else "stale"
-                if health.stale
-                else "ok"
-            )
-            line = {
-                "by": by,
-                "now": now,
-                **{key: counts[key] for key in ("rows", "not_judged", "alarms", "episodes")},
-            }
+            holds = (stream.episodes.open, stream.health.blind, stream.health.stale, True)
+            counts = {key: stream.counts[key] for key in ("rows", "not_judged", "alarms", "episodes")}
+            cause = SEPARATOR.join(_leading(stream)) if counts["alarms"] else None
             lines.append(
-                line
-                | {
+                {
+                    "by": by,
+                    "now": next(compress(_STATES, holds)),
+                    **counts,
                     "limit": stream.limit,
-                    "cause": SEPARATOR.join(_leading(stream)) if counts["alarms"] else None,
+                    "cause": cause,
                 }
             )
-    return sorted(
-        lines, key=lambda line: (order.index(line["now"]), -line["alarms"] / line["rows"], line["by"])
-    )
+    return sorted(lines, key=lambda one: (_STATES.index(one["now"]), -one["alarms"] / one["rows"], one["by"]))
 
 
 def _leading(stream: Stream) -> list[str]:
@@ -183,10 +149,8 @@ def _alarm_sentences(tally: Tally, summary: dict[str, Any], judged: int) -> list
         )
     else:
         sentences.append(f"Look first at {listed(_leading(tally.streams['']))}.")
-    if still := [
-        " ".join([*filter(None, [one["by"]]), f"since {when_of(one)}"]) for one in tally.open_episodes
-    ]:
-        sentences.append(f"Still in alarm: {listed(still, 4)}.")
+    if still := [f"{one['by']} since {when_of(one)}" for one in tally.open_episodes]:
+        sentences.append(f"Still in alarm{':' if machines else ''} {listed(map(str.strip, still), 4)}.")
     if alarms >= max(_NEARLY_ALL * judged, _ENOUGH_ROWS):
         sentences.append(
             "That is nearly every row. Unless a fault was there all along, the plant is at an operating "
@@ -200,6 +164,26 @@ def _alarm_sentences(tally: Tally, summary: dict[str, Any], judged: int) -> list
             f"On {counted(novel, 'row')} the only sign was a reading far from normal, which may be a new "
             "kind of fault."
         )
+    return sentences
+
+
+def _past_trouble(tally: Tally) -> list[str]:
+    counts = {status: tally.unreported.get(status, 0) for status in ("blind", "stale")}
+    past = [f"{status} {_TIMES.get(count, f'{count:,} times')}" for status, count in counts.items() if count]
+    return [f"Along the way it was {listed(past)}; events.jsonl says when and why."] if past else []
+
+
+def _unjudged_sentences(request: Request, tally: Tally, summary: dict[str, Any], judged: int) -> list[str]:
+    sentences = []
+    if judged and (dead := listed(summary["dead_tags"])):
+        sentences.append(f"No reading from {dead} in the latest rows; a fault there cannot show.")
+    if rows := summary["not_judged"]:
+        or_model = ", or of a model" if request.saved.by and "" in tally.streams else ""
+        sentences.append(
+            f"Not judged, for lack of a value that the model needs{or_model}: {counted(rows, 'row')}."
+        )
+    if rows := summary["idle"]:
+        sentences.append(f"Idle, by `running`, and so not judged: {counted(rows, 'row')}.")
     return sentences
 
 
@@ -220,10 +204,11 @@ def _against_labels(scores: dict[str, Any]) -> list[str]:
             f"{counted(scores['normal_rows'], 'normal row')}{false}."
         )
     if scores["fault_rows"]:
-        text = (
-            f"Detection rate {scores['detection_rate']:.1%} of {counted(scores['fault_rows'], 'fault row')}; "
+        rows, episodes = (
+            counted(scores["fault_rows"], "fault row"),
+            counted(scores["fault_episodes"], "fault episode"),
         )
-        episodes = counted(scores["fault_episodes"], "fault episode")
+        text = f"Detection rate {scores['detection_rate']:.1%} of {rows}; "
         text += f"{scores['episodes_detected']:,} of {episodes} detected"
         delay = scores["mean_delay_rows"]
         sentences.append(text + ("." if delay is None else f", with a mean delay of {delay:.1f} rows."))
@@ -250,13 +235,8 @@ def _closing_notes(request: Request, tally: Tally, summary: dict[str, Any]) -> l
         lacking = listed(f"{name} ({counted(rows, 'row')})" for name, rows in gappy.items())
         notes.append(f"Judged without {lacking}. A fault that shows only there is missed in those rows.")
     scores = summary["against_labels"]
-    if (
-        scores
-        and scores["fault_rows"]
-        and not scores["normal_rows"]
-        and request.spec.normal
-        and not summary["not_judged"]
-    ):
+    has_only_faults = scores and scores["fault_rows"] and not (scores["normal_rows"] or summary["not_judged"])
+    if has_only_faults and request.spec.normal:
         notes.append(
             f"No row of {source} is labelled {listed(request.spec.normal)}, so all count as faults. If "
             "normal rows have another label there, give it with --normal."

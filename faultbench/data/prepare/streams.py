@@ -364,7 +364,7 @@ def curves_in(block: Block, names: Sequence[str]) -> tuple[str, ...]:
     """The names of the first columns that change within a batch."""
     firsts, values = _firsts(block.starts), block.values[:, : len(names)]
     changes = np.fmax.reduceat(values, firsts) > np.fmin.reduceat(values, firsts)
-    return tuple(compress(names, changes.any(axis=0)))
+    return tuple(compress(names, np.asarray(changes.any(axis=0))))
 
 
 def paces_of(block: Block, names: Sequence[str], spec: DatasetSpec) -> dict[str, tuple[float, float]]:
