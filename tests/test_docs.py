@@ -48,6 +48,10 @@ def test_commands_run(cli, page):
         longest = pd.read_csv("watch/episodes.csv").sort_values("length").iloc[-1]
         assert (longest["turbine"], longest["time"][:10]) == ("R80711", "2015-07-26")
         assert longest["length"] > 1.8 * 144
+        before, after = (pd.read_csv(f"{folder}/episodes.csv") for folder in ("watch", "again"))
+        days = [set(each["turbine"] + " " + each["time"].str[:10]) for each in (before, after)]
+        assert "R80721 2015-07-27" in days[0] - days[1]
+        assert "R80711 2015-07-26" in days[1]
     if page.name == "monitoring.md":
         last = pd.read_csv("results/monitor_tennessee_fault4/episodes.csv").iloc[-1]
         assert (last["start"], last["length"]) == (161, 160)

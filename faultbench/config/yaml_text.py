@@ -163,6 +163,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str, source: str) -> str:
         problem = "YAML does not allow a tab here; use spaces"
     elif "escape" in problem:
         problem = "a backslash inside double quotes is an escape; use single quotes, or / in paths"
+    elif "<document start>" in problem:  # as for a table whose header starts with a quoted name
+        problem = "this is not YAML. `faultbench init DATA` writes a config for a data file"
     elif error.context or "not allowed here" in problem:
         problem = f"{error.context or 'not valid YAML'}, {problem}. Check the indentation, quotes and colons"
     written = "".join(text.splitlines()[line - 1 : line]).strip()[:100]

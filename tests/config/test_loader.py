@@ -79,6 +79,7 @@ def test_a_block_with_no_keys_means_its_defaults(load):
     [
         ("", "is empty"),
         ("a,b\n1,2\n", "holds no `key: value` lines"),
+        ('"a";"b"\n1;2\n', "this is not YAML. `faultbench init DATA`"),
         ("dataset: {label: q}", "needs a `path`"),
         ("seed: 1", "dataset: this key is required"),
         (IRIS + "seed: 1\nseed: 2", "line 3: 'seed' is given twice, first on line 2"),
