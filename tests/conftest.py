@@ -36,8 +36,10 @@ def real_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def _heed_ctrl_c():
-    """A shell's background job ignores Ctrl-C, and a spawned command would inherit that."""
+    """A shell's background job ignores Ctrl-C, and nohup a hang-up. A spawned command would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from faultbench.arrays import Floats, Ints
@@ -15,4 +16,5 @@ class Logistic:
     C: float = 1.0
 
     def fit(self, rows: Floats, classes: Ints) -> Network:
-        return Network.from_linear(LogisticRegression(C=self.C, max_iter=1000).fit(rows, classes))
+        weights = np.full(len(rows), self.C)  # the same as C, which scikit-learn 1.10 renames
+        return Network.from_linear(LogisticRegression(max_iter=1000).fit(rows, classes, weights))

@@ -41,8 +41,9 @@ class _SimilarDays:
     def __init__(self, series: Series, places: Ints, leads: Ints) -> None:
         self._period = series.clock.day
         dates = series.starts(places).astype("datetime64[D]")
-        first = series.starts(np.array(0)).astype("datetime64[D]") - 1
-        calendar = np.arange(first, dates.max() + 2)
+        day = np.timedelta64(1, "D")
+        first = series.starts(np.array(0)).astype("datetime64[D]") - day
+        calendar = np.arange(first, dates.max() + 2 * day, day)
         self.day, self.holidays = (dates - first).astype(int), series.clock.is_holiday(calendar)
         self.weekdays = series.clock.weekdays(calendar)
         self._nearest = leads // self._period + 1
