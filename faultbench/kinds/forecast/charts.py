@@ -31,9 +31,13 @@ def over_time(figure: "Figure", name: str, measured: pd.DataFrame, forecast: pd.
 
 
 def by_lead(figure: "Figure", errors: pd.DataFrame) -> None:
+    """Leads x models: the saved one first, and the baseline last."""
     axes = figure.subplots()
-    for name, column in errors[:: len(errors) // 300 + 1].items():
+    axes.set_prop_cycle(color=[style.NORMAL, style.FAULT, style.GREEN, style.PINK, style.VIOLET])
+    *models, (baseline, naive) = errors[:: len(errors) // 300 + 1].items()
+    for name, column in models:
         axes.plot(column, label=name, linewidth=1.8 if name == errors.columns[0] else 0.9)
+    axes.plot(naive, label=baseline, color=style.MUTED, linestyle="--", linewidth=0.9)
     axes.set(xlabel="rows ahead", ylabel="MAE", ylim=(0, None))
     plots.whole_numbers(axes)
     plots.legend(figure, axes)
