@@ -1,6 +1,7 @@
 """A regressor with one layer of tanh units, trained by L-BFGS (Nocedal and Wright, algorithms 7.4 and 3.1).
 
 It has the loss of scikit-learn's MLPRegressor, but is compiled, in single precision, and releases the GIL.
+Sums of vectors are spelt as loops, which compile in a fraction of the time of NumPy's.
 """
 
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from faultbench.arrays import Floats
-from faultbench.compiled import compiled, inlined
+from faultbench.compiled import allocation_free, compiled, inlined
 from faultbench.models.exported.network import Network
 
 _MEMORY = 10  # steps
@@ -44,39 +45,49 @@ class Perceptron:
 
 @compiled
 def minimise(point: Floats, rows: np.ndarray, target: np.ndarray, ridge: float, iterations: int) -> Floats:
-    steps, changes = np.zeros((_MEMORY, len(point))), np.zeros((_MEMORY, len(point)))
-    curvatures, shares = np.zeros(_MEMORY), np.zeros(_MEMORY)
+    """`point` is the start, and is overwritten."""
+    steps, changes = np.empty((_MEMORY + 1, len(point))), np.empty((_MEMORY + 1, len(point)))
+    curvatures, shares, trial = np.empty(_MEMORY + 1), np.empty(_MEMORY + 1), np.empty(len(point))
     loss, gradient = _loss(point, rows, target, ridge)
-    kept, scale = 0, 1 / (np.sqrt(gradient @ gradient) + 1e-12)
+    kept, scale = 0, 1 / (_dot(gradient, gradient) ** 0.5 + 1e-12)
     for _ in range(iterations):
-        if np.abs(gradient).max() < _FLAT:
+        steep = 0
+        for slope in gradient:
+            steep += abs(slope) >= _FLAT
+        if not steep:
             break
-        direction, oldest = -gradient, max(kept - _MEMORY, 0)
+        new, oldest = kept % len(steps), max(kept - _MEMORY, 0)
+        direction = steps[new]
+        _combine(direction, 0.0, gradient, -1.0, gradient)
         for number in range(kept - 1, oldest - 1, -1):
-            at = number % _MEMORY
-            shares[at] = steps[at] @ direction / curvatures[at]
-            direction -= shares[at] * changes[at]
-        direction *= scale
+            at = number % len(steps)
+            shares[at] = _dot(steps[at], direction) / curvatures[at]
+            _combine(direction, 1.0, direction, -shares[at], changes[at])
+        _combine(direction, scale, direction, 0.0, gradient)
         for number in range(oldest, kept):
-            at = number % _MEMORY
-            direction += (shares[at] - changes[at] @ direction / curvatures[at]) * steps[at]
+            at = number % len(steps)
+            _combine(
+                direction,
+                1.0,
+                direction,
+                shares[at] - _dot(changes[at], direction) / curvatures[at],
+                steps[at],
+            )
         for _ in range(20):
-            new_loss, new_gradient = _loss(point + direction, rows, target, ridge)
-            if new_loss < loss + _ENOUGH_FALL * (gradient @ direction):
+            _combine(trial, 1.0, point, 1.0, direction)
+            new_loss, new_gradient = _loss(trial, rows, target, ridge)
+            if new_loss < loss + _ENOUGH_FALL * _dot(gradient, direction):
                 break
-            direction *= 0.3
+            _combine(direction, 0.3, direction, 0.0, gradient)
         else:
             break  # what is left to gain is under the rounding
-        change = new_gradient - gradient
-        curvature = direction @ change
-        if curvature > 0:
-            at, kept, scale = kept % _MEMORY, kept + 1, curvature / (change @ change)
-            curvatures[at] = curvature
-            for j in range(len(point)):
-                steps[at, j], changes[at, j] = direction[j], change[j]
+        _combine(changes[new], 1.0, new_gradient, -1.0, gradient)
+        curvatures[new] = _dot(direction, changes[new])
+        if curvatures[new] > 0:
+            kept, scale = kept + 1, curvatures[new] / _dot(changes[new], changes[new])
         else:
             scale *= 2  # the loss bends downward here, so a longer step is due
-        point, loss, gradient = point + direction, new_loss, new_gradient
+        point, trial, loss, gradient = trial, point, new_loss, new_gradient
     return point
 
 
@@ -84,18 +95,21 @@ def minimise(point: Floats, rows: np.ndarray, target: np.ndarray, ridge: float, 
 def _loss(point: Floats, rows: np.ndarray, target: np.ndarray, ridge: float) -> tuple[float, Floats]:
     """And its gradient. `point` holds W, b, v and c in that order; `rows` ends in a column of ones."""
     hidden = (len(point) - 1) // (rows.shape[1] + 1)
-    split, single = len(point) - hidden - 1, point.astype(np.float32)
-    first, second = single[:split].reshape(-1, hidden), single[split:-1]
-    gradient = ridge * point
-    gradient[split - hidden : split] = gradient[-1] = 0
-    loss = float(gradient @ point)
+    split, single, gradient = len(point) - hidden - 1, np.empty(len(point), np.float32), np.empty(len(point))
+    for at, weight in enumerate(point):
+        is_bias = split - hidden <= at < split or at == len(point) - 1
+        single[at], gradient[at] = weight, 0 if is_bias else ridge * weight
+    first, second = single[:split].reshape((rows.shape[1], hidden)), single[split:-1]
+    loss = _dot(gradient, point)
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
         units = block @ first
-        flat = units.reshape(-1)
+        flat = units.reshape((units.size,))
         for at in range(len(flat)):
             flat[at] = _tanh(flat[at])
-        errors = units @ second + single[-1] - target[start : start + _BLOCK]
+        errors = units @ second
+        for row in range(len(errors)):
+            errors[row] += single[-1] - target[start + row]
         for at, slope in enumerate(errors @ units):
             gradient[split + at] += slope
         for row, error in enumerate(errors):
@@ -105,9 +119,26 @@ def _loss(point: Floats, rows: np.ndarray, target: np.ndarray, ridge: float) -> 
                 units[row, unit] = (
                     error * second[unit] * (np.float32(1) - units[row, unit] * units[row, unit])
                 )
-        for at, slope in enumerate((block.T @ units).reshape(-1)):
+        for at, slope in enumerate((block.T @ units).reshape((split,))):
             gradient[at] += slope
-    return loss / (2 * len(rows)), gradient / len(rows)
+    for at in range(len(gradient)):
+        gradient[at] /= len(rows)
+    return loss / (2 * len(rows)), gradient
+
+
+@allocation_free
+def _dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for at in range(len(first)):
+        total += first[at] * second[at]
+    return total
+
+
+@allocation_free
+def _combine(result: Floats, a: float, x: Floats, b: float, y: Floats) -> None:
+    """result = a x + b y."""
+    for at in range(len(result)):
+        result[at] = a * x[at] + b * y[at]
 
 
 @inlined

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble, kernel_ridge, linear_model
 
-from faultbench.models.boosting import Boosting
+from faultbench.models.boosting import Boosting, _median
 from faultbench.models.perceptron import Perceptron, _loss
 from faultbench.models.regressors import KernelRidge, Ridge
 
@@ -46,6 +46,12 @@ def test_boosting_on_samples_of_many_rows_finds_the_median():
     target = truth(rows) + RNG.exponential(1, len(rows)) - np.log(2)
     errors = Boosting(150, 12, 100, "absolute_error").fit(rows, target).predict(NEW)[:, 0] - truth(NEW)
     assert abs(errors.mean()) < 0.03 and errors.std() < 0.15
+
+
+def test_the_compiled_median_is_numpys():
+    rng = np.random.default_rng(0)
+    for values in (rng.integers(0, size, count) * 1.0 for count in range(1, 40) for size in (2, 5, 1000)):
+        assert _median(values.copy()) == np.median(values)
 
 
 def test_the_perceptrons_gradient_matches_finite_differences():
