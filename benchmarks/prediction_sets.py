@@ -256,7 +256,7 @@ def heuristics_forecast():
         constants = [
             *named("kinds.forecast.direct", of_direct),
             *named("kinds.forecast.training", "_MOST_COPIES _LEAST_CALIBRATION_WEEKS"),
-            *named("kinds.forecast.model", "_UNREST_POWER _BLOCKS"),
+            "kinds.forecast.model._BLOCKS",
         ]
         measure = against_shipped(partial(default_forecast, model="direct"), forecast_tasks())
         halve_and_double("Forecasts by direct", measure, constants)

@@ -17,8 +17,7 @@ from faultbench.kinds.forecast.narx import Narx, windows_at
 from faultbench.kinds.forecast.series import Series
 
 _LEAD_BANDS = 4 * 8 ** np.arange(8)  # each has weights and intervals of its own
-# Heuristics: on the series that direct.py names, they raised the coverage of 90% intervals from 86% to 89%.
-_FEWEST_SURPRISES, _UNREST_RANGE, _UNREST_POWER = 14, (0.3, 5.0), 0.75
+# Heuristics: on 15 real series, they raise the coverage of 90% intervals from 86% to 89%.
 _BLOCKS = 4
 _TAIL_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6)
 
@@ -46,15 +45,13 @@ class Ensemble:
     weights: Floats  # bands of leads x members
     intervals: tuple[Intervals, ...]  # for each band
     peak_factor: float
-    usual_surprise: float = 0.0  # in the weeks that sized the intervals; with 0 they never change
 
     def forecast(self, series: Series, origins: Ints, leads: int) -> Forecasts:
         windows = windows_at(series, self.known, origins, leads, self.lags)
         members = {member.learner: member.run(windows) for member in self.members}
         value = blended(self.weights, np.array(list(members.values())))
         floor = min(member.low for member in self.members)
-        scale = unrest(series, origins, self.usual_surprise)
-        lower, upper, expected = np.maximum(bounds(self.intervals, value, scale), floor)
+        lower, upper, expected = np.maximum(bounds(self.intervals, value), floor)
         return Forecasts(value, lower, upper, expected, upper * self.peak_factor, windows.last_week, members)
 
 
@@ -100,25 +97,13 @@ def blended(weights: Floats, outputs: Floats) -> Floats:
     return np.einsum("lm,mol->ol", weights.take(lead_bands(outputs.shape[2]), axis=0, mode="clip"), outputs)
 
 
-def unrest(series: Series, origins: Ints, usual: float) -> Floats:
-    """Origins x 1: a factor for the errors, (mean surprise in the week before the origin / usual)^0.75.
-
-    Errors are divided by it before their quantiles are taken, as in locally weighted conformal prediction.
-    """
-    if not usual:
-        return np.ones((len(origins), 1))
-    span = max(series.clock.week, _FEWEST_SURPRISES)
-    sums = np.cumsum(np.pad(np.nan_to_num(series.surprises / usual, nan=1), (span + 1, 0), constant_values=1))
-    return ((sums[origins + span] - sums[origins]) / span).clip(*_UNREST_RANGE)[:, None] ** _UNREST_POWER
-
-
-def bounds(intervals: tuple[Intervals, ...], value: Floats, scale: Floats | None = None) -> Floats:
+def bounds(intervals: tuple[Intervals, ...], value: Floats) -> Floats:
     """The lower bound, upper bound and mean for `value`: 3 x origins x leads."""
     found = np.empty((3, *value.shape))
     band_of = np.minimum(lead_bands(value.shape[1]), len(intervals) - 1)
     for band, of_band in enumerate(intervals):
         found[:, :, band_of == band] = of_band.around(value[:, band_of == band])
-    return found if scale is None else value + scale * (found - value)
+    return found
 
 
 def conformal_intervals(value: Floats, actual: Floats, coverage: float) -> tuple[Intervals, ...]:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.data.prepare.time_order import HOUR
@@ -52,14 +51,6 @@ class Series:
         low, high = float(self.readings.min()), float(self.readings.max())
         room = 2 * (high - low)
         return 0.0 if low >= 0 else low - room, high + room
-
-    @cached_property
-    def surprises(self) -> Floats:
-        """For each place, its distance from yesterday or last week, whichever is nearer; NaN if unknown."""
-        day, week = (
-            pd.Series(self.demand).diff(lag).abs().to_numpy() for lag in (self.clock.day, self.clock.week)
-        )
-        return np.minimum(day, week)
 
     @cached_property
     def billed(self) -> tuple[Ints, Floats]:

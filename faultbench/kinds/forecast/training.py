@@ -22,7 +22,6 @@ from faultbench.kinds.forecast.model import (
     conformal_intervals,
     lead_bands,
     peak_factor,
-    unrest,
 )
 from faultbench.kinds.forecast.narx import DESIGNS, Narx, Windows, windows_at
 from faultbench.kinds.forecast.series import Series
@@ -69,18 +68,13 @@ def train(series: Series, known: tuple[Variable, ...], config: ForecastConfig) -
     # A history too short to calibrate on has shown only some of its errors.
     shortfall = _LEAST_CALIBRATION_WEEKS * series.clock.week / sum(map(len, stretches))
     widening = max(shortfall, 1) ** 0.5
-    seen = np.concatenate(
-        [series.surprises[max(one.start - series.clock.week, 0) : one.stop] for one in stretches]
-    )
-    usual = float(np.nansum(seen) / max(np.sum(~np.isnan(seen)), 1))
-    scale = unrest(series, places[:, 0], usual)
     intervals = tuple(
         replace(band, below=widening * band.below, above=widening * band.above)
-        for band in conformal_intervals(value, value + (actual - value) / scale, config.interval)
+        for band in conformal_intervals(value, actual, config.interval)
     )
-    factor = peak_factor(bounds(intervals, value, scale)[1], actual, places, series.clock.week)
+    factor = peak_factor(bounds(intervals, value)[1], actual, places, series.clock.week)
     members = _fit_members(series, known, config, range(0))
-    ensemble = Ensemble(known, config.model.lags, members, weights, intervals, factor, usual)
+    ensemble = Ensemble(known, config.model.lags, members, weights, intervals, factor)
     return Trained(ensemble, time.perf_counter() - began)
 
 
