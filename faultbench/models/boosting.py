@@ -39,7 +39,7 @@ class Boosting:
 
     def fit(self, rows: Floats, target: Floats) -> Trees:
         """For rows x features with no NaN."""
-        # Features are drawn as scikit-learn draws them, so that on few rows a seed gives the same trees.
+        # The features are drawn from another stream than the one that orders the rows.
         rng = np.random.default_rng(
             np.random.RandomState(self.seed).randint(2**32 - 1, size=2, dtype="u8")[1]
         )
