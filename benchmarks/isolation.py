@@ -9,6 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.common import PROJECT, data_folder, load, show
+from benchmarks.heuristics import halve_and_double
 from faultbench.arrays import stretches
 from faultbench.config.isolation import Hull, IsolationConfig
 from faultbench.config.loader import load_config
@@ -21,6 +22,7 @@ from faultbench.features.kernels import Kernel
 from faultbench.kinds.isolation.checks import checked
 from faultbench.kinds.isolation.experiment import IsolationExperiment
 from faultbench.kinds.isolation.training import train
+from faultbench.models import registry
 from faultbench.models.svm import Svm, load_compiled
 
 LIMITS = dict(zip("123456789", (10, 10, 10, 10, 10, 8, 600, 5, None), strict=True))  # samples
@@ -80,16 +82,25 @@ def wind_turbine(runs=12):
     )
 
 
+def tennessee_files(folder, classes):
+    files = [
+        {"path": folder / f"tennessee_eastman/d{c:02}.dat.gz", "label": c, "transpose": c == 0}
+        for c in classes
+    ]
+    return load(path=files, normal=0, ordered=True)
+
+
+def tennessee_tests(folder, classes):
+    return {c: load(path=folder / f"tennessee_eastman/d{c:02}_te.dat.gz").values for c in classes}
+
+
 def tennessee(seeds=3):
     if not (folder := data_folder()):
         return
-    folder = folder / "tennessee_eastman"
-    files = [{"path": folder / f"d{c:02}.dat.gz", "label": c, "transpose": c == 0} for c in range(22)]
-    data = load(path=files, normal=0, ordered=True)
-    tests = [load(path=folder / f"d{c:02}_te.dat.gz").values for c in range(22)]
+    data, tests = tennessee_files(folder, range(22)), tennessee_tests(folder, range(22))
     models = (model_for(IsolationConfig(dataset={}, seed=seed), data) for seed in range(seeds))
     right = np.array(
-        [[(m.score(rows).fault[160:] == str(c)).mean() for c, rows in enumerate(tests)] for m in models]
+        [[(m.score(rows).fault[160:] == str(c)).mean() for c, rows in tests.items()] for m in models]
     )
     by_seed = ", ".join(f"{share:.1%}" for share in right.mean(axis=1))
     lines = [{str(c): round(100 * share) for c, share in enumerate(right.mean(axis=0))}]
@@ -134,38 +145,29 @@ def rigs():
     show("Real rigs: the last 40% of each run, named correctly", lines, "unknown counts as wrong.")
 
 
+def road_lenses(folder):
+    return load(path=folder / "road_lenses/data.csv", label="quality", normal=3)
+
+
+def steel_plates(folder):
+    names = folder / "steel_plates/Faults27x7_var"
+    kinds = names.read_text().split()[-7:]
+    return load(path=folder / "steel_plates/Faults.NNA", column_names=names, label_columns=kinds)
+
+
 def classifiers(seeds=5):
     if not (folder := data_folder()):
         return
-    names = folder / "steel_plates/Faults27x7_var"
-    lenses = load(path=folder / "road_lenses/data.csv", label="quality", normal=3)
-    plates = load(
-        path=folder / "steel_plates/Faults.NNA",
-        column_names=names,
-        label_columns=names.read_text().split()[-7:],
-    )
+    lenses, plates = road_lenses(folder), steel_plates(folder)
     lines = []
-    for name in (
-        "auto",
-        "trees",
-        "lda",
-        "qda",
-        "lda_trees",
-        "boosting",
-        "svm",
-        "mlp",
-        "knn",
-        "svdd",
-        "gmm",
-        "bayes",
-    ):
+    for name in ("auto", *(name for name in registry.classifiers() if name not in ("mddm", "logistic"))):
         lines.append({"classifier": name})
         for title, data, folds in (("road lenses", lenses, 5), ("steel plates", plates, 10)):
             shares = [
                 held_out_accuracy(data, seed, folds, name)
                 for seed in range(seeds if name in ("auto", "trees") else 1)
             ]
-            spread = f" ({min(shares):.1%} to {max(shares):.1%})" * (len(shares) > 1)
+            spread = f" ({min(shares):.1%} to {max(shares):.1%})" if len(shares) > 1 else ""
             lines[-1][title] = f"{np.mean(shares):.1%}{spread}"
     show(
         "Accuracy on shuffled folds",
@@ -222,4 +224,46 @@ def hull(rows=20_000):
     )
 
 
-TABLES = (wind_turbine, tennessee, rigs, classifiers, hull)
+HEURISTICS = {
+    "kinds.isolation.blend": "_PREFERENCE _NEGLIGIBLE_BRIER _LEAST_WEIGHT _TAIL",
+    "kinds.isolation.examples": "_LONGEST_SPREAD _BLUR _MOST_BLUR",
+    "kinds.isolation.tuning": "_BEYOND _FEW_TREES _NORMAL_SHARE _MARGIN_GAIN _RULE_GAIN _STEADY_GAIN",
+    "kinds.isolation.model": "_DOUBT",
+    "models.discriminants": "_OWN_SHARE _FREEDOM _LEAST_SHRINKAGE",
+    "models.forest": "_FEW_TRIED",
+    "alarms.envelopes": "_LEAST_ROOM _ROOM_FOR_FEW _SEVERITY _UNEXPLAINED",
+}
+
+
+def isolation_measure(folder):
+    """Percent named correctly, on parts of the published sets that take a few seconds in all."""
+    *hydraulic, (_, flows, states, normal) = rig_problems(folder)
+    known, new = (0, 3, 5, 10, 11, 13, 15, 20), (2, 4, 14, 19)
+    plant, tests = tennessee_files(folder, known), tennessee_tests(folder, known + new)
+    plates = steel_plates(folder)
+    held = np.arange(len(plates)) % 3 == 0
+
+    def measure():
+        shares = {
+            "hydraulic": np.mean([[*rig_accuracies(*rest, {}).values()] for _, *rest in hydraulic]),
+            "PRONTO": np.mean([*rig_accuracies(flows[::5], states[::5], normal, {}).values()]),
+        }
+        named = model_for(IsolationConfig(dataset={}), plates.take(~held)).score(plates.values[held]).fault
+        shares["steel plates"] = np.mean(named == plates.labels[held])
+        model = model_for(IsolationConfig(dataset={}), plant)
+        names = {c: model.score(rows).fault[160:] for c, rows in tests.items()}
+        shares["Tennessee"] = np.mean([names[c] == str(c) for c in known])
+        shares["its normal rows"] = np.mean(names[0] == "0")
+        shares["its new faults"] = np.mean([names[c] == "unknown" for c in new])
+        return {title: round(100 * float(share), 1) for title, share in shares.items()}
+
+    return measure
+
+
+def heuristics_isolation():
+    if folder := data_folder():
+        constants = [f"{home}.{name}" for home, names in HEURISTICS.items() for name in names.split()]
+        halve_and_double("Rows named correctly, %", isolation_measure(folder), constants)
+
+
+TABLES = (wind_turbine, tennessee, rigs, classifiers, hull, heuristics_isolation)
