@@ -39,16 +39,17 @@ class ExtraTrees:
         for at in range(0, count, 256):
             table[at : at + 256] = rows[at : at + 256].take(ring, axis=1)
         roots, parts, splits, classes = [], [], 0, classes.astype(np.int64)
+        outputs = int(classes.max()) + 1
         for _ in range(self.trees):
             order, seed = rng.permutation(count), int(rng.integers(2**31))
-            root, columns, thresholds, children = _grow(table, classes, order, few, most, seed)
+            root, columns, thresholds, children = _grow(table, classes, outputs, order, few, most, seed)
             roots.append(root + splits * (root >= 0))
             parts.append(
                 (ring[columns], thresholds.copy(), np.where(children < 0, children, children + splits))
             )
             splits += len(columns)
         variables, thresholds, children = map(np.concatenate, zip(*parts, strict=True))
-        votes = np.eye(classes.max() + 1) / self.trees
+        votes = np.eye(outputs) / self.trees
         return Trees(np.array(roots, np.int32), variables, thresholds, children, votes, 0 * votes[0], True)
 
 
@@ -61,11 +62,11 @@ def load_forest(announce: Callable[[str], None]) -> None:
 
 @compiled
 def _grow(
-    table: np.ndarray, classes: Ints, order: Ints, few: int, most: int, seed: int
+    table: np.ndarray, classes: Ints, outputs: int, order: Ints, few: int, most: int, seed: int
 ) -> tuple[int, np.ndarray, Floats, np.ndarray]:
     """One tree on the rows in `order`, which are shuffled, so that the first of a node are a fair sample."""
     np.random.seed(seed)  # noqa: NPY002 (numba's own generator, one a thread)
-    size, outputs = len(order), classes.max() + 1
+    size = len(order)
     columns, thresholds, links = np.empty(size, np.int32), np.empty(size), np.empty(2 * size + 1, np.int32)
     x_log_x = np.zeros(_JUDGED + 2, np.float32)
     for x in range(1, len(x_log_x)):

@@ -85,24 +85,24 @@ class BrierScore:
     def price(self, offered: Sequence[int], settings: Sequence[Setting]) -> float:
         """The loss that a variable must save: more when few faults must choose among many variables.
 
-        The best of p noise variables cuts a Brier score B on n effective rows by about 2 B ln(p) / n (the
-        risk inflation criterion; Foster and George, Annals of Statistics 22, 1994). That is added where one
-        of the `offered` seems to be the only cause: it alone beats a coin by twice such luck, gains twice
-        what any other does, and does as well as the reference. Elsewhere it would cost weak but real causes.
+        On n effective rows, the best of p noise variables cuts a Brier score B by about 2 B ln(p) / n (the
+        risk inflation criterion; Foster and George, Annals of Statistics 22, 1994), and B is at most a
+        coin's. That luck is added to the price where one of the `offered` seems to be the only cause: no
+        other beats a coin by twice that, or by half of its gain, and alone it does as well as the reference.
+        Elsewhere so high a price would cost weak but real causes.
         """
-        luck = log(self._variables) / self._classes.effective_rows
-        price = _PRICE + _PRICE_OF_LUCK * luck
+        choice = log(self._variables) / self._classes.effective_rows
+        price, luck = _PRICE + _PRICE_OF_LUCK * choice, 2 * _COIN * choice
         if len(offered) < 2:
             return price
         singles = [Candidate((variable,), settings[0]) for variable in offered]
         self._known |= {single: self._losses(single) for single in singles}
         gains = {single: _COIN - self._known[single][1] ** 2 for single in singles}
         second, best = sorted(singles, key=gains.__getitem__)[-2:]
-        if gains[best] > max(4 * _COIN * luck, 2 * gains[second]) and gains[second] < 4 * _COIN * luck:
-            _, error = min(self._losses(best._replace(setting=setting)) for setting in settings)
-            if error <= self._reference_error:
-                price += 2 * error**2 * luck
-        return price
+        if gains[best] <= 2 * luck or gains[second] >= min(2 * luck, gains[best] / 2):
+            return price
+        _, error = min(self._losses(best._replace(setting=setting)) for setting in settings)
+        return price + luck if error <= self._reference_error else price
 
     def running(self, candidate: Candidate, pause_at: float = 0.0) -> Iterator[float]:
         """All folds are solved at once, so there is no earlier bound than the loss itself."""
