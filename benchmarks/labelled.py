@@ -16,6 +16,8 @@ from sklearn.svm import SVC
 from benchmarks.common import config, data_folder, load, show
 from benchmarks.heuristics import halve_and_double
 from benchmarks.selection import cost, each, trial_of
+from benchmarks.series import read_families
+from faultbench.arrays import stretches
 from faultbench.data.dataset import Dataset
 from faultbench.kinds.detection.training import train
 
@@ -136,6 +138,48 @@ def one_cause(seeds=20):
     show(f"One simulated cause among independent variables, {seeds} runs each", lines)
 
 
+def _labelled_series(folder):
+    """Each with its family, the rows to train on, and later ones to score."""
+    for family, members in read_families(folder).items():
+        for series in members if family in ("asd", "smd", "gecco", "batadal") else ():
+            data = dataset(series.new, np.asarray(series.labels, float) > 0, ordered=True)
+            early = np.arange(len(data)) < len(data) // 2
+            if data.is_fault[early].any() and data.is_fault[~early].any():
+                yield family, data.take(early), data.take(~early)
+    plant = folder / "tennessee_eastman"
+    normal, later = np.loadtxt(plant / "d00.dat.gz").T, np.loadtxt(plant / "d00_te.dat.gz")
+    for fault in (1, 4, 10, 11, 16, 19, 20):
+        seen, new = (np.loadtxt(plant / f"d{fault:02}{ending}.dat.gz") for ending in ("", "_te"))
+        yield (
+            "Tennessee Eastman",
+            dataset(np.vstack([normal, seen]), np.arange(980) >= 500, ordered=True),
+            dataset(np.vstack([later, new]), np.arange(1920) >= 1120, ordered=True),
+        )
+
+
+def lasting_faults():
+    if not (folder := data_folder()):
+        return
+    lines = []
+    for family, seen, new in _labelled_series(folder):
+        for rule, alarm in (("default", {}), ("alarm.n: 1", {"n": 1})):
+            raised = train(seen, config(alarm=alarm)).model.score(new.values).raised
+            false = sum(
+                raised[run].all() and not new.is_fault[run].any() for run in stretches(raised, len(new))
+            )
+            faults = [run for run in stretches(new.is_fault, len(new)) if new.is_fault[run.start]]
+            lines.append(
+                {
+                    "family": family,
+                    "rule": rule,
+                    "error": cost(raised, new),
+                    "false episodes in 1,000 normal rows": 1000 * false / (~new.is_fault).sum(),
+                    "faults caught": np.mean([raised[run].any() for run in faults]),
+                }
+            )
+    show("Labelled series", pd.DataFrame(lines).groupby(["family", "rule"]).mean().reset_index())
+
+
 def _figures(seen, new):
     """The weights move only the limit and the guard's margin, so one model serves them all here."""
     model = train(seen, config()).model
@@ -179,4 +223,4 @@ def heuristics_labelled():
         halve_and_double("The sixteen tables", labelled_measure(sixteen_tables(folder)), constants)
 
 
-TABLES = (tables, noise, one_cause, heuristics_labelled)
+TABLES = (tables, noise, one_cause, lasting_faults, heuristics_labelled)

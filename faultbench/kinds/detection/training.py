@@ -26,8 +26,9 @@ from faultbench.selection.objective import Objective
 from faultbench.selection.optimizers import SearchRecord
 from faultbench.selection.weighted_error import load_solver
 
-# Heuristics, tried on 22 labelled series of six families.
+# Heuristics, tried on labelled series of servers, waterworks, a pump rig and Tennessee Eastman.
 _MAJORITIES = (AlarmRule(2, 3), AlarmRule(3, 5), AlarmRule(5, 9))
+_LASTS = 10  # times n rows, for the usual fault; at 2, a third of a server's later faults were missed
 _RULE_GAIN = 0.005  # in balanced error, which a slower rule must save
 
 
@@ -124,12 +125,12 @@ def _guard(
 
 
 def _steadier_rule(model: DetectionModel, data: Dataset, learnt: Ints, out_of_fold: Floats) -> AlarmRule:
-    """k of n, where faults last for twice n rows or more and that has the lower balanced error out of fold.
+    """k of n, where faults last far longer than n rows and that has the lower balanced error out of fold.
 
     A score that hovers at its limit would otherwise start an alarm every few rows.
     """
     length = np.median([run.stop - run.start for run in fault_episodes(data)])
-    if not (rules := [rule for rule in _MAJORITIES if 2 * rule.n <= length]):
+    if not (rules := [rule for rule in _MAJORITIES if _LASTS * rule.n <= length]):
         return model.rule
     log_odds = model.score(data.values, data.sequences).score
     log_odds[learnt], rules = out_of_fold, [model.rule, *rules]
