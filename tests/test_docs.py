@@ -22,6 +22,10 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
 
 
+def anchor_of(title):
+    return re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+
+
 def run_commands(cli, page):
     """Blocks marked `bash` install the project or start a cluster, which .ci/run and other tests do."""
     for line in "".join(blocks(page, "sh")).splitlines():
@@ -74,7 +78,7 @@ def test_links_lead_somewhere(page):
         assert linked.exists(), target
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
-            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            assert anchor in map(anchor_of, titles)
 
 
 def test_configs_load(tmp_path):
@@ -103,3 +107,13 @@ def test_every_public_name_is_in_the_reference(name):
         words += [key for key in vars(fitted) if re.fullmatch(r"[^_].*_", key) and key != "n_features_in_"]
     code = " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs/python.md").read_text(encoding="utf-8")))
     assert [word for word in words if word not in re.findall(r"\w+", code)] == []
+
+
+def test_headline_figures_are_the_measured_ones():
+    readme, figures = ((ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "docs/figures.md"))
+    sections = {anchor_of(part.split("\n")[0]): part for part in re.split(r"(?m)^#+ ", figures)}
+    headlines = re.findall(r"(?m)^\| \[.*?\]\(docs/figures.md#(.*?)\).*?\|(.*)", readme)
+    assert headlines
+    number = r"\d+(?:[.,]\d+)*"
+    for anchor, cells in headlines:
+        assert set(re.findall(number, cells)) <= set(re.findall(number, sections[anchor])), anchor
