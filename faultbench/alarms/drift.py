@@ -21,7 +21,7 @@ _LEAST_COVERED = 0.25  # of its range counts as covered by wandering, however mu
 _RARE = 1e-3
 _PACE = 2.0  # times the fastest pace that training kept up
 _LEAD_RANGES, _LEAD_DEVIATIONS = 0.5, 8.0
-_LEAP_RANGES = 0.5
+_LEAP_RANGES, _LEAP_STEPS = 0.5, 1.5  # of the largest move between usual rows, lest its spikes alarm
 _INTERPOLATED, _INTERPOLATED_RANGES = 0.1, 5.0
 _CONDITION_ROWS = 200  # a condition's baseline crosses its range in this many rows
 _NOTABLE_RANGES, _NOTABLE_DEVIATIONS = 0.05, 2.0
@@ -73,12 +73,13 @@ class Wander:
         # A line without noise was drawn by a historian between a few readings, and shows no steadiness.
         drawn = np.array([_turns(column) < _INTERPOLATED for column in scores.T])
         lead = np.maximum(lead, _INTERPOLATED_RANGES * extent * drawn)
+        leap = np.maximum(_LEAP_RANGES * covered, _LEAP_STEPS * np.abs(np.diff(rows, axis=0)).max(axis=0))
         return cls(
             wanders,
             bounds,
             np.where(wanders, _PACE * fastest, pace),
             np.where(wanders, lead, NEVER),
-            np.where(wanders, _LEAP_RANGES * covered, NEVER),
+            np.where(wanders, np.minimum(leap, lead), NEVER),
             _NOTABLE_RANGES * extent + _NOTABLE_DEVIATIONS * unsteady,
             room * wanders,
         )
