@@ -14,6 +14,7 @@ from faultbench.cli import main
 WINDOWS = sys.platform == "win32"
 # For Popen, so that Ctrl-C reaches the command and its workers, and not the tests.
 OWN_TERMINAL = {"creationflags": subprocess.CREATE_NO_WINDOW} if WINDOWS else {"start_new_session": True}
+FORKS = sys.platform == "linux"  # elsewhere that is unsafe or absent, and each child costs a start-up
 KILLED = 9
 
 _CTRL_C = """
@@ -40,8 +41,8 @@ def run_command(*arguments):
 
 
 def in_a_child(function, *arguments):
-    """The started process. A fork spares the imports, but is safe only on Linux."""
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    """The started process."""
+    context = multiprocessing.get_context("fork" if FORKS else "spawn")
     child = context.Process(target=function, args=arguments)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)

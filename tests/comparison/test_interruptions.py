@@ -15,7 +15,7 @@ import pytest
 
 from faultbench.kinds.experiment import Task
 from faultbench.run.dispatch import finished_on_cluster
-from tests.processes import in_a_child, press_ctrl_c, run_command
+from tests.processes import FORKS, in_a_child, press_ctrl_c, run_command
 from tests.support import QUICK, files_in, planted, table_of, wait_until
 
 
@@ -72,8 +72,7 @@ def test_each_way_of_dying_keeps_earlier_results_and_resumes(cli, spawn, study):
 
 def test_a_comparison_killed_at_random_moments_gives_the_same_tables(cli, study):
     assert cli(*study, "--out", "unbroken", "--jobs", 1).status == 0
-    kills = 20 if sys.platform == "linux" else 4  # elsewhere each costs a start-up
-    for delay in np.random.default_rng(0).uniform(0, 0.02, kills):
+    for delay in np.random.default_rng(0).uniform(0, 0.02, 20 if FORKS else 4):
         done, child = finished_tasks(), in_a_child(run_command, *study, "--out", "out", "--jobs", 1)
         wait_until(lambda done=done: finished_tasks() > done or Path("out").exists())
         time.sleep(delay)

@@ -20,7 +20,7 @@ from benchmarks.monitoring import normal_rows
 from faultbench import run_config
 from faultbench.apply.monitor import events
 from faultbench.data.read import sources
-from tests.processes import KILLED, WINDOWS, held_open, run_command, status_if_killed_at
+from tests.processes import FORKS, KILLED, WINDOWS, held_open, run_command, status_if_killed_at
 from tests.support import files_in, wait_until
 
 LINES = ("alarms.csv", "episodes.csv", "events.jsonl")
@@ -166,7 +166,7 @@ def resume_in_small_steps(model):
 
 def test_killed_at_any_write_it_loses_nothing_and_repeats_at_most_one_event(job):
     job.rows.to_csv("log.csv", index=False)
-    for kills in count():
+    for kills in count(0, 1 if FORKS else 5):
         status = status_if_killed_at(kills, ("fsync", "replace", "rename"), resume_in_small_steps, job.model)
         if status != KILLED:
             break
