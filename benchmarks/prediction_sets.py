@@ -1,4 +1,4 @@
-"""The default regression and forecast beside simple peers, on tasks that are made from many real sets."""
+"""The default regression and forecast beside simple peers, on tasks made from many published sets."""
 
 from functools import cache, partial
 
