@@ -44,3 +44,9 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def assert_same_answers(found, expected):
+    """Of two CSV files. The default monitor scales in single precision, whose rounding varies by processor."""
+    close = {"atol": 1e-5} if "dead" in pd.read_csv(expected) else {}
+    pd.testing.assert_frame_equal(pd.read_csv(found), pd.read_csv(expected), rtol=1e-6, **close)

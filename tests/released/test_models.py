@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from faultbench.config.kinds import KINDS
 from faultbench.config.loader import load_config
+from faultbench.storage.model_file import FORMAT
+from tests.support import assert_same_answers
 
 FOLDERS = sorted(Path(__file__).parent.glob("format*/*"))
 
@@ -18,11 +19,12 @@ def test_a_released_model_opens_and_gives_the_same_answers(cli, folder):
     )
     ran = cli(command, folder, folder / "plant.csv", "--out", "out")
     assert ran.status == 0, ran.err
-    assert (ran.out + ran.err).count("from 0.2.0") == (
-        load_config(folder / "config.yaml").kind == "detection"
-    )
-    pd.testing.assert_frame_equal(pd.read_csv(f"out/{file}"), pd.read_csv(folder / file), rtol=1e-6)
+    is_outdated = folder.parent.name == "format1" and load_config(folder / "config.yaml").kind == "detection"
+    assert (ran.out + ran.err).count("from 0.2.0") == is_outdated
+    assert_same_answers(Path("out", file), folder / file)
 
 
-def test_released_configs_of_every_kind_still_load():
-    assert {load_config(folder / "config.yaml").kind for folder in FOLDERS} == set(KINDS)
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_every_format_has_a_model_of_every_kind(version):
+    folders = [folder for folder in FOLDERS if folder.parent.name == f"format{version}"]
+    assert {load_config(folder / "config.yaml").kind for folder in folders} == set(KINDS)

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from faultbench.config.kinds import KINDS
-from tests.support import files_in
+from faultbench.storage.model_file import FORMAT
+from tests.support import assert_same_answers, files_in
 
 FOLDERS = sorted(Path(__file__).parent.glob("results*/*"))
 every_folder = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -22,8 +23,9 @@ def keys_of(tree, above=()):
             yield from keys_of(value, (*above, key))
 
 
-def test_every_kind_has_one():
-    assert {folder.name for folder in FOLDERS} == set(KINDS)
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_every_format_has_one_of_every_kind(version):
+    assert {folder.name for folder in FOLDERS if folder.parent.name == f"results{version}"} >= set(KINDS)
 
 
 @every_folder
@@ -32,7 +34,7 @@ def test_its_model_gives_the_same_scores(cli, folder):
     command = "monitor" if expected.stem == "alarms" else "predict"
     ran = cli(command, folder / "run", folder / "new.csv", "--out", "out")
     assert ran.status == 0, ran.err
-    pd.testing.assert_frame_equal(pd.read_csv(f"out/{expected.name}"), pd.read_csv(expected), rtol=1e-6)
+    assert_same_answers(Path("out", expected.name), expected)
 
 
 @every_folder
