@@ -1,0 +1,66 @@
+kind: forecast
+dataset:
+  from: null
+  to: null
+  path: plant.csv
+  builtin: null
+  label: null
+  label_columns: null
+  normal: null
+  ignore: []
+  variables: null
+  time: time
+  ordered: true
+  group: null
+  sequence: null
+  transpose: false
+  faults_from_row: null
+  target: demand_kw
+  exclude: []
+  running: {}
+  events: null
+  join: []
+  conditions: []
+  summed: []
+  stamps: end
+  batch_parts: 10
+  long: null
+  tag_files: null
+  every: null
+  by: null
+  batch: null
+  angles: null
+  counters: null
+  encoding: null
+  separator: null
+  decimal: null
+  sheet: null
+  skip_rows: null
+  header: null
+  units_rows: null
+  column_names: null
+  missing: []
+  day_first: null
+  time_format: null
+  wall_clock: true
+  newest_first: null
+seed: 0
+interval: 0.9
+horizon: 8
+known: []
+model:
+  name: auto
+  lags: 4
+  hidden: 3
+  trees: 8
+  leaves: 10
+validation:
+  days: 4.0
+  folds: 1
+stamps: start
+timezone: null
+utc: false
+holidays: ['2024-01-15']
+unit: kW
+tariff: null
+scenarios: []

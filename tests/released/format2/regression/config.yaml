@@ -1,0 +1,89 @@
+kind: regression
+dataset:
+  from: null
+  to: null
+  path: plant.csv
+  builtin: null
+  label: null
+  label_columns: null
+  normal: null
+  ignore: []
+  variables: null
+  time: null
+  ordered: null
+  group: batch
+  sequence: null
+  transpose: false
+  faults_from_row: null
+  target: strength_mpa
+  exclude: []
+  running: {}
+  events: null
+  join: []
+  conditions: []
+  summed: []
+  stamps: end
+  batch_parts: 10
+  long: null
+  tag_files: null
+  every: null
+  by: null
+  batch: null
+  angles: null
+  counters: null
+  encoding: null
+  separator: null
+  decimal: null
+  sheet: null
+  skip_rows: null
+  header: null
+  units_rows: null
+  column_names: null
+  missing: []
+  day_first: null
+  time_format: null
+  wall_clock: false
+  newest_first: null
+seed: 0
+interval: 0.9
+transforms: {}
+model:
+  name: auto
+  label: null
+  kernel: rbf
+  degree: 3
+  gamma: null
+  C: null
+  epsilon: null
+  ridge: null
+  hidden: null
+  trees: null
+  leaves: null
+rivals: []
+optimizer:
+  name: none
+  population: 20
+  iterations: 15
+  transfer: set
+  schedule: forward
+  early_stop: true
+  inertia: 1.0
+  c1: 2.0
+  c2: 2.0
+  v_max: 4.0
+  gompertz_b: [-0.2, -2.0]
+  gompertz_c: [-0.2, -1.5]
+  crossover: 0.8
+  mutation: 0.2
+  price: 0.005
+  max_rows: null
+constraints:
+  min_variables: 1
+  max_variables: null
+  keep: []
+validation:
+  folds: 5
+  outer_folds: 0
+  shuffle: true
+  splits: null
+  test_share: 0.2

@@ -1,0 +1,1 @@
+dataset: {path: plant.csv, time: time}
