@@ -47,6 +47,6 @@ def wait_until(condition, seconds=120):
 
 
 def assert_same_answers(found, expected):
-    """Of two CSV files. The default monitor scales in single precision, whose rounding varies by processor."""
+    """Of two CSV files. The default monitor rounds some scales, and processors round differently."""
     close = {"atol": 1e-5} if "dead" in pd.read_csv(expected) else {}
     pd.testing.assert_frame_equal(pd.read_csv(found), pd.read_csv(expected), rtol=1e-6, **close)
