@@ -8,11 +8,10 @@ import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-import pandas as pd
 import yaml
 
 from benchmarks.common import COMMAND, PROJECT, show, simulated_table
-from benchmarks.search_speed import peer_search, seconds
+from benchmarks.search_speed import peer_search
 from faultbench.config.loader import load_config
 from faultbench.data.load import load_dataset
 
@@ -36,6 +35,11 @@ def timed(*command, repeats=1, **environment):
         if ran.returncode:
             raise RuntimeError(ran.stderr)
     return min(times), round(int(ran.stdout) / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def reading_with_pandas(path, repeats=2):
+    """Wall time, with start-up. Its processor time would flatter us, as pandas reads in several threads."""
+    return timed(sys.executable, "-c", f"import pandas; pandas.read_csv('{path}')", repeats=repeats)[0]
 
 
 @contextmanager
@@ -87,14 +91,14 @@ def monitor():
         header, _, body = table.to_csv(index=False).partition("\n")
         Path("short.csv").write_text(f"{header}\n{body * 2}")
         Path("long.csv").write_text(f"{header}\n{body * 10}")
-        pandas = seconds(lambda: pd.read_csv("long.csv"), repeats=3)
+        pandas = reading_with_pandas("long.csv", repeats=3)
         for name, rows in models.items():
             timed(*COMMAND, "run", write_config(name, rows, **quick))
             short = timed(*COMMAND, "monitor", f"results/{name}", "short.csv", "--out", f"short {name}")
-            wall, memory = timed(*COMMAND, "monitor", f"results/{name}", "long.csv", "--out", name, repeats=2)
+            wall, memory = timed(*COMMAND, "monitor", f"results/{name}", "long.csv", "--out", name, repeats=3)
             line = {"model": name, "s": wall, "pandas, s": pandas, "ratio": wall / pandas}
             lines.append(line | {"MB": memory, "MB at 200,000 rows": short[1]})
-    show("monitor with default models, 1,000,000 x 50 simulated rows, against pandas.read_csv alone", lines)
+    show("monitor with default models, 1,000,000 x 50 simulated rows, against pandas.read_csv", lines)
 
 
 TABLES = (start, workers, monitor)

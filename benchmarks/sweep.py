@@ -1,6 +1,5 @@
 """Every command and estimator, on a small and a large table, each beside the least that a peer would do."""
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.signal import lfilter
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.svm import SVC, OneClassSVM
 
-from benchmarks.commands import scratch, timed
+from benchmarks.commands import reading_with_pandas, scratch, timed
 from benchmarks.common import COMMAND, show
 from benchmarks.search_speed import seconds
 from faultbench import MDDM, SVDD, WaveletDenoiser, WrapperSelector
@@ -42,10 +41,6 @@ def reactor(rows, variables, seed=0):
     return table.assign(
         **{"yield": output.round(2), "state": np.array(["ok", "leak", "fouling", "surge"])[state]}
     )
-
-
-def reading_with_pandas(path):
-    return timed(sys.executable, "-c", f"import pandas; pandas.read_csv('{path}')", repeats=2)[0]
 
 
 def config_for(kind, table):
