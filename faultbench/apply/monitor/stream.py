@@ -1,27 +1,20 @@
 """From rows as they are read to rows with verdicts, each machine's by its own model."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import repeat, takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from faultbench.alarms.result import AlarmResult, Monitor, State
 from faultbench.apply.monitor.feed import Position, streams_in
 from faultbench.apply.request import Request
+from faultbench.apply.threads import in_threads, read_ahead
 from faultbench.arrays import Bools, Floats, Ints
 from faultbench.data.dataset import Block
 from faultbench.data.read.times import seconds_of
 from faultbench.evaluation.baseline import Baseline
-
-Item = TypeVar("Item")
-
-_MOST_THREADS = 4  # beyond this, reading is what they all wait for
 
 
 @dataclass(frozen=True)
@@ -106,7 +99,7 @@ def scored_blocks(
     # A finished file never makes its reader wait, so reading and scoring can run ahead in threads.
     if request.follow or not (request.source and request.source.is_file()):
         return (job() for job in jobs(blocks))
-    return _side_by_side(jobs(_ahead(iter(blocks))), threads=1 if stateful else None)
+    return in_threads(jobs(read_ahead(iter(blocks))), threads=1 if stateful else None)
 
 
 def _scored_block(block: Block, parts: list[Callable[[], Scored]], position: Position) -> ScoredBlock:
@@ -146,21 +139,3 @@ def _unjudged(model: Monitor, rows: int) -> AlarmResult:
     return AlarmResult(
         np.full(rows, np.nan), np.nan, never, never, never, np.empty((0, len(model.names))), fault
     )
-
-
-def _side_by_side(jobs: Iterable[Callable[[], Item]], threads: int | None = None) -> Iterator[Item]:
-    """Each job's result, in their order. Only a few are held, whatever the stream's length."""
-    threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
-    coming: deque[Future[Item]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for job in jobs:
-            coming.append(pool.submit(job))
-            if len(coming) > threads + 1:
-                yield coming.popleft().result()
-        yield from (future.result() for future in coming)
-
-
-def _ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, none of them None, made in another thread."""
-    made = _side_by_side(repeat(partial(next, items, None)), threads=1)
-    return takewhile(lambda item: item is not None, made)

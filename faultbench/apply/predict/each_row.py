@@ -15,6 +15,7 @@ from faultbench.apply.health import BLIND_ROWS, Health, dead_for, unjudged_reaso
 from faultbench.apply.predict import PREDICTIONS
 from faultbench.apply.predict.by_value import as_one, rows_by_value
 from faultbench.apply.request import Request
+from faultbench.apply.threads import in_threads
 from faultbench.arrays import Floats
 from faultbench.data.dataset import Block
 from faultbench.data.names import require_columns
@@ -47,12 +48,21 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
     lines.write_bytes(csv_header(header, [*names, *models]))
     tallies = {value: Tally(model, request.saved.baselines.get(value)) for value, model in models.items()}
     unseen: Counter[str] = Counter()
-    for block in _gathered(rows.in_file_order([*names, target], levels), _ROWS_AT_ONCE * (len(models) - 1)):
+
+    def predicted(block: Block) -> tuple[Block, dict[str, Predictions]]:
+        return block, {
+            value: models[value].predict(_inputs(models[value], block.values[own], names))
+            for value, own in rows_by_value(block).items()
+            if value in models
+        }
+
+    blocks = _gathered(rows.in_file_order([*names, target], levels), _ROWS_AT_ONCE * (len(models) - 1))
+    for block, found in in_threads(partial(predicted, block) for block in blocks):
         cells = np.full((len(_COLUMNS), len(block)), np.nan)
         for value, own in rows_by_value(block).items():
             if value in models:
-                cells[:, own] = _predicted(
-                    models[value], tallies[value], block.take(own) if by else block, names
+                cells[:, own] = _cells(
+                    models[value], found[value], tallies[value], block.take(own) if by else block, names
                 )
             else:
                 unseen[value] += len(own)
@@ -77,12 +87,18 @@ def _gathered(blocks: Iterator[Block], least_rows: int) -> Iterator[Block]:
         yield Block.joined(waiting)
 
 
-def _predicted(model: RegressionModel, tally: "Tally", block: Block, names: list[str]) -> list[np.ndarray]:
+def _inputs(model: RegressionModel, cells: Floats, names: list[str]) -> Floats:
+    values = cells[:, [names.index(name) for name in model.names]]
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _cells(
+    model: RegressionModel, found: Predictions, tally: "Tally", block: Block, names: list[str]
+) -> list[np.ndarray]:
     """The cells of `_COLUMNS`, with NaN for a blank. A cause is a position in `names`, or one past them."""
-    cells = np.where(np.isinf(block.values), np.nan, block.values)
-    columns = [names.index(name) for name in model.names]
-    values, actual = cells[:, columns], np.where(error_codes(cells[:, -1:]), np.nan, cells[:, -1:])[:, 0]
-    found = model.predict(values)
+    columns, values = [names.index(name) for name in model.names], _inputs(model, block.values, names)
+    measured = np.where(np.isinf(block.values[:, -1:]), np.nan, block.values[:, -1:])
+    actual = np.where(error_codes(measured), np.nan, measured)[:, 0]
     blank = np.isnan(found.value)
     first = np.column_stack([found.beyond_range, found.far]).argmax(axis=1)
     outside = found.outside & ~blank

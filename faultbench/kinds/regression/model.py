@@ -15,7 +15,7 @@ from faultbench.models.exported.network import Network
 from faultbench.models.exported.trees import Trees
 
 _SQUARED = Kernel("linear").distances
-_MOST_LANDMARKS = 2000
+_MOST_LANDMARKS, _FIRST_EVERY = 2000, 16
 _MARGINS = (0.05, 0.5)  # the least and the most, as shares of a variable's range
 _NEAR_SHARE = 0.99
 _SLACK = 1.2**2  # on the squared distance
@@ -54,10 +54,14 @@ class Domain:
 
     def far(self, rows: Floats) -> Bools:
         """Each variable may be in range while their combination is new."""
-        nearest = in_blocks(
-            lambda part: _SQUARED(part, self.landmarks).min(axis=1), rows, len(self.landmarks)
-        )
-        return nearest > self.reach
+
+        def nearest(rows: Floats, landmarks: Floats) -> Floats:
+            return in_blocks(lambda part: _SQUARED(part, landmarks).min(axis=1), rows, len(landmarks))
+
+        # Most rows are near one of a few landmarks, and need not be compared with the rest.
+        far = nearest(rows, self.landmarks[::_FIRST_EVERY]) > self.reach
+        far[far] = nearest(rows[far], self.landmarks) > self.reach
+        return far
 
 
 def _margin(columns: Floats) -> float:
