@@ -1,7 +1,6 @@
 """The command line. Commands import their libraries when called, so that --help stays instant."""
 
 import atexit
-import ctypes
 import gc
 import os
 import signal
@@ -16,7 +15,6 @@ from faultbench import __version__
 from faultbench.cli.console import say_error
 from faultbench.errors import InputError, RunError
 
-_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3  # from malloc.h
 COMMANDS = (  # each as module:function
     "inspect:inspect",
     "init:init",
@@ -56,13 +54,6 @@ def _options(
     """Find the few variables that reveal faults, learn how well that holds, and monitor them."""
 
 
-def _keep_freed_memory() -> None:
-    """glibc would hand each block's arrays back, and faulting them in again takes a sixth of `monitor`."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TOP_PAD, 64 * 2**20)
-
-
 def main() -> None:
     # A scheduler's SIGTERM unwinds like Ctrl-C, so workers are stopped and finished tasks are kept.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -77,7 +68,6 @@ def main() -> None:
     # Imports make a million objects and almost no garbage; collecting it would take a tenth of a short run.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
-    _keep_freed_memory()
     try:
         # On Windows, click would expand every argument as a pattern, even a quoted one or data[1].csv.
         app(windows_expand_args=False)

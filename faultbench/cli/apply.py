@@ -1,6 +1,8 @@
 """faultbench monitor and predict: the commands that apply a saved model to new rows."""
 
+import ctypes
 import re
+import sys
 import time
 from contextlib import nullcontext
 from dataclasses import replace as changed
@@ -58,6 +60,7 @@ def monitor(
     from faultbench.data.spec import seconds_in
 
     given = {"label": label, "normal": normal, "faults_from_row": faults_from_row}
+    _keep_freed_memory()
     request = request_for(
         "monitor",
         model,
@@ -122,6 +125,7 @@ def predict(
     from faultbench.apply.predict import predict as apply_model
     from faultbench.apply.request import request_for
 
+    _keep_freed_memory()
     request = request_for(
         "predict", model, data, out, {}, settings, plan=plan, replace=replace, started=started
     )
@@ -129,3 +133,11 @@ def predict(
     show_report(report, request.out)
     if fail_on_alarm and report.health:
         raise typer.Exit(_STATUS[report.health.status])
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each block's arrays back, and faulting them in again takes a sixth of `monitor`."""
+    top_pad, mmap_threshold = -2, -3  # from malloc.h
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(mmap_threshold, 32 * 2**20)
+        mallopt(top_pad, 64 * 2**20)
