@@ -27,7 +27,8 @@ class Curves:
     def roc_auc(self) -> float:
         """The chance that a fault scores above a normal row, with a tie as a half."""
         heights = self.recall - np.diff(self.recall, prepend=0) / 2
-        return float(np.diff(self.false_alarm_rate, prepend=0) @ heights)
+        # Rounded, so that a perfect ranking gives 1 in whatever order the sum is taken.
+        return round(float(np.diff(self.false_alarm_rate, prepend=0) @ heights), 12)
 
     @property
     def average_precision(self) -> float:
