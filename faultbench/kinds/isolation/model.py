@@ -17,6 +17,7 @@ from faultbench.features.windows import trailing_sum
 from faultbench.kinds.isolation.blend import Blend
 
 _DOUBT = 0.25  # the vote for unknown of a row that only the guard flags: a known fault may be just beginning
+_EXCUSED_ROWS = 64  # for each row of a known fault; a heuristic, tried on the simulated turbine
 _NOISE = 3.0**2  # hundreds of small departures would otherwise outweigh the one that is the cause
 
 
@@ -108,8 +109,11 @@ class IsolationModel:
             detected, strange = detected & complete, strange & complete
         # The features still hold a fault that has ended, which is nothing new.
         if reach := self.features.memory:
-            recognised = self.rule.apply(detected & ~strange, sequences)
-            strange = strange & (detected | ~AlarmRule(1, reach + 1).apply(recognised, sequences))
+            known = detected & ~strange
+            lately = AlarmRule(1, reach + 1).apply(self.rule.apply(known, sequences), sequences)
+            # A new fault may pass for a known one in its first rows, which must not excuse the rest.
+            lasted = AlarmRule(max(reach // _EXCUSED_ROWS, 1), reach + self.rule.n).apply(known, sequences)
+            strange = strange & (detected | ~(lately & lasted))
         flagged = detected | strange
         if self.has_normal:
             alarm = self.rule.apply(flagged, sequences)
