@@ -6,10 +6,12 @@ import signal
 import subprocess
 import sys
 import warnings
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import count
 
 from faultbench.cli import main
+from tests.support import wait_until
 
 WINDOWS = sys.platform == "win32"
 # For Popen, so that Ctrl-C reaches the command and its workers, and not the tests.
@@ -74,8 +76,13 @@ def held_open(*paths):
     import _winapi as api
 
     share_read = 1
+
+    def hold(path):
+        with suppress(PermissionError):  # the monitor may be in the middle of a write
+            handle = api.CreateFile(str(path), api.GENERIC_READ, share_read, 0, api.OPEN_EXISTING, 0, 0)
+            return stack.callback(api.CloseHandle, handle)
+
     with ExitStack() as stack:
         for path in paths:
-            handle = api.CreateFile(str(path), api.GENERIC_READ, share_read, 0, api.OPEN_EXISTING, 0, 0)
-            stack.callback(api.CloseHandle, handle)
+            wait_until(partial(hold, path))
         yield
