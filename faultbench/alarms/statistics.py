@@ -13,6 +13,7 @@ from faultbench.arrays import Bools, Floats, squared_norms
 from faultbench.compiled import compiled
 from faultbench.features.readings import typical_quantile
 from faultbench.features.windows import effective_rows
+from faultbench.models.vectorised import from_key, sort_key
 from faultbench.models.views import DYNAMICS, LEVELS, RELATIONS
 
 _LEVEL_SPAN, _SHORT_SPAN, _LONG_SPAN = 10, 3, 48  # rows
@@ -96,7 +97,6 @@ def _average(
     """EWMAs of the squares. Each is capped by a quicker one, lest it linger after a large event."""
     slow, quick, quick_weight = averages[0], averages[1], max(2 / (_QUICK_SPAN + 1), weight)
     largest, tracked = np.empty(len(sizes)), np.empty(sizes.shape)
-    bits = slow.view(np.int64)  # which sort as positive floats do, and whose maximum vectorises
     for i in range(len(sizes)):
         if starts[i]:
             averages[:] = rest
@@ -107,6 +107,6 @@ def _average(
         top = 0
         for j in range(len(slow)):
             tracked[i, j] = slow[j]
-            top = max(top, bits[j])
-        largest[i] = np.sqrt(np.int64(top).view(np.float64))
+            top = max(top, sort_key(slow[j]))
+        largest[i] = np.sqrt(from_key(top))
     return largest, tracked

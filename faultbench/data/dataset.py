@@ -72,9 +72,12 @@ class Block:
     def take(self, rows: slice | np.ndarray) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in self._arrays()})
 
+    def rows_by_value(self) -> dict[str, Ints]:
+        """The positions of the rows of each value of `by`; without it, of all rows, under ""."""
+        return {"": np.arange(len(self))} if self.by is None else places_of(self.by)
+
     def streams(self) -> list[Ints]:
-        """The positions of the rows of each value of `by`; without it, of all rows."""
-        return [np.arange(len(self))] if self.by is None else list(places_of(self.by).values())
+        return list(self.rows_by_value().values())
 
     def _arrays(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) is not None]

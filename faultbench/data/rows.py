@@ -26,7 +26,7 @@ from faultbench.data.prepare.long_form import long_by_names, pivoted, tag_table
 from faultbench.data.prepare.periods import OUTSIDE, outside_rows, parted_at_exclusions
 from faultbench.data.prepare.row_labels import label_columns, normal_values
 from faultbench.data.prepare.streams import UNPLACED, Streams, batch_sources
-from faultbench.data.prepare.time_order import SHUFFLED, UNTIMED, in_time_order, untimed_rows
+from faultbench.data.prepare.time_order import SHUFFLED, UNTIMED, in_time_order, rises_and_falls, untimed_rows
 from faultbench.data.read import totals
 from faultbench.data.read.cells import Column, texts_of
 from faultbench.data.read.delimited import Batch
@@ -214,9 +214,8 @@ class Rows:
             return float(bool(self.spec.newest_first))
         forward = back = 0
         for rows in block.take(slice(_ORDER_SAMPLE)).streams():
-            time = block.time[rows]
-            forward += int(np.sum(time[1:] > time[:-1]))
-            back += int(np.sum(time[1:] < time[:-1]))
+            rises, falls = rises_and_falls(block.time[rows])
+            forward, back = forward + rises, back + falls
         return float(back / (back + forward)) if back > 1 else 0.0
 
     def _read(self, names: Sequence[str], levels: Levels) -> Iterator[Block]:

@@ -44,9 +44,8 @@ class Variable:
     def encoded(self, values: Floats) -> Floats:
         """One column, an angle's sine and cosine, or for text one 0/1 column a level. A blank stays NaN."""
         if self.is_angle:
-            radius = np.maximum(
-                np.abs(values) / _MOST_DEGREES, 1
-            )  # an error code must not pass for a direction
+            # An error code must not pass for a direction.
+            radius = np.maximum(np.abs(values) / _MOST_DEGREES, 1)
             return np.column_stack([radius * wave(np.radians(values)) for wave in (np.sin, np.cos)])
         if not self.levels:
             return self.transformed(values)[:, None]

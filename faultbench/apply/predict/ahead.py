@@ -10,7 +10,7 @@ import pandas as pd
 
 from faultbench.apply.health import forecast_reasons, verdict
 from faultbench.apply.predict import PREDICTIONS
-from faultbench.apply.predict.by_value import as_one, rows_by_value
+from faultbench.apply.predict.by_value import as_one
 from faultbench.apply.request import Request
 from faultbench.arrays import Floats, Ints
 from faultbench.config.tariff import Tariff
@@ -42,7 +42,7 @@ def predict_ahead(request: Request, folder: Path) -> Outcome:
     rows = read_dated(replace(request, spec=spec).rows(), [Variable(target), *known], required=[target])
     plan = read_plan(request.plan, spec, request.saved.conventions, known) if request.plan else None
     outcomes, unseen, refusals = {}, {}, []
-    for value, own in rows_by_value(rows.block).items():
+    for value, own in rows.block.rows_by_value().items():
         if value not in models:
             unseen[value] = len(own)
             continue

@@ -3,21 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from faultbench.apply.health import verdict
 from faultbench.apply.request import Request
-from faultbench.arrays import Ints
-from faultbench.data.dataset import Block
-from faultbench.data.labels import places_of
 from faultbench.errors import InputError
 from faultbench.kinds.by_value import side_by_side
 from faultbench.kinds.experiment import Outcome
 from faultbench.wording import counted, listed, quoted
-
-
-def rows_by_value(block: Block) -> dict[str, Ints]:
-    return {"": np.arange(len(block))} if block.by is None else places_of(block.by)
 
 
 def as_one(

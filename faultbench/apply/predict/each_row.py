@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from faultbench.apply.health import BLIND_ROWS, Health, dead_for, unjudged_reasons, verdict
 from faultbench.apply.predict import PREDICTIONS
-from faultbench.apply.predict.by_value import as_one, rows_by_value
+from faultbench.apply.predict.by_value import as_one
 from faultbench.apply.request import Request
 from faultbench.apply.threads import in_threads
-from faultbench.arrays import Floats
+from faultbench.arrays import Floats, Ints
 from faultbench.data.dataset import Block
 from faultbench.data.names import require_columns
 from faultbench.errors import InputError
@@ -37,6 +37,13 @@ _COMBINATION = "a new combination of values"
 _ROWS_AT_ONCE = 200  # for each model of a fleet, as a call costs as much as some hundred rows
 
 
+class _Predicted(NamedTuple):
+    columns: list[int]  # of the model's variables, among those of all models
+    values: Floats
+    actual: Floats
+    found: Predictions
+
+
 def predict_rows(request: Request, folder: Path) -> Outcome:
     models: dict[str, RegressionModel] = request.saved.models
     rows, target = request.rows(), request.saved.model.blend.target.variable.name
@@ -49,21 +56,25 @@ def predict_rows(request: Request, folder: Path) -> Outcome:
     tallies = {value: Tally(model, request.saved.baselines.get(value)) for value, model in models.items()}
     unseen: Counter[str] = Counter()
 
-    def predicted(block: Block) -> tuple[Block, dict[str, Predictions]]:
-        return block, {
-            value: models[value].predict(_inputs(models[value], block.values[own], names))
-            for value, own in rows_by_value(block).items()
-            if value in models
-        }
+    def predicted(block: Block) -> tuple[Block, dict[str, Ints], dict[str, _Predicted]]:
+        places = block.rows_by_value()
+        return (
+            block,
+            places,
+            {
+                value: _predicted(models[value], block.values[own], names)
+                for value, own in places.items()
+                if value in models
+            },
+        )
 
     blocks = _gathered(rows.in_file_order([*names, target], levels), _ROWS_AT_ONCE * (len(models) - 1))
-    for block, found in in_threads(partial(predicted, block) for block in blocks):
+    for block, places, found in in_threads(partial(predicted, block) for block in blocks):
         cells = np.full((len(_COLUMNS), len(block)), np.nan)
-        for value, own in rows_by_value(block).items():
+        for value, own in places.items():
             if value in models:
-                cells[:, own] = _cells(
-                    models[value], found[value], tallies[value], block.take(own) if by else block, names
-                )
+                cells[:, own] = _cells(models[value], found[value], tallies[value], names)
+                tallies[value].idle += 0 if block.idle is None else int(block.idle[own].sum())
             else:
                 unseen[value] += len(own)
         with lines.open("ab") as file:
@@ -87,23 +98,22 @@ def _gathered(blocks: Iterator[Block], least_rows: int) -> Iterator[Block]:
         yield Block.joined(waiting)
 
 
-def _inputs(model: RegressionModel, cells: Floats, names: list[str]) -> Floats:
-    values = cells[:, [names.index(name) for name in model.names]]
-    return np.where(np.isinf(values), np.nan, values)
+def _predicted(model: RegressionModel, cells: Floats, names: list[str]) -> _Predicted:
+    """From rows of `names` and then the target."""
+    cells, columns = np.where(np.isinf(cells), np.nan, cells), [names.index(name) for name in model.names]
+    values, actual = cells[:, columns], np.where(error_codes(cells[:, -1:]), np.nan, cells[:, -1:])[:, 0]
+    return _Predicted(columns, values, actual, model.predict(values))
 
 
 def _cells(
-    model: RegressionModel, found: Predictions, tally: "Tally", block: Block, names: list[str]
+    model: RegressionModel, predicted: _Predicted, tally: "Tally", names: list[str]
 ) -> list[np.ndarray]:
     """The cells of `_COLUMNS`, with NaN for a blank. A cause is a position in `names`, or one past them."""
-    columns, values = [names.index(name) for name in model.names], _inputs(model, block.values, names)
-    measured = np.where(np.isinf(block.values[:, -1:]), np.nan, block.values[:, -1:])
-    actual = np.where(error_codes(measured), np.nan, measured)[:, 0]
+    columns, values, actual, found = predicted
     blank = np.isnan(found.value)
     first = np.column_stack([found.beyond_range, found.far]).argmax(axis=1)
     outside = found.outside & ~blank
     tally.add(values, actual, found, np.array([*model.names, _COMBINATION])[first[outside]])
-    tally.idle += 0 if block.idle is None else int(block.idle.sum())
     cause = np.where(
         outside | found.beyond_range.any(axis=1), np.array([*columns, len(names)])[first], np.nan
     )

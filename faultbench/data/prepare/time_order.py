@@ -92,7 +92,7 @@ def _is_scattered(sequences: Ints, time: Times) -> bool:
     """Whether most rows follow one of another sequence, and time goes both ways."""
     if 2 * np.count_nonzero(np.diff(sequences)) <= len(sequences):
         return False
-    back, forward = np.sum(time[1:] < time[:-1]), np.sum(time[1:] > time[:-1])
+    forward, back = rises_and_falls(time)
     return bool(min(back, forward) > SHUFFLED * (back + forward))
 
 
@@ -109,8 +109,13 @@ def untimed_rows(time: Times, texts: Texts | Column, kept: Bools, source: str, n
     return unknown
 
 
+def rises_and_falls(time: Times) -> tuple[int, int]:
+    """How many steps go forward, and how many back."""
+    return int(np.sum(time[1:] > time[:-1])), int(np.sum(time[1:] < time[:-1]))
+
+
 def runs_one_way(time: Times) -> bool:
-    rises, falls = np.sum(time[1:] > time[:-1]), np.sum(time[1:] < time[:-1])
+    rises, falls = rises_and_falls(time)
     return bool(min(rises, falls) <= _STRAY_STEPS * max(rises, falls) > 0)
 
 

@@ -70,9 +70,8 @@ class Register:
             use = np.where(self._cleared, readings, np.diff(readings, prepend=np.nan))
         if self.restart is not None:
             since = (slots - self.restart) % self.day
-            if readings[
-                since == 0
-            ].any():  # or else it is cleared before it is read, and that interval is lost
+            # Or else it is cleared before it is read, and that interval is lost.
+            if readings[since == 0].any():
                 since += 1
             afresh = (since <= spans) & (np.diff(slots, prepend=slots[0] - 1) > 0)
             afresh[0] = since[0] <= 1

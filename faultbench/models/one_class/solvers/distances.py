@@ -194,9 +194,8 @@ def mean_distances(d: Distances, starts: Ints, out: Floats) -> None:
     own = 0
     for i in range(out.shape[1]):
         earlier = min(i, normals)
-        fill_row(
-            d, i, row[: -(-earlier // _VECTOR) * _VECTOR]
-        )  # a scalar tail would cost more than a few spare cells
+        # A scalar tail would cost more than a few spare cells.
+        fill_row(d, i, row[: -(-earlier // _VECTOR) * _VECTOR])
         for fold in range(len(out)):
             part, summed = row[starts[fold] : min(starts[fold + 1], earlier)], 0.0
             for j in range(len(part)):
